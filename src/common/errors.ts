@@ -1,0 +1,30 @@
+/** What went wrong, as clients see it: a stable code, and a message that names the cause and the remedy. */
+export interface Failure {
+  code: string;
+  message: string;
+}
+
+/** An expected refusal. Its message is safe to show to whoever asked; `status` is its HTTP status. */
+export class HangoError extends Error implements Failure {
+  constructor(
+    readonly code: string,
+    message: string,
+    readonly status: number = 400,
+  ) {
+    super(message);
+  }
+}
+
+/** Also the answer for what exists but is not the caller's to see. */
+export function notFound(what: string): HangoError {
+  return new HangoError('not_found', `No such ${what}. Check the id, and that it is yours.`, 404);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The `code` of a system or PostgreSQL error, such as `ENOENT` or `23505`. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+}

@@ -1,0 +1,31 @@
+/** Replaces what PostgreSQL and the model APIs refuse: NUL and halves of surrogate pairs. */
+export function clean(text: string): string {
+  return text.toWellFormed().replaceAll('\0', '\uFFFD');
+}
+
+const UNCLEAN_ESCAPE = /\\u(?:0000|d[89a-f])/;
+
+/** `JSON.stringify` with every string and key cleaned. */
+export function cleanJson(value: unknown): string {
+  const json = JSON.stringify(value);
+  if (!UNCLEAN_ESCAPE.test(json)) return json;
+  // Matching escaped backslashes too keeps the literal text `\u0000` intact.
+  return json.replace(/\\(?:\\|u0000|ud[89a-f][0-9a-f]{2})/g, (match) => (match === '\\\\' ? match : '\uFFFD'));
+}
+
+export function cleanValue<T>(value: T): T {
+  return JSON.parse(cleanJson(value)) as T;
+}
+
+const graphemes = new Intl.Segmenter();
+const LONGEST_GRAPHEME = 64;
+
+/** The longest start of `text` within `limit` UTF-16 units that ends between two characters as people see them. */
+export function truncate(text: string, limit: number): string {
+  if (text.length <= limit) return text;
+  const from = Math.max(0, limit - LONGEST_GRAPHEME);
+  const boundary = graphemes.segment(text.slice(from, limit + 2)).containing(limit - from)?.index ?? 0;
+  if (boundary > 0) return text.slice(0, from + boundary);
+  const splitsPair = (text.codePointAt(limit - 1) ?? 0) > 0xffff;
+  return text.slice(0, splitsPair ? limit - 1 : limit);
+}

@@ -1,0 +1,126 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { z } from 'zod';
+import { HangoError } from '../common/errors.ts';
+import * as value from './values.ts';
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+/** Every setting. Each message completes the sentence "NAME …". */
+export const settings = z.object({
+  HANGO_ADDR: value.address.prefault('127.0.0.1:8080'),
+  HANGO_DATA_DIR: z.string().optional(),
+  DATABASE_URL: value.databaseUrl.optional(),
+  HANGO_ADMIN_KEY: value.key.min(16, 'must have at least 16 characters; leave it out to have one made').optional(),
+  HANGO_LOG_LEVEL: value.oneOf(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
+
+  ANTHROPIC_API_KEY: value.key.optional(),
+  ANTHROPIC_BASE_URL: value.httpUrl.default('https://api.anthropic.com'),
+  HANGO_MODEL_PRICES: value.prices.prefault(''),
+  HANGO_MONTHLY_BUDGET_USD: value.dollars.default(100),
+
+  HANGO_MAX_CONCURRENT: value.count.default(32),
+  HANGO_MAX_ITERATIONS: value.count.default(25),
+  HANGO_RUN_DEADLINE: value.positiveDuration.prefault('10m'),
+  HANGO_SILENCE_TIMEOUT: value.positiveDuration.prefault('3m'),
+  HANGO_DRAIN_TIMEOUT: value.duration.prefault('10s'),
+
+  HANGO_CLAUDE_CLI_ENABLED: value.flag.default(false),
+  HANGO_CLAUDE_CLI_OWNER_USER_ID: value.uuid.optional(),
+  HANGO_CLAUDE_CLI_SERVE: value.flag.default(true),
+  HANGO_CLAUDE_CLI_PATH: z.string().default('claude'),
+  HANGO_CLAUDE_CLI_WORKDIR: z.string().optional(),
+  HANGO_CLAUDE_CLI_BRIDGE_ADDR: value.loopbackAddress.prefault('127.0.0.1:0'),
+  HANGO_CLAUDE_CLI_MAX_CONCURRENT: value.count.default(1),
+  HANGO_CLAUDE_CLI_IDLE: value.duration.prefault('15m'),
+  HANGO_CLAUDE_CLI_ON_MISSING_SESSION: value.oneOf(['rebuild', 'fail']).default('rebuild'),
+});
+
+export interface ClaudeCliConfig {
+  /** The one person who may use the subscription; null while the runtime is off. */
+  ownerId: string | null;
+  serve: boolean;
+  path: string;
+  workDir: string;
+  bridge: value.Address;
+  maxConcurrent: number;
+  idleMs: number;
+  onMissingSession: 'rebuild' | 'fail';
+}
+
+export interface RunLimits {
+  maxConcurrent: number;
+  maxIterations: number;
+  deadlineMs: number;
+  /** How long a model or the CLI may say nothing before the turn is given up. */
+  silenceMs: number;
+  drainMs: number;
+}
+
+export interface Config {
+  /** Where the settings came from; child processes get an allow-listed part of it. */
+  env: Environment;
+  listen: value.Address;
+  dataDir: string;
+  databaseUrl: string | undefined;
+  firstAdmin: { id: string | undefined; key: string | undefined };
+  logLevel: string;
+  anthropic: { apiKey: string | undefined; baseUrl: string };
+  prices: Record<string, value.Price>;
+  monthlyBudgetUsd: number;
+  runs: RunLimits;
+  claudeCli: ClaudeCliConfig;
+}
+
+/** Throws `invalid_settings` naming every wrong setting. Values are never quoted: they may be secrets. */
+export function parseConfig(env: Environment): Config {
+  const given = Object.entries(env).map(([name, text]) => [name, text?.trim() || undefined]);
+  const parsed = settings.safeParse(Object.fromEntries(given));
+  if (!parsed.success) throw invalid(parsed.error.issues.map((issue) => `${String(issue.path[0])} ${issue.message}.`));
+  const set = parsed.data;
+  if (set.HANGO_CLAUDE_CLI_ENABLED && !set.HANGO_CLAUDE_CLI_OWNER_USER_ID) {
+    throw invalid([
+      'HANGO_CLAUDE_CLI_OWNER_USER_ID is required when HANGO_CLAUDE_CLI_ENABLED is true: set it to your id from GET /v1/me, or before the first start to any new UUID.',
+    ]);
+  }
+  const dataDir = value.path(set.HANGO_DATA_DIR ?? defaultDataDir(env));
+  return {
+    env,
+    listen: set.HANGO_ADDR,
+    dataDir,
+    databaseUrl: set.DATABASE_URL,
+    firstAdmin: { id: set.HANGO_CLAUDE_CLI_OWNER_USER_ID, key: set.HANGO_ADMIN_KEY },
+    logLevel: set.HANGO_LOG_LEVEL,
+    anthropic: { apiKey: set.ANTHROPIC_API_KEY, baseUrl: set.ANTHROPIC_BASE_URL },
+    prices: set.HANGO_MODEL_PRICES,
+    monthlyBudgetUsd: set.HANGO_MONTHLY_BUDGET_USD,
+    runs: {
+      maxConcurrent: set.HANGO_MAX_CONCURRENT,
+      maxIterations: set.HANGO_MAX_ITERATIONS,
+      deadlineMs: set.HANGO_RUN_DEADLINE,
+      silenceMs: set.HANGO_SILENCE_TIMEOUT,
+      drainMs: set.HANGO_DRAIN_TIMEOUT,
+    },
+    claudeCli: {
+      ownerId: (set.HANGO_CLAUDE_CLI_ENABLED && set.HANGO_CLAUDE_CLI_OWNER_USER_ID) || null,
+      serve: set.HANGO_CLAUDE_CLI_SERVE,
+      path: set.HANGO_CLAUDE_CLI_PATH.includes('/') ? value.path(set.HANGO_CLAUDE_CLI_PATH) : set.HANGO_CLAUDE_CLI_PATH,
+      workDir: value.path(set.HANGO_CLAUDE_CLI_WORKDIR ?? join(dataDir, 'claude-cli')),
+      bridge: set.HANGO_CLAUDE_CLI_BRIDGE_ADDR,
+      maxConcurrent: set.HANGO_CLAUDE_CLI_MAX_CONCURRENT,
+      idleMs: set.HANGO_CLAUDE_CLI_IDLE,
+      onMissingSession: set.HANGO_CLAUDE_CLI_ON_MISSING_SESSION,
+    },
+  };
+}
+
+function invalid(problems: string[]): HangoError {
+  return new HangoError('invalid_settings', problems.join('\n'));
+}
+
+function defaultDataDir(env: Environment): string {
+  if (process.getuid?.() === 0) return '/var/lib/hango';
+  const home = env.HOME ?? homedir();
+  if (process.platform === 'darwin') return join(home, 'Library', 'Application Support', 'hango');
+  return resolve(env.XDG_DATA_HOME || join(home, '.local', 'share'), 'hango');
+}

@@ -1,0 +1,122 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pg from 'pg';
+import sql, { type Sql } from 'sql-template-tag';
+import { codeOf, messageOf } from '../common/errors.ts';
+import { clean, cleanJson } from '../common/text.ts';
+import type { Log } from '../telemetry/log.ts';
+
+export { empty, join, raw, type Sql } from 'sql-template-tag';
+export { sql };
+
+/** The pool, or one transaction. */
+export interface Db {
+  rows<Row = never>(query: Sql): Promise<Row[]>;
+  /** Inside a transaction, joins it. */
+  transaction<T>(work: (db: Db) => Promise<T>): Promise<T>;
+}
+
+export interface Database extends Db {
+  readonly url: string;
+  close(): Promise<void>;
+}
+
+/** A parameter for a `json` or `jsonb` column; null and undefined become SQL's NULL. */
+export function json(value: unknown): string | null {
+  return value === null || value === undefined ? null : cleanJson(value);
+}
+
+const types = new pg.TypeOverrides();
+types.setTypeParser(pg.types.builtins.INT8, Number);
+types.setTypeParser(pg.types.builtins.NUMERIC, Number);
+
+/**
+ * Every statement is prepared and planned once, by index: a plan made while a table was still small would
+ * otherwise scan it for as long as the connection lives.
+ */
+const SESSION_SETTINGS = `set plan_cache_mode = force_generic_plan; set enable_seqscan = off; set jit = off;
+  set timezone = 'UTC'; set idle_in_transaction_session_timeout = '3s'`;
+
+export function openDatabase(url: string, log: Log): Database {
+  const pool = new pg.Pool({
+    connectionString: url,
+    types,
+    max: 8,
+    min: 2,
+    idleTimeoutMillis: 30_000,
+    connectionTimeoutMillis: 5000,
+    keepAlive: true,
+    application_name: 'hango',
+    onConnect: async (client) => {
+      // A connection that breaks while checked out also fails its query, which is where it is handled.
+      client.on('error', () => {});
+      await client.query(SESSION_SETTINGS);
+    },
+  });
+  pool.on('error', (err) => log.debug({ err }, 'an idle database connection was dropped'));
+  return {
+    url,
+    rows: (query) => execute(pool, query),
+    transaction: (work) => transact(pool, work),
+    close: () => pool.end(),
+  };
+}
+
+const statementNames = new Map<string, string>();
+
+async function execute<Row>(client: pg.Pool | pg.PoolClient, query: Sql): Promise<Row[]> {
+  const { text } = query;
+  const name = statementNames.get(text) ?? `s${statementNames.size}`;
+  statementNames.set(text, name);
+  const values = query.values.map((value) => (typeof value === 'string' ? clean(value) : value));
+  return (await client.query({ name, text, values })).rows as Row[];
+}
+
+async function transact<T>(pool: pg.Pool, work: (db: Db) => Promise<T>): Promise<T> {
+  const client = await pool.connect();
+  const db: Db = { rows: (query) => execute(client, query), transaction: (inner) => inner(db) };
+  let broken = false;
+  try {
+    await client.query('begin');
+    const result = await work(db);
+    await client.query('commit');
+    return result;
+  } catch (error) {
+    await client.query('rollback').catch(() => {
+      broken = true;
+    });
+    throw error;
+  } finally {
+    client.release(broken);
+  }
+}
+
+/** For a statement that always returns one row. */
+export async function one<Row>(db: Db, query: Sql): Promise<Row> {
+  const [row] = await db.rows<Row>(query);
+  if (row === undefined) throw new Error('a statement that always returns a row returned none');
+  return row;
+}
+
+export function isUniqueViolation(error: unknown): boolean {
+  return codeOf(error) === '23505';
+}
+
+/** Whether PostgreSQL was out of reach or gave up on the transaction, so that the same work may succeed later. */
+export function isOutage(error: unknown): boolean {
+  return (
+    /^(08|40|53|57P|25P03|ECONN|EPIPE|ENOENT|ETIMEDOUT|EHOSTUNREACH|ENETUNREACH|EAI_AGAIN)/.test(codeOf(error) ?? '') ||
+    /Connection terminated|timeout exceeded when trying to connect|not queryable/.test(messageOf(error))
+  );
+}
+
+/** Repeats `work` until PostgreSQL is back or `signal` aborts. A failed try may have committed, so `work` must be idempotent. */
+export async function throughOutage<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+  for (let delay = 20; ; delay = Math.min(delay * 2, 500)) {
+    try {
+      return await work();
+    } catch (error) {
+      if (!isOutage(error) || signal.aborted) throw error;
+      await sleep(delay);
+    }
+  }
+}

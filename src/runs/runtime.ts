@@ -1,0 +1,85 @@
+import type { Attributes } from '@opentelemetry/api';
+import type { Agent, ProviderName } from '../agents/agent.ts';
+import type { Failure } from '../common/errors.ts';
+import type { Block, Message, ToolCallBlock } from '../sessions/message.ts';
+import type { Log } from '../telemetry/log.ts';
+import type { Span } from '../telemetry/span.ts';
+import type { Tokens } from '../usage/tokens.ts';
+import type { Toolbox, ToolResult } from './tool.ts';
+
+/** Plays one attempt of a run. Expected failures are returned; a throw fails the run as `internal_error`. */
+export type Runtime = (turn: Turn) => Promise<Outcome>;
+
+export type Outcome =
+  /** Also for an answer that was cut short: `stopReason` is then `max_tokens`, `max_iterations` or `refusal`. */
+  | { status: 'succeeded'; stopReason: string }
+  /** With the code `input_refused`, the run's messages leave the history, so that they cannot spoil the session. */
+  | { status: 'failed'; error: Failure }
+  /** A tool call awaits its result. The next attempt finds that result in the history. */
+  | { status: 'suspended' }
+  /** The turn's signal aborted. Whoever aborted it decides what becomes of the run. */
+  | { status: 'interrupted' };
+
+export interface Turn {
+  runId: string;
+  sessionId: string;
+  /** Whether an earlier attempt was interrupted or suspended. What it finished is in the history. */
+  resumed: boolean;
+  agent: Agent;
+  /** Oldest first, with this run's input; it grows as the recorder records. Every call in it starts out answered. */
+  history: readonly Message[];
+  cliState: CliState | null;
+  tools: Toolbox;
+  /** How many more assistant messages the run may have; at least 1. */
+  iterationsLeft: number;
+  signal: AbortSignal;
+  recorder: Recorder;
+  /** Carries `run_id` and `trace_id`. */
+  log: Log;
+  /** Ask before every paid model call: null to go on, otherwise the failure to end with. */
+  checkBudget(): Promise<Failure | null>;
+  readAttachment(id: string): Promise<Buffer>;
+}
+
+/** What the CLI holds of a session. */
+export interface CliState {
+  cliSessionId: string;
+  /** The last message that it holds: the fingerprint of its history. */
+  headId: string | null;
+  /** The run that it was in the middle of. It may hold more or less of that run than the log does. */
+  openRunId: string | null;
+}
+
+/** One model call. Times are in epoch milliseconds. */
+export interface Generation {
+  provider: ProviderName;
+  /** The model that answered. */
+  model: string;
+  /** Null for a response that was cut off or thrown away: it is billed, and joins no history. */
+  content: Block[] | null;
+  stopReason: string | null;
+  tokens: Tokens;
+  startedAt: number;
+  firstTokenAt: number | null;
+}
+
+/**
+ * Turns what a runtime reports into events, messages, usage and spans. It keeps the order of the calls, and
+ * stores in batches. When a run ends early, it keeps the unfinished text and answers the unanswered calls.
+ */
+export interface Recorder {
+  text(delta: string): void;
+  /** Discards the text since the last generation with content. */
+  resetText(): void;
+  notice(code: string, message: string): void;
+  /** With content, this is one iteration and one assistant message. */
+  generation(generation: Generation): void;
+  /** Ignored unless the call is still unanswered. */
+  toolResult(call: ToolCallBlock, result: ToolResult): void;
+  /** Opens the span under which later generations and tool calls go. The caller ends it. */
+  openSpan(name: string, attributes: Attributes): Span;
+  /** From now on, every commit stores that this CLI session holds the history; null stores that none does. */
+  cliHolds(cliSessionId: string | null): void;
+  /** Adds to the run's usage. */
+  cliUsage(numTurns: number, apiEquivalentCostUsd: number): void;
+}

@@ -1,0 +1,73 @@
+import { z } from 'zod';
+
+const textBlock = z.object({ type: z.literal('text'), text: z.string() });
+
+const noteBlock = z
+  .object({ type: z.literal('note'), text: z.string() })
+  .describe('What hango tells the model beside a message, such as the time.');
+
+const attachmentBlock = z.object({
+  type: z.literal('attachment'),
+  id: z.string(),
+  name: z.string(),
+  media_type: z.string(),
+  size: z.number(),
+});
+
+const toolCallBlock = z.object({ type: z.literal('tool_call'), id: z.string(), name: z.string(), input: z.unknown() });
+
+const toolResultBlock = z.object({
+  type: z.literal('tool_result'),
+  call_id: z.string(),
+  name: z.string(),
+  text: z.string(),
+  is_error: z.boolean(),
+});
+
+const providerBlock = z
+  .object({ type: z.literal('provider'), provider: z.string(), binding: z.string(), data: z.unknown() })
+  .describe(
+    'A part that only one provider understands, such as thinking. It is valid for the prompt named by `binding`.',
+  );
+
+export const block = z.discriminatedUnion('type', [
+  textBlock,
+  noteBlock,
+  attachmentBlock,
+  toolCallBlock,
+  toolResultBlock,
+  providerBlock,
+]);
+
+export type Block = z.infer<typeof block>;
+export type AttachmentBlock = z.infer<typeof attachmentBlock>;
+export type ToolCallBlock = z.infer<typeof toolCallBlock>;
+export type ToolResultBlock = z.infer<typeof toolResultBlock>;
+
+/** A message never changes and names its parent, so its id stands for the whole history up to it. */
+export interface Message {
+  id: string;
+  parentId: string | null;
+  runId: string | null;
+  /** A `tool` message holds exactly one result. */
+  role: 'user' | 'assistant' | 'tool';
+  /** Who wrote a `user` message. */
+  authorId: string | null;
+  content: Block[];
+}
+
+export function textOf(content: readonly Block[]): string {
+  return content.map((part) => (part.type === 'text' ? part.text : '')).join('');
+}
+
+export function callsOf(content: readonly Block[]): ToolCallBlock[] {
+  return content.filter((part) => part.type === 'tool_call');
+}
+
+/** The calls at the end of `history` that have no result yet. */
+export function unansweredCalls(history: readonly Message[]): ToolCallBlock[] {
+  const asking = history.findLastIndex((message) => message.role !== 'tool');
+  const results = history.slice(asking + 1).flatMap((message) => message.content);
+  const answered = new Set(results.map((part) => part.type === 'tool_result' && part.call_id));
+  return callsOf(history[asking]?.content ?? []).filter((call) => !answered.has(call.id));
+}

@@ -1,0 +1,21 @@
+import { type DestinationStream, type Logger, pino } from 'pino';
+import { codeOf } from '../common/errors.ts';
+
+export type Log = Logger;
+
+/** JSON lines on stderr, or readable ones on a terminal. Nothing that people or models wrote belongs in a log. */
+export async function createLog(level: string, destination?: DestinationStream): Promise<Log> {
+  return pino({ level, base: null, serializers: { err: describeError } }, destination ?? (await standardError()));
+}
+
+async function standardError(): Promise<DestinationStream> {
+  if (!process.stderr.isTTY) return process.stderr;
+  const { default: pretty } = await import('pino-pretty');
+  return pretty({ destination: process.stderr, singleLine: true, translateTime: 'SYS:HH:MM:ss' });
+}
+
+/** Leaves out an error's other fields, where libraries keep rows, requests and URLs. */
+function describeError(error: unknown): object {
+  if (!(error instanceof Error)) return { type: typeof error };
+  return { type: error.name, code: codeOf(error), stack: error.stack };
+}

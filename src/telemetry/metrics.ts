@@ -1,0 +1,44 @@
+import { type Counter, type Gauge, type Histogram, metrics as registry, type UpDownCounter } from '@opentelemetry/api';
+
+/** Every metric, with its attributes. */
+export interface Metrics {
+  /** `lane` */
+  queueDepth: Gauge;
+  /** `lane` */
+  queueWait: Histogram;
+  /** `lane`, `status` */
+  runs: Counter;
+  /** `lane`, `status` */
+  runDuration: Histogram;
+  /** `provider`, `model`, `type` */
+  tokens: Counter;
+  /** `tool`, `status` */
+  toolCalls: Counter;
+  cliProcesses: UpDownCounter;
+  /** `outcome` */
+  cliExits: Counter;
+  /** `tool`, `status` */
+  cliBridgeCalls: Counter;
+  cliUnauthorized: Counter;
+  cliParseErrors: Counter;
+}
+
+function instruments(): Metrics {
+  const meter = registry.getMeter('hango');
+  const seconds = { unit: 's', advice: { explicitBucketBoundaries: [0.005, 0.025, 0.1, 0.5, 1, 2.5, 5, 15, 60, 300] } };
+  return {
+    queueDepth: meter.createGauge('hango.queue.depth'),
+    queueWait: meter.createHistogram('hango.queue.wait', seconds),
+    runs: meter.createCounter('hango.runs'),
+    runDuration: meter.createHistogram('hango.run.duration', seconds),
+    tokens: meter.createCounter('hango.tokens'),
+    toolCalls: meter.createCounter('hango.tool.calls'),
+    cliProcesses: meter.createUpDownCounter('hango.claudecli.processes'),
+    cliExits: meter.createCounter('hango.claudecli.exits'),
+    cliBridgeCalls: meter.createCounter('hango.claudecli.bridge_calls'),
+    cliUnauthorized: meter.createCounter('hango.claudecli.unauthorized'),
+    cliParseErrors: meter.createCounter('hango.claudecli.stream_parse_errors'),
+  };
+}
+
+export const metrics: Metrics = instruments();
