@@ -46,6 +46,7 @@ export function openDatabase(url: string, log: Log): Database {
     connectionTimeoutMillis: 5000,
     keepAlive: true,
     application_name: 'hango',
+    // oxlint-disable-next-line typescript/no-misused-promises -- the pool awaits this hook, though its type says void
     onConnect: async (client) => {
       // A connection that breaks while checked out also fails its query, which is where it is handled.
       client.on('error', () => {});
