@@ -1,0 +1,85 @@
+import { createHash } from 'node:crypto';
+
+export interface Part {
+  type: string;
+  text?: string;
+  id?: string;
+  name?: string;
+  input?: unknown;
+  tool_use_id?: string;
+  content?: string | Part[];
+  is_error?: boolean;
+  thinking?: string;
+  signature?: string;
+  source?: { type: string; media_type?: string; data?: string };
+  cache_control?: unknown;
+}
+
+export interface Body {
+  model: string;
+  max_tokens: number;
+  stream?: boolean;
+  system?: string | Part[];
+  tools?: { name: string; description?: string; input_schema?: object; cache_control?: unknown }[];
+  messages: { role: string; content: string | Part[] }[];
+  thinking?: { type: string; budget_tokens?: number; block_binding?: { prefix_mismatch_behavior?: string } };
+  tool_choice?: { type: string };
+  cache_control?: unknown;
+}
+
+/** The prompt up to and including one tool, system block or message block. */
+export interface Prefix {
+  last: Partial<Part>;
+  hash: string;
+  tokens: number;
+}
+
+export function partsOf(content: string | Part[] | undefined): Part[] {
+  return typeof content === 'string' ? [{ type: 'text', text: content }] : (content ?? []);
+}
+
+/** Includes the text inside tool results. */
+export function textsOf(content: string | Part[] | undefined): string[] {
+  return partsOf(content).flatMap((part) => (part.type === 'text' ? [part.text ?? ''] : textsOf(part.content)));
+}
+
+/** In the API's order, starting with the empty prompt. Cache marks are no part of a prefix. */
+export function prefixesOf(body: Body): Prefix[] {
+  let prefix: Prefix = { last: {}, hash: digest(body.model), tokens: 0 };
+  const prefixes = [prefix];
+  const add = (role: string, last: Partial<Part>) => {
+    const json = JSON.stringify({ ...last, cache_control: undefined });
+    prefix = { last, hash: digest(prefix.hash + role + json), tokens: prefix.tokens + Math.ceil(json.length / 4) };
+    prefixes.push(prefix);
+  };
+  for (const tool of body.tools ?? []) add('tools', tool);
+  for (const part of partsOf(body.system)) add('system', part);
+  for (const { role, content } of body.messages) for (const part of partsOf(content)) add(role, part);
+  return prefixes;
+}
+
+/** Two halves: one vouches for the text, the other for the prompt before it. */
+export function signThinking(thinking: string, before: Prefix): string {
+  return `${digest(thinking)}.${before.hash}`;
+}
+
+const LOOKBACK_BLOCKS = 20;
+
+/** Reads the longest prefix in `cache` that a breakpoint reaches, and writes the breakpoints to it. */
+export function inputUsage(body: Body, prefixes: Prefix[], cache: Set<string>) {
+  const marked = (prefix: Prefix) => prefix.last.cache_control || (body.cache_control && prefix === prefixes.at(-1));
+  const marks = prefixes.flatMap((prefix, index) => (marked(prefix) ? [index] : []));
+  const reached = marks.flatMap((index) => prefixes.slice(Math.max(0, index - LOOKBACK_BLOCKS), index + 1));
+  const read = Math.max(0, ...reached.filter(({ hash }) => cache.has(hash)).map(({ tokens }) => tokens));
+  const cached = prefixes[marks.at(-1) ?? 0].tokens;
+  for (const index of marks) cache.add(prefixes[index].hash);
+  return {
+    input_tokens: prefixes[prefixes.length - 1].tokens - cached,
+    cache_read_input_tokens: read,
+    cache_creation_input_tokens: cached - read,
+  };
+}
+
+function digest(text: string): string {
+  return createHash('sha1').update(text).digest('hex');
+}

@@ -1,0 +1,89 @@
+import { randomUUID } from 'node:crypto';
+import type { ServerResponse } from 'node:http';
+import { type Body, type Prefix, signThinking } from './scripted-model-prompt.ts';
+
+export interface MessageReply {
+  /** One delta each. */
+  text?: string | string[];
+  thinking?: string;
+  calls?: { name: string; input?: unknown; id?: string }[];
+  /** `max_tokens` ends inside the last call's JSON; `pause_turn` ends on a server tool's call. */
+  stopReason?: string;
+  /** Overrides counts, by the API's names, such as `input_tokens`. With any given, nothing counts as cached unasked. */
+  usage?: Record<string, number>;
+  headers?: Record<string, string>;
+  /** The stream pauses after the first text delta (without text: at its start) until this resolves. */
+  hold?: Promise<unknown>;
+  /** Closes the stream cleanly: after the text's deltas, or inside the first call's JSON. */
+  cut?: 'text' | 'call';
+  /** The type of an `error` event that follows the text's deltas. */
+  streamError?: string;
+}
+
+type StreamEvent = { type: string; [field: string]: unknown };
+type Prompt = { body: Body; whole: Prefix; usage: Record<string, number> };
+
+export async function streamReply(response: ServerResponse, reply: MessageReply, prompt: Prompt): Promise<void> {
+  const frames = [...eventsOf(reply, prompt)].map(
+    (event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`,
+  );
+  response.writeHead(200, { 'content-type': 'text/event-stream', 'request-id': newId('req'), ...reply.headers });
+  if (reply.hold) {
+    const firstText = frames.findIndex((frame) => frame.includes('"type":"text_delta"'));
+    response.write(frames.splice(0, Math.max(firstText, 0) + 1).join(''));
+    await reply.hold;
+  }
+  response.end(frames.join(''));
+}
+
+function* eventsOf(reply: MessageReply, { body, whole, usage: counted }: Prompt): Generator<StreamEvent> {
+  const texts = [reply.text ?? []].flat();
+  const calls = reply.calls ?? [];
+  const stopReason = reply.stopReason ?? (calls.length > 0 ? 'tool_use' : 'end_turn');
+  const usage = {
+    ...(reply.usage ? { input_tokens: whole.tokens } : counted),
+    output_tokens: Math.max(1, texts.length + calls.length),
+    ...reply.usage,
+  };
+  const message = { id: newId('msg'), type: 'message', role: 'assistant', model: body.model, content: [] };
+  yield { type: 'message_start', message: { ...message, stop_reason: null, usage: { ...usage, output_tokens: 1 } } };
+
+  let index = -1;
+  const start = (content_block: object) => ({ type: 'content_block_start', index: ++index, content_block });
+  const delta = (fields: object) => ({ type: 'content_block_delta', index, delta: fields });
+  const stop = () => ({ type: 'content_block_stop', index });
+
+  if (reply.thinking !== undefined) {
+    yield start({ type: 'thinking', thinking: '', signature: '' });
+    yield delta({ type: 'thinking_delta', thinking: reply.thinking });
+    yield delta({ type: 'signature_delta', signature: signThinking(reply.thinking, whole) });
+    yield stop();
+  }
+  if (texts.length > 0) yield start({ type: 'text', text: '' });
+  for (const text of texts) yield delta({ type: 'text_delta', text });
+  if (reply.streamError) yield { type: 'error', error: { type: reply.streamError, message: 'Scripted failure' } };
+  if (reply.streamError || reply.cut === 'text') return;
+  if (texts.length > 0) yield stop();
+  for (const call of calls) {
+    const bridged = `mcp__hango__${call.name}`;
+    const name = body.tools?.some((tool) => tool.name === bridged) ? bridged : call.name;
+    const json = JSON.stringify(call.input ?? {});
+    const half = Math.ceil(json.length / 2);
+    yield start({ type: 'tool_use', id: call.id ?? newId('toolu'), name, input: {} });
+    yield delta({ type: 'input_json_delta', partial_json: json.slice(0, half) });
+    if (reply.cut === 'call') return;
+    if (stopReason !== 'max_tokens' || call !== calls.at(-1))
+      yield delta({ type: 'input_json_delta', partial_json: json.slice(half) });
+    yield stop();
+  }
+  if (stopReason === 'pause_turn') {
+    yield start({ type: 'server_tool_use', id: newId('srvtoolu'), name: 'web_search', input: {} });
+    yield stop();
+  }
+  yield { type: 'message_delta', delta: { stop_reason: stopReason, stop_sequence: null }, usage };
+  yield { type: 'message_stop' };
+}
+
+function newId(kind: string): string {
+  return `${kind}_${randomUUID().replaceAll('-', '')}`;
+}

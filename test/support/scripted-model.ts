@@ -1,0 +1,149 @@
+import { once } from 'node:events';
+import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { type Body, inputUsage, partsOf, prefixesOf, textsOf } from './scripted-model-prompt.ts';
+import { type Account, type ErrorReply, invalidRequest, refusalOf } from './scripted-model-refusals.ts';
+import { type MessageReply, streamReply } from './scripted-model-stream.ts';
+
+export type Reply = string | MessageReply | ErrorReply;
+export type Script = (request: ModelRequest) => Reply | Promise<Reply>;
+export type ScriptedModel = Awaited<ReturnType<typeof startScriptedModel>>;
+
+export interface ModelRequest {
+  body: Body;
+  headers: IncomingHttpHeaders;
+  /** The text blocks of the last user entry, one a line. */
+  lastUserText: string;
+  /** Those of the last user entry. */
+  toolResults: { id: string; text: string; isError: boolean }[];
+  /** All text in `messages`, tool results included. */
+  transcript: string;
+  /** As offered: the CLI's start with `mcp__hango__`. */
+  toolNames: string[];
+  /** Resolves when the response has ended or the client has hung up. */
+  closed: Promise<void>;
+}
+
+export interface ModelOptions extends Account {
+  /** False keeps memory flat in long benchmarks: `requests` stays empty and nothing is read from the cache. */
+  keepRequests?: boolean;
+}
+
+export function gate(): { promise: Promise<void>; open: () => void } {
+  let open = () => {};
+  const promise = new Promise<void>((resolve) => {
+    open = resolve;
+  });
+  return { promise, open };
+}
+
+/** A stand-in for the Anthropic Messages API on loopback, for the SDK and the `claude` command alike. */
+export async function startScriptedModel(firstScript: Script = () => 'ok', options: ModelOptions = {}) {
+  const { keepRequests = true } = options;
+  const requests: ModelRequest[] = [];
+  const refusals: string[] = [];
+  const queued: (Reply | Script)[] = [];
+  const watchers = new Set<(request: ModelRequest) => void>();
+  const cache = new Set<string>();
+  let script = firstScript;
+
+  async function answer(incoming: IncomingMessage, bytes: Buffer, response: ServerResponse): Promise<void> {
+    if (incoming.method !== 'POST' || incoming.url?.split('?')[0] !== '/v1/messages')
+      return sendError(response, { status: 404, error: { type: 'not_found_error', message: 'Not found' } });
+    const body: Body = JSON.parse(bytes.toString());
+    const request = describe(body, incoming.headers, response);
+    if (keepRequests) requests.push(request);
+    for (const watcher of watchers) watcher(request);
+
+    const prefixes = prefixesOf(body);
+    const refusal = refusalOf({ headers: incoming.headers, body, bytes: bytes.length }, prefixes, options);
+    if (refusal) {
+      refusals.push(refusal.error.message);
+      return sendError(response, refusal);
+    }
+    // The CLI falls back to this after a broken stream; an outage sends it back to streaming.
+    if (!body.stream) return sendError(response, { status: 529, error: { type: 'overloaded_error', message: 'Busy' } });
+
+    const next = queued.shift() ?? script;
+    const reply = typeof next === 'function' ? await next(request) : next;
+    if (typeof reply === 'object' && 'status' in reply) return sendError(response, reply);
+    const usage = inputUsage(body, prefixes, keepRequests ? cache : new Set());
+    const prompt = { body, whole: prefixes[prefixes.length - 1], usage };
+    return streamReply(response, typeof reply === 'string' ? { text: reply } : reply, prompt);
+  }
+
+  const server = createServer({ keepAliveTimeout: 60_000 }, (incoming, response) => {
+    const chunks: Buffer[] = [];
+    incoming.on('data', (chunk) => chunks.push(chunk));
+    incoming.on('end', () => {
+      answer(incoming, Buffer.concat(chunks), response).catch((error) => {
+        refusals.push(String(error));
+        if (response.headersSent) response.destroy();
+        else sendError(response, invalidRequest(String(error)));
+      });
+    });
+  });
+  await once(server.listen({ port: 0, host: '127.0.0.1', backlog: 4096 }), 'listening');
+
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    /** Refused ones included. */
+    requests,
+    /** Why requests were refused as the real API would, and what a script threw. Scripted errors are not listed. */
+    refusals,
+    script(next: Script): void {
+      script = next;
+    },
+    /** Each answers one request, ahead of the script. */
+    queue(...replies: (Reply | Script)[]): void {
+      queued.push(...replies);
+    },
+    /** The first matching request from now on: ask before causing it. */
+    nextRequest(matches: (request: ModelRequest) => boolean = () => true): Promise<ModelRequest> {
+      return new Promise((resolve) => {
+        watchers.add(function watcher(request) {
+          if (!matches(request)) return;
+          watchers.delete(watcher);
+          resolve(request);
+        });
+      });
+    },
+    reset(): void {
+      script = firstScript;
+      for (const list of [requests, refusals, queued]) list.length = 0;
+      watchers.clear();
+      cache.clear();
+    },
+    async close(): Promise<void> {
+      const closed = once(server.close(), 'close');
+      server.closeAllConnections();
+      await closed;
+    },
+  };
+}
+
+function describe(body: Body, headers: IncomingHttpHeaders, response: ServerResponse): ModelRequest {
+  const last = partsOf(body.messages.findLast(({ role }) => role === 'user')?.content);
+  return {
+    body,
+    headers,
+    lastUserText: textsOf(last.filter((part) => part.type === 'text')).join('\n'),
+    toolResults: last
+      .filter((part) => part.type === 'tool_result')
+      .map((part) => ({
+        id: part.tool_use_id ?? '',
+        text: textsOf(part.content).join('\n'),
+        isError: !!part.is_error,
+      })),
+    get transcript() {
+      return body.messages.flatMap(({ content }) => textsOf(content)).join('\n');
+    },
+    toolNames: (body.tools ?? []).map((tool) => tool.name),
+    closed: new Promise((resolve) => response.once('close', resolve)),
+  };
+}
+
+function sendError(response: ServerResponse, { status, error, headers }: ErrorReply): void {
+  response.writeHead(status, { 'content-type': 'application/json', ...headers });
+  response.end(JSON.stringify({ type: 'error', error }));
+}
