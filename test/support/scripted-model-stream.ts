@@ -36,6 +36,28 @@ export async function streamReply(response: ServerResponse, reply: MessageReply,
   response.end(frames.join(''));
 }
 
+/** The CLI asks without streaming after an `error` event. */
+export async function sendWholeReply(response: ServerResponse, reply: MessageReply, prompt: Prompt): Promise<void> {
+  await reply.hold;
+  if (reply.cut || reply.streamError) return void response.destroy();
+  const message = {};
+  const content: Record<string, unknown>[] = [];
+  const json: string[] = [];
+  for (const event of eventsOf(reply, prompt)) {
+    const { type: _, text, partial_json, ...fields } = (event.delta ?? {}) as Record<string, string>;
+    const last = content.length - 1;
+    if (event.content_block) content.push({ ...event.content_block });
+    else if (text !== undefined) content[last].text += text;
+    else if (partial_json !== undefined) {
+      if (json[last]) content[last].input = JSON.parse(json[last] + partial_json);
+      json[last] = partial_json;
+    } else if (event.type === 'content_block_delta') Object.assign(content[last], fields);
+    else Object.assign(message, event.message, fields, event.usage && { usage: event.usage });
+  }
+  response.writeHead(200, { 'content-type': 'application/json', ...reply.headers });
+  response.end(JSON.stringify({ ...message, content }));
+}
+
 function* eventsOf(reply: MessageReply, { body, whole, usage: counted }: Prompt): Generator<StreamEvent> {
   const texts = [reply.text ?? []].flat();
   const calls = reply.calls ?? [];
@@ -68,7 +90,7 @@ function* eventsOf(reply: MessageReply, { body, whole, usage: counted }: Prompt)
     const bridged = `mcp__hango__${call.name}`;
     const name = body.tools?.some((tool) => tool.name === bridged) ? bridged : call.name;
     const json = JSON.stringify(call.input ?? {});
-    const half = Math.ceil(json.length / 2);
+    const half = Math.floor(json.length / 2);
     yield start({ type: 'tool_use', id: call.id ?? newId('toolu'), name, input: {} });
     yield delta({ type: 'input_json_delta', partial_json: json.slice(0, half) });
     if (reply.cut === 'call') return;

@@ -3,7 +3,7 @@ import { createServer, type IncomingHttpHeaders, type IncomingMessage, type Serv
 import type { AddressInfo } from 'node:net';
 import { type Body, inputUsage, partsOf, prefixesOf, textsOf } from './scripted-model-prompt.ts';
 import { type Account, type ErrorReply, invalidRequest, refusalOf } from './scripted-model-refusals.ts';
-import { type MessageReply, streamReply } from './scripted-model-stream.ts';
+import { type MessageReply, sendWholeReply, streamReply } from './scripted-model-stream.ts';
 
 export type Reply = string | MessageReply | ErrorReply;
 export type Script = (request: ModelRequest) => Reply | Promise<Reply>;
@@ -61,15 +61,17 @@ export async function startScriptedModel(firstScript: Script = () => 'ok', optio
       refusals.push(refusal.error.message);
       return sendError(response, refusal);
     }
-    // The CLI falls back to this after a broken stream; an outage sends it back to streaming.
-    if (!body.stream) return sendError(response, { status: 529, error: { type: 'overloaded_error', message: 'Busy' } });
 
     const next = queued.shift() ?? script;
     const reply = typeof next === 'function' ? await next(request) : next;
     if (typeof reply === 'object' && 'status' in reply) return sendError(response, reply);
     const usage = inputUsage(body, prefixes, keepRequests ? cache : new Set());
     const prompt = { body, whole: prefixes[prefixes.length - 1], usage };
-    return streamReply(response, typeof reply === 'string' ? { text: reply } : reply, prompt);
+    return (body.stream ? streamReply : sendWholeReply)(
+      response,
+      typeof reply === 'string' ? { text: reply } : reply,
+      prompt,
+    );
   }
 
   const server = createServer({ keepAliveTimeout: 60_000 }, (incoming, response) => {
