@@ -1,0 +1,115 @@
+import { closeSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pg from 'pg';
+import { codeOf, HangoError, messageOf } from '../common/errors.ts';
+import type { Environment } from '../config/config.ts';
+import { binaryFolders, findBinaries } from './binaries.ts';
+import { clusterMajor, SOCKET_FILE } from './cluster-folder.ts';
+import { lockFolder } from './cluster-lock.ts';
+import { runProgram } from './cluster-program.ts';
+import { isOutage } from './database.ts';
+
+const SETTINGS = {
+  listen_addresses: '',
+  port: '5432',
+  unix_socket_directories: '.',
+  unix_socket_permissions: '0700',
+  shared_buffers: '32MB',
+  max_wal_size: '256MB',
+  // systemd deletes the other kinds when their owner logs out.
+  dynamic_shared_memory_type: 'mmap',
+  // Errors and their statements can quote what people wrote; this level ranks above them.
+  log_min_messages: 'log',
+  log_min_error_statement: 'panic',
+  log_error_verbosity: 'terse',
+  log_checkpoints: 'off',
+};
+
+const POLL_MS = 5;
+const START_TIMEOUT_MS = 120_000;
+const STOP_TIMEOUT_MS = 10_000;
+
+/** Connects to the cluster in `folder`. A running server is adopted; one is started when no process of the last is left. */
+export async function connectOrStart(
+  folder: string,
+  url: string,
+  env: Environment,
+  signal: AbortSignal,
+): Promise<pg.Client> {
+  const deadline = performance.now() + START_TIMEOUT_MS;
+  let server: Promise<void> | undefined;
+  for (;;) {
+    signal.throwIfAborted();
+    const client = new pg.Client({ connectionString: url, application_name: 'hango-watch' });
+    client.on('error', () => {});
+    try {
+      await client.connect();
+      return client;
+    } catch (error) {
+      if (!isOutage(error) || performance.now() > deadline) {
+        throw new HangoError(
+          'postgres_failed',
+          `The cluster in ${folder} accepts no connection: ${messageOf(error)}. See postgres.log beside it.`,
+        );
+      }
+    }
+    const lock = server ? undefined : await lockFolder(folder);
+    if (lock !== undefined) server = runServer(folder, lock, env);
+    const ended = server?.then(() => (server = undefined));
+    await Promise.race([sleep(POLL_MS), ...(ended ? [ended] : [])]);
+  }
+}
+
+function runServer(folder: string, lock: number, env: Environment): Promise<void> {
+  let path: string;
+  try {
+    path = join(findBinaries(binaryFolders(env), env, clusterMajor(folder)), 'postgres');
+    forgetDeadServer(folder);
+  } catch (error) {
+    closeSync(lock);
+    throw error;
+  }
+  const args = Object.entries(SETTINGS).map(([name, value]) => `--${name}=${value}`);
+  return runProgram({ path, args, folder, lock });
+}
+
+/**
+ * PostgreSQL takes any process with the old pid for a live server; the free lock has proved otherwise. A server
+ * started by hand never held that lock, so its files are left for PostgreSQL to judge.
+ */
+function forgetDeadServer(folder: string): void {
+  const { socketFolder } = readPidFile(folder);
+  if (socketFolder && socketFolder !== SETTINGS.unix_socket_directories) return;
+  for (const file of ['postmaster.pid', `${SOCKET_FILE}.lock`]) rmSync(join(folder, file), { force: true });
+}
+
+/** Returns when no process of the cluster is left: after a fast shutdown, or failing that an immediate one. */
+export async function stopServer(folder: string): Promise<void> {
+  const started = performance.now();
+  let lock = await lockFolder(folder);
+  while (lock === undefined) {
+    const waited = performance.now() - started;
+    if (waited > 2 * STOP_TIMEOUT_MS) {
+      throw new HangoError('postgres_failed', `The cluster in ${folder} did not stop. The next start will adopt it.`);
+    }
+    const { pid } = readPidFile(folder);
+    try {
+      if (pid > 0) process.kill(pid, waited < STOP_TIMEOUT_MS ? 'SIGINT' : 'SIGQUIT');
+    } catch (error) {
+      if (codeOf(error) !== 'ESRCH') throw error;
+    }
+    lock = await lockFolder(folder, 250);
+  }
+  closeSync(lock);
+}
+
+function readPidFile(folder: string): { pid: number; socketFolder?: string } {
+  try {
+    const lines = readFileSync(join(folder, 'postmaster.pid'), 'utf8').split('\n');
+    return { pid: Number(lines[0]), socketFolder: lines[4] };
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return { pid: 0 };
+    throw error;
+  }
+}

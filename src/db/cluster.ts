@@ -1,0 +1,96 @@
+import { accessSync, closeSync, constants, existsSync, mkdirSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type pg from 'pg';
+import { HangoError, messageOf } from '../common/errors.ts';
+import type { Environment } from '../config/config.ts';
+import type { Log } from '../telemetry/log.ts';
+import { clusterAddress, createCluster } from './cluster-folder.ts';
+import { lockFolder } from './cluster-lock.ts';
+import { connectOrStart, stopServer } from './cluster-server.ts';
+
+export interface Cluster {
+  url: string;
+  stop(): Promise<void>;
+}
+
+/** A process that was just killed needs a moment to let go of its lock. */
+const LOCK_PATIENCE_MS = 500;
+const RESTART_DELAY_MS = 1000;
+
+/** Runs the private PostgreSQL cluster in `dataDir`, and keeps it running and the folder locked until `stop`. */
+export async function startCluster(dataDir: string, env: Environment, log: Log): Promise<Cluster> {
+  const lock = await claimDataDir(dataDir);
+  const folder = resolve(dataDir, 'postgres');
+  const address = clusterAddress(folder);
+  const stopping = new AbortController();
+  const connect = (): Promise<pg.Client> => connectOrStart(folder, address.url, env, stopping.signal);
+  let watching: Promise<void> | undefined;
+
+  async function shutDown(): Promise<void> {
+    stopping.abort();
+    try {
+      await watching;
+      if (existsSync(folder)) await stopServer(folder);
+    } finally {
+      address.release();
+      closeSync(lock);
+    }
+  }
+
+  try {
+    if (!existsSync(folder)) await createCluster(folder, env);
+    watching = keepRunning(await connect(), connect, stopping.signal, log);
+  } catch (error) {
+    await shutDown();
+    throw error;
+  }
+  let stopped: Promise<void> | undefined;
+  return { url: address.url, stop: () => (stopped ??= shutDown()) };
+}
+
+async function claimDataDir(dataDir: string): Promise<number> {
+  try {
+    mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+    accessSync(dataDir, constants.R_OK | constants.W_OK | constants.X_OK);
+  } catch (error) {
+    throw new HangoError(
+      'data_folder_unusable',
+      `Cannot use the data folder (${messageOf(error)}). Set HANGO_DATA_DIR to a folder that this account can write to.`,
+    );
+  }
+  const lock = await lockFolder(dataDir, LOCK_PATIENCE_MS);
+  if (lock !== undefined) return lock;
+  throw new HangoError(
+    'data_folder_in_use',
+    `Another hango is running on ${dataDir}. Stop it first, or set HANGO_DATA_DIR to another folder.`,
+  );
+}
+
+/** An idle connection tells of the server's death at once, also for an adopted server, which is not our child. */
+async function keepRunning(
+  first: pg.Client,
+  connect: () => Promise<pg.Client>,
+  signal: AbortSignal,
+  log: Log,
+): Promise<void> {
+  await untilClosed(first, signal);
+  while (!signal.aborted) {
+    log.warn('lost the private PostgreSQL cluster; bringing it back');
+    try {
+      await untilClosed(await connect(), signal);
+    } catch (err) {
+      if (!signal.aborted) log.error({ err }, 'the private PostgreSQL cluster did not start');
+      await sleep(RESTART_DELAY_MS, undefined, { signal }).catch(() => {});
+    }
+  }
+}
+
+async function untilClosed(client: pg.Client, signal: AbortSignal): Promise<void> {
+  const closed = new Promise((resolve) => client.once('end', resolve));
+  const hangUp = (): void => void client.connection.stream.destroy();
+  signal.addEventListener('abort', hangUp);
+  if (signal.aborted) hangUp();
+  await closed;
+  signal.removeEventListener('abort', hangUp);
+}

@@ -1,0 +1,94 @@
+import { readdirSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import pg from 'pg';
+import { codeOf, HangoError, messageOf } from '../common/errors.ts';
+import { OLDEST_MAJOR } from './binaries.ts';
+
+const MIGRATIONS = fileURLToPath(new URL('../../migrations/', import.meta.url));
+const VERSION_TABLE = 'hango_migrations';
+/** "hango" in ASCII. */
+const MIGRATION_LOCK = 0x68616e676f;
+
+/** Brings the schema up to date, wholly or not at all. Any number of nodes may call this at once. */
+export async function migrate(url: string): Promise<void> {
+  const client = await connect(url);
+  try {
+    const { rows } = await client.query<Server>(`select current_setting('server_version_num')::int / 10000 as major,
+      current_setting('server_encoding') as encoding, to_regclass('${VERSION_TABLE}') is not null as migrated`);
+    const [server] = rows as [Server];
+    checkServer(server);
+    if (!server.migrated || !(await isCurrent(client))) await applyMigrations(client);
+  } catch (error) {
+    if (codeOf(error) !== '42501') throw error;
+    throw new HangoError(
+      'database_unsuitable',
+      `The user in DATABASE_URL may not set up hango's tables (${messageOf(error)}). Make it the database's owner: ALTER DATABASE name OWNER TO user.`,
+    );
+  } finally {
+    await client.end();
+  }
+}
+
+interface Server {
+  major: number;
+  encoding: string;
+  migrated: boolean;
+}
+
+async function connect(url: string): Promise<pg.Client> {
+  try {
+    const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: 10_000, application_name: 'hango' });
+    // A broken connection also fails its query, which is where it is handled.
+    client.on('error', () => {});
+    await client.connect();
+    return client;
+  } catch (error) {
+    throw new HangoError(
+      'database_unreachable',
+      `Cannot connect to the database in DATABASE_URL (${messageOf(error) || codeOf(error)}). Check that the server is running and that the host, port, database, user and password are right, with any @ : / # ? % in the password percent-encoded; or leave DATABASE_URL out to use the private cluster.`,
+    );
+  }
+}
+
+export function checkServer({ major, encoding }: Pick<Server, 'major' | 'encoding'>): void {
+  if (major < OLDEST_MAJOR) {
+    throw new HangoError(
+      'database_unsuitable',
+      `The server in DATABASE_URL is PostgreSQL ${major}. Upgrade it to ${OLDEST_MAJOR} or later.`,
+    );
+  }
+  if (encoding !== 'UTF8') {
+    throw new HangoError(
+      'database_unsuitable',
+      `The database in DATABASE_URL is encoded in ${encoding}. Make one in UTF8: createdb -E UTF8 --locale=C.UTF-8 -T template0 hango`,
+    );
+  }
+}
+
+/** Throws when a later release has migrated the database. */
+async function isCurrent(client: pg.Client): Promise<boolean> {
+  const latest = Math.max(0, ...readdirSync(MIGRATIONS).map((file) => Number.parseInt(file, 10) || 0));
+  const { rows } = await client.query<{ version: number }>(`select max(version)::int as version from ${VERSION_TABLE}`);
+  const version = rows[0]?.version ?? 0;
+  if (version <= latest) return version === latest;
+  throw new HangoError(
+    'database_too_new',
+    `The database is at schema version ${version}, but this hango knows only ${latest}. Upgrade hango, or restore a backup from before the upgrade.`,
+  );
+}
+
+/** A failure leaves the transaction open; closing the connection rolls it back. */
+async function applyMigrations(client: pg.Client): Promise<void> {
+  const { default: Postgrator } = await import('postgrator');
+  await client.query(`begin isolation level read committed; select pg_advisory_xact_lock(${MIGRATION_LOCK})`);
+  await new Postgrator({
+    driver: 'pg',
+    schemaTable: VERSION_TABLE,
+    migrationPattern: `${MIGRATIONS.replace(/[^\w/]/gu, '\\$&')}*.sql`,
+    newline: 'LF',
+    execQuery: (query) => client.query(query),
+  }).migrate();
+  // A newer node may have gone first while this one waited for the lock.
+  await isCurrent(client);
+  await client.query('commit');
+}

@@ -1,0 +1,26 @@
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { pino } from 'pino';
+import { startCluster } from '../../src/db/cluster.ts';
+import { stopServer } from '../../src/db/cluster-server.ts';
+import { query, scratchDir } from './postgres.ts';
+
+/** Gives the run a temporary folder and a cluster of its own, so that several runs can share a machine. */
+export default async function setup() {
+  const root = mkdtempSync(join(tmpdir(), 'run-'));
+  process.env.TMPDIR = root;
+  const cluster = await startCluster(scratchDir(), process.env, pino({ level: 'error' }));
+  process.env.HANGO_TEST_CLUSTER_URL = cluster.url;
+  // Nothing here has to survive a power cut.
+  await query(cluster.url, 'alter system set fsync = off');
+  await query(cluster.url, 'select pg_reload_conf()');
+
+  return async () => {
+    await cluster.stop();
+    const pidFiles = execFileSync('find', [root, '-name', 'postmaster.pid'], { encoding: 'utf8' });
+    for (const file of pidFiles.split('\n').filter(Boolean)) await stopServer(dirname(file));
+    rmSync(root, { recursive: true, force: true, maxRetries: 3 });
+  };
+}
