@@ -1,0 +1,75 @@
+#!/bin/sh
+# Installs and builds whatever is missing or out of date, and nothing else.
+# With --serve, PostgreSQL is left out when DATABASE_URL names a server.
+set -eu
+cd "$(dirname "$0")/.."
+
+has() { command -v "$1" >/dev/null 2>&1; }
+
+# The same places as in src/db/binaries.ts.
+if [ "$(id -u)" = 0 ]; then
+  conda_prefix=/opt/hango-postgresql sudo=
+else
+  conda_prefix=${HOME:-}/.local/share/hango-postgresql sudo=sudo
+fi
+has_postgres() (
+  IFS=:
+  for folder in $PATH /usr/lib/postgresql/*/bin /opt/homebrew/opt/postgresql*/bin /usr/local/opt/postgresql*/bin \
+    "$conda_prefix/bin"; do
+    [ -x "$folder/postgres" ] && [ -x "$folder/initdb" ] || continue
+    case $("$folder/postgres" --version 2>/dev/null) in
+      *'(PostgreSQL) 1'[5-9]* | *'(PostgreSQL) '[2-9][0-9]*) return 0 ;;
+    esac
+  done
+  return 1
+)
+
+has_database_url() {
+  [ -n "${DATABASE_URL:-}" ] || grep -Eqs "^[^#=]*DATABASE_URL[[:space:]]*=[[:space:]\"']*[^[:space:]\"'#]" .env
+}
+
+install_postgres() {
+  echo 'Installing PostgreSQL…'
+  if has apt-get && has "${sudo:-env}"; then
+    $sudo apt-get update -qq || true
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq postgresql && has_postgres && return
+  fi
+  if has brew; then brew install postgresql@17 && has_postgres && return; fi
+  for conda in micromamba mamba conda; do
+    has $conda || continue
+    $conda create -y -q -p "$conda_prefix" --override-channels -c conda-forge 'postgresql>=15' && has_postgres && return
+  done
+  echo 'Could not install PostgreSQL. Install version 15 or later (https://www.postgresql.org/download/) and put' \
+    'its bin folder on PATH.'
+  return 1
+}
+
+# npm lists what it has installed in node_modules/.package-lock.json.
+has_packages() {
+  [ -f node_modules/.package-lock.json ] && [ -x node_modules/.bin/tsc ] || return 1
+  [ -z "$(find package-lock.json -newer node_modules/.package-lock.json)" ] || node -e '
+    const installed = require("./node_modules/.package-lock.json").packages;
+    const wanted = Object.entries(require("./package-lock.json").packages).filter(([name]) => name);
+    const fits = ([name, { version, optional }]) => (installed[name] ? installed[name].version === version : optional);
+    process.exit(wanted.every(fits) ? 0 : 1);'
+}
+
+install_packages() {
+  echo 'Installing packages…'
+  # `npm ci` empties node_modules first, under the feet of any hango that is running from it.
+  if [ -f node_modules/.package-lock.json ]; then set -- install --no-save; else set -- ci; fi
+  npm "$@" --include=dev --no-audit
+}
+
+is_built() {
+  [ -f dist/.built ] && [ -z "$(find src tsconfig.json package-lock.json -newer dist/.built)" ]
+}
+
+# Standard output belongs to the command that follows.
+exec >&2
+# Set-ups that start together take turns, and the later ones find the work done.
+if has flock; then exec 9<scripts && flock 9; fi
+
+has_packages || install_packages 9<&-
+{ [ "${1:-}" = --serve ] && has_database_url; } || has_postgres || install_postgres 9<&-
+is_built || sh scripts/build.sh
