@@ -1,0 +1,41 @@
+import type { ProviderName } from '../../agents/agent.ts';
+import { answerCalls } from '../../runs/answer-calls.ts';
+import type { Outcome, Runtime, Turn } from '../../runs/runtime.ts';
+import { callsOf } from '../../sessions/message.ts';
+import { askModel } from './ask-model.ts';
+import type { Provider } from './provider.ts';
+
+/** How a run reports a last answer's stop reason, where that differs. */
+const RUN_STOP_REASONS = new Map([
+  ['model_context_window_exceeded', 'max_tokens'],
+  ['tool_use', 'end_turn'],
+]);
+
+/** hango's own agent loop: ask the model, answer its calls, and ask again until it is done. */
+export function createLoopRuntime(providers: Partial<Record<ProviderName, Provider>>): Runtime {
+  return async (turn) => {
+    const provider = providers[turn.agent.provider];
+    if (!provider) throw new Error(`The loop runtime was given no provider named ${turn.agent.provider}.`);
+    try {
+      return await play(turn, provider);
+    } catch (error) {
+      if (turn.signal.aborted) return { status: 'interrupted' };
+      throw error;
+    }
+  };
+}
+
+async function play(turn: Turn, provider: Provider): Promise<Outcome> {
+  for (let left = turn.iterationsLeft; left > 0; left--) {
+    const answer = await askModel(turn, provider);
+    if ('failure' in answer) return { status: 'failed', error: answer.failure };
+    const { content, stopReason, explanation } = answer;
+    const calls = callsOf(content);
+    if (calls.length === 0 && stopReason !== 'pause_turn') {
+      if (explanation) turn.recorder.notice('refusal', explanation);
+      return { status: 'succeeded', stopReason: RUN_STOP_REASONS.get(stopReason) ?? stopReason };
+    }
+    if ((await answerCalls(turn, calls)) === 'suspended') return { status: 'suspended' };
+  }
+  return { status: 'succeeded', stopReason: 'max_iterations' };
+}

@@ -1,0 +1,41 @@
+import type { Failure } from '../../common/errors.ts';
+import type { Generation, Turn } from '../../runs/runtime.ts';
+import type { Block } from '../../sessions/message.ts';
+
+/** Answers one model call. It waits out no outage, and returns an abort as a failure like any other. */
+export type Provider = (call: ModelCall) => Promise<Reply>;
+
+export interface ModelCall extends Pick<Turn, 'runId' | 'history' | 'signal' | 'readAttachment'> {
+  model: string;
+  system: string;
+  tools: Turn['tools']['specs'];
+  onText(delta: string): void;
+}
+
+export type Usage = Pick<Generation, 'model' | 'tokens' | 'firstTokenAt'>;
+
+export interface Answer {
+  usage: Usage;
+  /** Without calls whose arguments are incomplete. */
+  content: Block[];
+  /** In the words of the Anthropic API, into which other providers translate. */
+  stopReason: string;
+  /** Why the model refused, when it says so. */
+  explanation?: string;
+}
+
+export interface Mishap {
+  /** Set when the response had begun, and so is billed. */
+  usage?: Usage;
+  failure: Failure;
+  /** Set when another try may succeed: the least time to wait. */
+  retryAfterMs?: number;
+}
+
+export type Reply = Answer | Mishap;
+
+/** `cause` completes the sentence "The model provider …". */
+export function unavailable(cause: string, retryAfterMs: number = 0): Mishap {
+  const message = `The model provider ${cause}. Try again in a few minutes; if it lasts, check the server's network and the provider's status page.`;
+  return { failure: { code: 'provider_unavailable', message }, retryAfterMs };
+}

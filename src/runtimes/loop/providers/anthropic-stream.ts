@@ -1,0 +1,136 @@
+import type { Readable } from 'node:stream';
+import { StringDecoder } from 'node:string_decoder';
+import type {
+  ContentBlock,
+  MessageDeltaUsage,
+  RawContentBlockDeltaEvent,
+  RawMessageDeltaEvent,
+  RawMessageStreamEvent,
+} from '@anthropic-ai/sdk/resources/messages';
+import { createParser } from 'eventsource-parser';
+import type { Block } from '../../../sessions/message.ts';
+import type { Tokens } from '../../../usage/tokens.ts';
+import { type ModelCall, type Reply, type Usage, unavailable } from '../provider.ts';
+import { type ApiError, parseApiError } from './anthropic-errors.ts';
+
+/** A block with its deltas so far: text, thinking or the JSON of a call's arguments. */
+interface Draft {
+  block: ContentBlock;
+  written: string;
+}
+
+const CHARACTERS_PER_TOKEN = 4;
+
+/** Assembles one streamed message, passing its text on as it comes. */
+export class MessageReader {
+  readonly #drafts = new Map<number, Draft>();
+  readonly #tokens: Tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+  #model: string | undefined;
+  #firstTokenAt: number | null = null;
+  #ending: RawMessageDeltaEvent.Delta | undefined;
+
+  constructor(
+    private readonly call: ModelCall,
+    private readonly binding: string,
+  ) {}
+
+  /** Settles at the message's end, without waiting for the body's. Rejects when the body breaks or is malformed. */
+  read(body: Readable): Promise<Reply | ApiError> {
+    return new Promise((resolve, reject) => {
+      let open = true;
+      const decoder = new StringDecoder();
+      const parser = createParser({
+        onEvent: ({ event, data }) => {
+          if (!open || !data) return;
+          const result =
+            event === 'error' ? parseApiError(data) : this.#take(JSON.parse(data) as RawMessageStreamEvent);
+          if (!result) return;
+          open = false;
+          resolve(result);
+        },
+      });
+      body.on('error', reject);
+      body.on('end', () => resolve(unavailable('broke off its answer')));
+      body.on('data', (chunk: Buffer) => {
+        try {
+          parser.feed(decoder.write(chunk));
+        } catch (error) {
+          open = false;
+          body.destroy(error as Error);
+          reject(error);
+        }
+      });
+    });
+  }
+
+  /** Undefined until the message begins. The API counts output only at the end, so before that it is estimated. */
+  usage(): Usage | undefined {
+    if (this.#model === undefined) return undefined;
+    let characters = 0;
+    if (!this.#ending) for (const { written } of this.#drafts.values()) characters += written.length;
+    const output = Math.max(this.#tokens.output, Math.ceil(characters / CHARACTERS_PER_TOKEN));
+    return { model: this.#model, tokens: { ...this.#tokens, output }, firstTokenAt: this.#firstTokenAt };
+  }
+
+  #take(event: RawMessageStreamEvent): Reply | undefined {
+    if (event.type === 'content_block_delta') this.#write(event);
+    else if (event.type === 'content_block_start')
+      this.#drafts.set(event.index, { block: event.content_block, written: '' });
+    else if (event.type === 'message_start') {
+      this.#model = event.message.model || this.call.model;
+      this.#count(event.message.usage);
+    } else if (event.type === 'message_delta') {
+      this.#ending = event.delta;
+      this.#count(event.usage);
+    } else if (event.type === 'message_stop') return this.#finish();
+    return undefined;
+  }
+
+  #write({ index, delta }: RawContentBlockDeltaEvent): void {
+    const draft = this.#drafts.get(index);
+    if (!draft) throw new Error('A delta came before its block.');
+    this.#firstTokenAt ??= Date.now();
+    if (delta.type === 'text_delta' && delta.text) {
+      draft.written += delta.text;
+      this.call.onText(delta.text);
+    } else if (delta.type === 'thinking_delta') draft.written += delta.thinking;
+    else if (delta.type === 'input_json_delta') draft.written += delta.partial_json;
+    else if (delta.type === 'signature_delta' && draft.block.type === 'thinking')
+      draft.block.signature = delta.signature;
+  }
+
+  /** Counts are cumulative, and one that is left out stands. */
+  #count(usage: Partial<MessageDeltaUsage> | undefined): void {
+    const tokens = this.#tokens;
+    tokens.input = usage?.input_tokens ?? tokens.input;
+    tokens.output = usage?.output_tokens ?? tokens.output;
+    tokens.cacheRead = usage?.cache_read_input_tokens ?? tokens.cacheRead;
+    tokens.cacheWrite = usage?.cache_creation_input_tokens ?? tokens.cacheWrite;
+  }
+
+  #finish(): Reply {
+    const usage = this.usage();
+    const stopReason = this.#ending?.stop_reason;
+    if (!usage || !stopReason) return unavailable('broke off its answer');
+    const blocks = [...this.#drafts.values()].map((draft) => this.#blockOf(draft));
+    const content = blocks.filter((block) => block !== null);
+    if (stopReason === 'tool_use' && content.length < blocks.length)
+      return { usage, content, stopReason: 'schema_enforcement_failed' };
+    return { usage, content, stopReason, explanation: this.#ending?.stop_details?.explanation ?? undefined };
+  }
+
+  /** Null for a call whose arguments are not whole. */
+  #blockOf({ block, written }: Draft): Block | null {
+    const own = (data: object): Block => ({ type: 'provider', provider: 'anthropic', binding: this.binding, data });
+    if (block.type === 'text') return { type: 'text', text: written };
+    if (block.type === 'thinking') return own({ ...block, thinking: block.thinking + written });
+    if (!('input' in block)) return own(block);
+    try {
+      const input: unknown = written ? JSON.parse(written) : block.input;
+      if (block.type !== 'tool_use') return own({ ...block, input });
+      return { type: 'tool_call', id: block.id, name: block.name, input };
+    } catch {
+      return null;
+    }
+  }
+}
