@@ -41,7 +41,11 @@ export async function connectOrStart(
   let server: Promise<void> | undefined;
   for (;;) {
     signal.throwIfAborted();
-    const client = new pg.Client({ connectionString: url, application_name: 'hango-watch' });
+    const client = new pg.Client({
+      connectionString: url,
+      application_name: 'hango-watch',
+      connectionTimeoutMillis: 10_000,
+    });
     client.on('error', () => {});
     try {
       await client.connect();

@@ -1,0 +1,42 @@
+/** The parts of src/, from the top down. A part may import from its own layer and from those below. */
+const LAYERS = [
+  ['main.ts', 'commands/'],
+  ['app/'],
+  ['http/', 'telegram/'],
+  ['runtimes/'],
+  ['tools/'],
+  ['reminders/'],
+  ['runs/'],
+  ['deliveries/'],
+  ['sessions/', 'memory/', 'usage/', 'agents/', 'accounts/'],
+  ['config/', 'db/', 'telemetry/'],
+  ['common/'],
+];
+
+const within = (parts) => `^src/(${parts.join('|')})`;
+const forbid = (name, from, to) => ({ name, severity: 'error', from, to });
+const keepApart = (name, one, other) => [
+  forbid(name, { path: within([one]) }, { path: within([other]) }),
+  forbid(name, { path: within([other]) }, { path: within([one]) }),
+];
+
+module.exports = {
+  forbidden: [
+    ...LAYERS.slice(1).map((layer, index) =>
+      forbid('imports-point-down', { path: within(layer) }, { path: within(LAYERS.slice(0, index + 1).flat()) }),
+    ),
+    ...keepApart('runtimes-stay-apart', 'runtimes/loop/', 'runtimes/claude-cli/'),
+    ...keepApart('edges-stay-apart', 'http/', 'telegram/'),
+    forbid('no-cycles', {}, { circular: true }),
+    forbid('every-part-has-a-layer', {}, { path: '^src/', pathNot: within(LAYERS.flat()) }),
+    forbid('source-stands-alone', {}, { path: '^(test|bench|scripts)/' }),
+    forbid('no-development-packages', {}, { dependencyTypes: ['npm-dev', 'npm-no-pkg'], pathNot: '/@types/' }),
+    forbid('imports-resolve', {}, { couldNotResolve: true }),
+  ],
+  options: {
+    // Type imports count too.
+    tsPreCompilationDeps: true,
+    doNotFollow: { path: 'node_modules' },
+    enhancedResolveOptions: { exportsFields: ['exports'], conditionNames: ['import', 'node', 'default'] },
+  },
+};

@@ -1,0 +1,47 @@
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { expect, test } from 'vitest';
+import { scratchDir } from './support/postgres.ts';
+
+function cruise(cwd, outputType) {
+  const args = ['src', '--config', resolve('.dependency-cruiser.cjs'), '--output-type', outputType];
+  return spawnSync(resolve('node_modules/.bin/depcruise'), args, { cwd, encoding: 'utf8', maxBuffer: 2 ** 26 });
+}
+
+test('every source file is scanned and keeps the import rule', () => {
+  const { modules, summary } = JSON.parse(cruise('.', 'json').stdout);
+  const files = readdirSync('src', { recursive: true, encoding: 'utf8' }).filter((file) => file.endsWith('.ts'));
+  expect(modules.map(({ source }) => source)).toEqual(expect.arrayContaining(files.map((file) => `src/${file}`)));
+  expect(modules.find(({ source }) => source === 'src/db/cluster.ts').dependencies).toContainEqual(
+    expect.objectContaining({ resolved: 'src/telemetry/log.ts' }),
+  );
+  expect(summary.violations.map(({ rule, from, to }) => `${rule.name}: ${from} → ${to}`)).toEqual([]);
+});
+
+test('each kind of violation fails the check, even through a type import', () => {
+  const violations = [
+    ['imports-point-down', 'runs/a.ts', 'runtimes/loop/a.ts'],
+    ['imports-point-down', 'common/a.ts', 'db/a.ts'],
+    ['runtimes-stay-apart', 'runtimes/loop/b.ts', 'runtimes/claude-cli/a.ts'],
+    ['runtimes-stay-apart', 'runtimes/claude-cli/b.ts', 'runtimes/loop/a.ts'],
+    ['edges-stay-apart', 'http/b.ts', 'telegram/a.ts'],
+    ['edges-stay-apart', 'telegram/b.ts', 'http/a.ts'],
+    ['every-part-has-a-layer', 'app/a.ts', 'stray/a.ts'],
+  ];
+  const cycle = [
+    ['no-cycles', 'agents/a.ts', 'usage/a.ts'],
+    ['no-cycles', 'usage/a.ts', 'agents/a.ts'],
+  ];
+  const project = scratchDir();
+  for (const [, from, to] of [...violations, ...cycle]) {
+    for (const file of [from, to]) mkdirSync(dirname(join(project, 'src', file)), { recursive: true });
+    writeFileSync(join(project, 'src', to), 'export type T = 1;\n', { flag: 'a' });
+    const up = '../'.repeat(from.split('/').length - 1);
+    writeFileSync(join(project, 'src', from), `import type { T as U } from '${up}${to}';\n`, { flag: 'a' });
+  }
+  const { status, stdout } = cruise(project, 'err');
+  expect(status).toBe(violations.length + 1);
+  for (const [rule, from, to] of violations) expect(stdout).toContain(`${rule}: src/${from} → src/${to}`);
+  expect(stdout).toContain('no-cycles');
+});
