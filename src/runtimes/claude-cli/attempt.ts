@@ -1,0 +1,194 @@
+import { HangoError } from '../../common/errors.ts';
+import type { Config } from '../../config/config.ts';
+import type { Outcome, Turn } from '../../runs/runtime.ts';
+import { metrics } from '../../telemetry/metrics.ts';
+import type { Span } from '../../telemetry/span.ts';
+import type { Bridge, Grant } from './bridge.ts';
+import { Calls } from './calls.ts';
+import type { CliProcess } from './cli-process.ts';
+import { Exchange } from './exchange.ts';
+import { accountFailure, failed, failure } from './failures.ts';
+import type { SessionFiles } from './files.ts';
+import { Halt, Halted } from './halt.ts';
+import { freshSync, lastCliRun, planSync, type Sync } from './history.ts';
+import type { Pool } from './pool.ts';
+import { buildPrompt } from './prompts.ts';
+import { initializeReply, SERVER_NAME, setServersReply } from './wire.ts';
+
+const BRIDGE_TRIES = 2;
+/** The CLI ignores a shorter timeout than a second, and then gives a call only a minute. */
+const BRIDGE_TIMEOUT_MARGIN_MS = 1000;
+/** It goes to argv, where it must not pass for a flag. */
+const MODEL_NAME = /^\w[!-~]*$/;
+
+export interface Engine {
+  config: Config;
+  version: string;
+  pool: Pool;
+  bridge: Bridge;
+  files: SessionFiles;
+}
+
+/** One attempt of a run: gets a process whose context is in step with the log, plays the turn, and gives it back. */
+export class Attempt {
+  readonly #halt: Halt;
+  readonly #calls: Calls;
+  #sync: Sync;
+  #cli: CliProcess | undefined;
+  #grant: Grant | undefined;
+  #warm = false;
+  /** Whether the process ended its turn in good order, holding what the log does. */
+  #inStep = false;
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly turn: Turn,
+  ) {
+    this.#sync = planSync(turn);
+    this.#halt = new Halt(turn.signal, engine.config.runs.silenceMs);
+    this.#calls = new Calls(turn, this.#halt);
+  }
+
+  async play(): Promise<Outcome> {
+    const span = this.turn.recorder.openSpan('claudecli.process', { 'hango.claudecli.version': this.engine.version });
+    try {
+      await this.#exchange((await this.#reuse()) ?? (await this.#launch()));
+    } catch (error) {
+      if (error instanceof HangoError) this.#halt.with(failed(error));
+      else if (!(error instanceof Halted)) {
+        this.#halt.with(failed(new HangoError('internal_error', '')));
+        throw error;
+      }
+    } finally {
+      this.#finish(span, await this.#halt.reached);
+    }
+    return this.#halt.reached;
+  }
+
+  /** A live process ignores changes to its model, prompt and tools, and knows only the runs that it played. */
+  #key(lastRunId: string | null): string {
+    const { agent, tools } = this.turn;
+    return JSON.stringify([this.#sync.cliSessionId, lastRunId, agent.model, agent.systemPrompt, tools.specs]);
+  }
+
+  async #reuse(): Promise<CliProcess | undefined> {
+    if (this.#sync.mode !== 'resume') return undefined;
+    const cli = this.engine.pool.take(this.turn.sessionId, this.#key(lastCliRun(this.turn)));
+    if (!cli) return undefined;
+    this.#cli = cli;
+    cli.log = this.turn.log;
+    try {
+      await this.#connectBridge(cli);
+    } catch (error) {
+      // Nothing has been sent yet, so a new process can take over.
+      if (error instanceof HangoError) return undefined;
+      throw error;
+    }
+    this.#warm = true;
+    return cli;
+  }
+
+  async #launch(): Promise<CliProcess> {
+    const { pool, files } = this.engine;
+    const { sessionId, agent, log } = this.turn;
+    if (!MODEL_NAME.test(agent.model)) throw failure('model_not_found');
+    await this.#halt.race(this.#halt.whileBusy(pool.vacate(sessionId)));
+    if (this.#sync.mode === 'resume') {
+      if (pool.wasKilled(this.#sync.cliSessionId)) this.#sync = freshSync(this.turn);
+      else if (await files.isTranscriptCut(sessionId, this.#sync.cliSessionId)) this.#replaceMissingSession();
+    }
+
+    const { cliSessionId, mode } = this.#sync;
+    const launch = { cliSessionId, resume: mode === 'resume', model: agent.model, systemPrompt: agent.systemPrompt };
+    const cli = await pool.launch(sessionId, launch, log);
+    this.#cli = cli;
+    try {
+      await this.#checkAccount(cli);
+    } catch (error) {
+      if (!cli.exit || this.#halt.outcome) throw error;
+      // Each of these leads to a new session under a random id, for which none of them holds.
+      if (launch.resume && cli.refusal === 'session_missing') this.#replaceMissingSession();
+      else if (launch.resume || (cliSessionId === sessionId && cli.refusal)) this.#sync = freshSync(this.turn);
+      else throw error;
+      return this.#launch();
+    }
+    await this.#connectBridge(cli);
+    return cli;
+  }
+
+  #replaceMissingSession(): void {
+    const fresh = freshSync(this.turn);
+    const losesHistory = fresh.mode === 'rebuild';
+    if (losesHistory && this.engine.config.claudeCli.onMissingSession === 'fail') throw failure('cli_session_missing');
+    this.#sync = fresh;
+  }
+
+  /** Asked at each launch, since an update of the CLI can change which credential it picks. */
+  async #checkAccount(cli: CliProcess): Promise<void> {
+    const reply = initializeReply.safeParse(await this.#halt.race(cli.request('initialize'))).data;
+    const problem = reply ? accountFailure(reply.account) : failure('cli_crashed');
+    if (problem) throw problem;
+  }
+
+  /** Each try has a new token, because the CLI does not try a failed configuration again. */
+  async #connectBridge(cli: CliProcess): Promise<void> {
+    const { bridge, config } = this.engine;
+    const timeout = config.runs.deadlineMs + BRIDGE_TIMEOUT_MARGIN_MS;
+    for (let tries = 0; tries < BRIDGE_TRIES; tries++) {
+      this.#grant?.release();
+      this.#grant = bridge.grant(this.#calls);
+      const headers = { Authorization: this.#grant.authorization };
+      const servers = { [SERVER_NAME]: { type: 'http', url: bridge.url, headers, timeout, alwaysLoad: true } };
+      const reply = setServersReply.safeParse(await this.#halt.race(cli.request('mcp_set_servers', { servers }))).data;
+      if (reply && !(SERVER_NAME in reply.errors)) return;
+    }
+    throw failure('cli_bridge_failed');
+  }
+
+  async #exchange(cli: CliProcess): Promise<void> {
+    const { recorder } = this.turn;
+    const prompt = await buildPrompt(this.turn, this.#sync);
+    if (this.#halt.outcome) return;
+    this.#halt.heard();
+    recorder.cliHolds(this.#sync.cliSessionId);
+    this.#inStep = await new Exchange(this.turn, cli, this.#calls, this.#halt).play(prompt);
+    // Refused text would draw the same refusal in every later turn of that CLI session.
+    if (!this.#inStep || errorCodeOf(this.#halt.outcome) === 'input_refused') recorder.cliHolds(null);
+    await this.#calls.idle();
+  }
+
+  #finish(span: Span, outcome: Outcome): void {
+    const cli = this.#cli;
+    const errorCode = errorCodeOf(outcome);
+    this.#grant?.release();
+    if (cli) {
+      cli.listener = undefined;
+      // After a failure the next run gets a new process, which reads the sign-in anew.
+      this.engine.pool.release(
+        this.turn.sessionId,
+        cli,
+        this.#inStep && !errorCode ? this.#key(this.turn.runId) : null,
+      );
+    }
+    metrics.cliExits.add(1, { outcome: this.#exitLabel(outcome) });
+    span.set({
+      'hango.claudecli.session_mode': this.#sync.mode,
+      'hango.claudecli.warm': this.#warm,
+      'process.pid': cli?.pid,
+      'process.exit.code': cli?.exit?.code ?? undefined,
+    });
+    span.end(errorCode);
+  }
+
+  #exitLabel(outcome: Outcome): string {
+    const code = errorCodeOf(outcome);
+    if (code === 'cli_session_missing') return 'session_missing';
+    if (code === 'cli_silent' || this.#cli?.exit?.signal) return 'killed';
+    if (outcome.status === 'interrupted') return this.#cli && !this.#inStep ? 'killed' : 'cancelled';
+    return code ? 'error' : 'success';
+  }
+}
+
+function errorCodeOf(outcome: Outcome | undefined): string | undefined {
+  return outcome?.status === 'failed' ? outcome.error.code : undefined;
+}

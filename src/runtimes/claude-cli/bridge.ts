@@ -1,0 +1,99 @@
+import { randomBytes, timingSafeEqual } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { codeOf, HangoError } from '../../common/errors.ts';
+import type { Address } from '../../config/values.ts';
+import { metrics } from '../../telemetry/metrics.ts';
+import { answerMcp, type BridgeTools, INVALID_REQUEST, PROTOCOL_VERSIONS, type Reply, refusal } from './mcp.ts';
+
+const TOKEN_BYTES = 32;
+const LARGEST_BODY = 8 * 1024 * 1024;
+const LOOPBACK_HOST = /^(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?$/i;
+
+export interface Grant {
+  /** The value of the `Authorization` header. */
+  authorization: string;
+  release(): void;
+}
+
+/** Serves hango's tools to the CLI: MCP over HTTP on loopback, with a bearer token for each run. */
+export class Bridge {
+  readonly #grants = new Map<Buffer, BridgeTools>();
+  readonly #server: Server;
+  #url = '';
+
+  private constructor() {
+    // Idle connections stay open: closing one could cross a call that the CLI is just sending on it.
+    this.#server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
+      this.#answer(request).then(
+        ({ status, body }) => {
+          response.statusCode = status;
+          if (status === 405) response.setHeader('allow', 'POST');
+          if (body) response.setHeader('content-type', 'application/json');
+          response.end(body && JSON.stringify(body));
+        },
+        () => response.destroy(),
+      );
+    });
+  }
+
+  static async listen({ host, port }: Address): Promise<Bridge> {
+    const bridge = new Bridge();
+    await once(bridge.#server.listen(port, host), 'listening').catch((error: unknown) => {
+      throw new HangoError(
+        'invalid_settings',
+        `HANGO_CLAUDE_CLI_BRIDGE_ADDR cannot be listened on (${codeOf(error)}). Use 127.0.0.1:0 to have a free port chosen.`,
+      );
+    });
+    const bound = bridge.#server.address() as AddressInfo;
+    bridge.#url = `http://${host.includes(':') ? `[${host}]` : host}:${bound.port}/mcp`;
+    return bridge;
+  }
+
+  get url(): string {
+    return this.#url;
+  }
+
+  grant(tools: BridgeTools): Grant {
+    const authorization = `Bearer ${randomBytes(TOKEN_BYTES).toString('base64url')}`;
+    const secret = Buffer.from(authorization);
+    this.#grants.set(secret, tools);
+    return { authorization, release: () => this.#grants.delete(secret) };
+  }
+
+  async close(): Promise<void> {
+    const closed = new Promise((resolve) => this.#server.close(resolve));
+    this.#server.closeAllConnections();
+    await closed;
+  }
+
+  async #answer(request: IncomingMessage): Promise<Reply> {
+    const refuse = (status: number, message: string): Reply => refusal(status, INVALID_REQUEST, message);
+    const { host = '', origin, authorization = '', 'mcp-protocol-version': version } = request.headers;
+    const hosts = origin === undefined ? [host] : [host, origin.replace(/^https?:\/\//, '')];
+    if (!hosts.every((name) => LOOPBACK_HOST.test(name))) return refuse(403, 'Only local clients are served.');
+    if (request.url !== '/mcp') return refuse(404, 'Use /mcp.');
+    const tools = this.#toolsFor(Buffer.from(authorization));
+    if (!tools) {
+      metrics.cliUnauthorized.add(1);
+      return refuse(401, 'Send the bearer token of a run that is executing.');
+    }
+    if (request.method !== 'POST') return refuse(405, 'Use POST.');
+    // This is also what makes a newer client fall back from `server/discover` to `initialize`.
+    if (version !== undefined && !PROTOCOL_VERSIONS.includes(String(version)))
+      return refuse(400, `Use one of the protocol versions ${PROTOCOL_VERSIONS.join(', ')}.`);
+    const length = Number(request.headers['content-length']);
+    if (Number.isNaN(length)) return refuse(411, 'Send Content-Length.');
+    if (length > LARGEST_BODY) return refuse(413, `Send at most ${LARGEST_BODY} bytes.`);
+    return answerMcp(await text(request), tools);
+  }
+
+  #toolsFor(given: Buffer): BridgeTools | undefined {
+    for (const [secret, tools] of this.#grants) {
+      if (secret.length === given.length && timingSafeEqual(secret, given)) return tools;
+    }
+    return undefined;
+  }
+}

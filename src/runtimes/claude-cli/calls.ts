@@ -1,0 +1,92 @@
+import type { Turn } from '../../runs/runtime.ts';
+import type { ToolResult, ToolSpec } from '../../runs/tool.ts';
+import type { ToolCallBlock } from '../../sessions/message.ts';
+import { metrics } from '../../telemetry/metrics.ts';
+import type { Halt } from './halt.ts';
+import type { BridgeTools } from './mcp.ts';
+import type { UserEvent } from './wire.ts';
+
+const NOT_RUN: ToolResult = { text: 'This call did not run: it is not part of a finished message.', isError: true };
+const PAUSED: ToolResult = { text: 'The turn was paused before this call had its result.', isError: true };
+
+/**
+ * The tool calls of one attempt. The CLI sends a call while its message is still streaming, and a call must be on
+ * record before it runs, so each waits here for its message. What runs is the recorded call, never the request's copy.
+ */
+export class Calls implements BridgeTools {
+  readonly specs: readonly ToolSpec[];
+  /** By id; null for a call whose message was thrown away. */
+  readonly #known = new Map<string, ToolCallBlock | null>();
+  readonly #running = new Set<Promise<unknown>>();
+  #messageOpen = false;
+  #waiting: (() => void)[] = [];
+
+  constructor(
+    private readonly turn: Pick<Turn, 'tools' | 'recorder'>,
+    private readonly halt: Halt,
+  ) {
+    this.specs = turn.tools.specs;
+  }
+
+  messageOpened(): void {
+    this.#messageOpen = true;
+  }
+
+  messageSettled(recorded: readonly ToolCallBlock[], dropped: readonly ToolCallBlock[]): void {
+    this.#messageOpen = false;
+    for (const call of dropped) this.#known.set(call.id, null);
+    for (const call of recorded) this.#known.set(call.id, call);
+    for (const proceed of this.#waiting.splice(0)) proceed();
+  }
+
+  async call(name: string, callId: string | undefined): Promise<ToolResult> {
+    const count = (status: string): void => metrics.cliBridgeCalls.add(1, { tool: name, status });
+    const call = callId === undefined ? undefined : await this.#onRecord(callId);
+    if (call?.name !== name || this.halt.outcome) {
+      count('refused');
+      return NOT_RUN;
+    }
+    const running = this.#run(call, count);
+    this.#running.add(running);
+    return this.halt.whileBusy(running).finally(() => this.#running.delete(running));
+  }
+
+  /** Records the results that the CLI made up itself, as for an unknown tool. The recorder ignores the others. */
+  streamedResults(event: UserEvent): void {
+    // These too can come before the end of their message.
+    if (this.#messageOpen) return void this.#waiting.push(() => this.streamedResults(event));
+    for (const part of event.message.content) {
+      if (part.type !== 'tool_result') continue;
+      const call = this.#known.get(part.tool_use_id);
+      const text = typeof part.content === 'string' ? part.content : part.content.map((each) => each.text).join('');
+      if (call) this.turn.recorder.toolResult(call, { text, isError: part.is_error });
+    }
+  }
+
+  /** Settles once no call is running. */
+  async idle(): Promise<void> {
+    await Promise.allSettled(this.#running);
+  }
+
+  async #onRecord(id: string): Promise<ToolCallBlock | null | undefined> {
+    while (!this.halt.outcome && (this.#messageOpen || !this.#known.has(id))) {
+      await Promise.race([new Promise<void>((proceed) => this.#waiting.push(proceed)), this.halt.reached]);
+    }
+    return this.#known.get(id);
+  }
+
+  async #run(call: ToolCallBlock, count: (status: string) => void): Promise<ToolResult> {
+    const outcome = await this.turn.tools.call(call).catch((error: unknown) => {
+      count('interrupted');
+      throw error;
+    });
+    if (outcome === 'suspended') {
+      count('suspended');
+      this.halt.with({ status: 'suspended' });
+      return PAUSED;
+    }
+    count(outcome.isError ? 'error' : 'ok');
+    this.turn.recorder.toolResult(call, outcome);
+    return outcome;
+  }
+}

@@ -1,0 +1,124 @@
+import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
+import type { HangoError } from '../../common/errors.ts';
+import type { Turn } from '../../runs/runtime.ts';
+import type { Calls } from './calls.ts';
+import type { CliProcess, Listener } from './cli-process.ts';
+import { type Clues, failed, failure, initFailure, outcomeOf, retryFailure } from './failures.ts';
+import type { Halt } from './halt.ts';
+import { Translator } from './translator.ts';
+import type { CliEvent, ResultEvent, RetryEvent } from './wire.ts';
+
+const INTERRUPT_GRACE_MS = 500;
+/** The blocks of an unstreamed response are written together; this long after one, no other is coming. */
+const LAST_BLOCK_MS = 50;
+
+/** One prompt and the CLI's events up to its result. */
+export class Exchange implements Listener {
+  readonly #translator: Translator;
+  readonly #clues: Clues = {};
+  #over = false;
+  #timer: NodeJS.Timeout | undefined;
+  #resolve: (inStep: boolean) => void = () => {};
+
+  constructor(
+    private readonly turn: Pick<Turn, 'recorder' | 'iterationsLeft'>,
+    private readonly cli: CliProcess,
+    private readonly calls: Calls,
+    private readonly halt: Halt,
+  ) {
+    this.#translator = new Translator(turn.recorder, {
+      opening: () => {
+        // --max-turns is the limit; this covers a resumed run, which has used some of it.
+        if (this.#translator.messages < turn.iterationsLeft) calls.messageOpened();
+        else halt.with({ status: 'succeeded', stopReason: 'max_iterations' });
+        return !halt.outcome;
+      },
+      settled: (recorded, dropped) => calls.messageSettled(recorded, dropped),
+    });
+  }
+
+  /** Plays until the outcome is decided and the CLI has stopped. Gives whether the CLI then holds what the log does. */
+  play(prompt: ContentBlockParam[]): Promise<boolean> {
+    return new Promise((resolve) => {
+      this.#resolve = resolve;
+      this.halt.onReached = () => this.#interrupt();
+      this.cli.listener = this;
+      if (this.cli.exit) this.exit();
+      else this.cli.prompt(prompt);
+    });
+  }
+
+  event(event: CliEvent): void {
+    if (this.#over) return;
+    this.halt.heard();
+    if (event.type === 'result') return this.#result(event);
+    // After an interrupt the CLI reports open calls as refused, which they were not.
+    if (this.halt.outcome) return;
+    switch (event.type) {
+      case 'stream_event':
+        return this.#translator.stream(event);
+      case 'assistant':
+        if (event.message.model === '<synthetic>') this.#clues.error = event.error;
+        else if (this.#translator.blocks(event)) this.#after(LAST_BLOCK_MS, () => this.#translator.flush());
+        return;
+      case 'user':
+        return this.calls.streamedResults(event);
+      case 'rate_limit_event':
+        this.#clues.limit = event.rate_limit_info.status === 'rejected' ? event.rate_limit_info : undefined;
+        return;
+      case 'system':
+        if (event.subtype === 'init') return this.#failWith(initFailure(event));
+        if (event.subtype === 'api_retry') return this.#retry(event);
+        return this.turn.recorder.notice('model_fallback', "The agent's model is unavailable; trying another.");
+    }
+  }
+
+  exit(): void {
+    if (this.#over) return;
+    this.#translator.breakOff();
+    this.#end(false);
+    this.#failWith(failure('cli_crashed'));
+  }
+
+  #retry(event: RetryEvent): void {
+    this.#translator.moveOn();
+    this.#failWith(retryFailure(event));
+    if (this.halt.outcome) return;
+    this.halt.heard(event.retry_delay_ms);
+    const seconds = Math.ceil(event.retry_delay_ms / 1000);
+    this.turn.recorder.notice('retrying', `The model did not answer; trying again in ${seconds} s.`);
+  }
+
+  #result(result: ResultEvent): void {
+    const models = Object.values(result.model_usage_since_last_result);
+    const cost = models.reduce((sum, { costUSD }) => sum + costUSD, 0);
+    this.turn.recorder.cliUsage(result.num_turns, cost);
+    // A turn that outran its interrupt has an ending that the log lacks.
+    if (this.halt.outcome) return this.#end(result.is_error);
+    this.#translator.finish();
+    this.#end(true);
+    this.halt.with(outcomeOf(result, this.#clues));
+  }
+
+  #interrupt(): void {
+    if (this.#over) return;
+    this.#translator.breakOff();
+    this.cli.interrupt();
+    this.#after(INTERRUPT_GRACE_MS, () => this.#end(false));
+  }
+
+  #failWith(error: HangoError | null): void {
+    if (error) this.halt.with(failed(error));
+  }
+
+  #after(ms: number, action: () => void): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(action, ms);
+  }
+
+  #end(inStep: boolean): void {
+    this.#over = true;
+    clearTimeout(this.#timer);
+    this.#resolve(inStep);
+  }
+}

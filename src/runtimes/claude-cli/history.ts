@@ -1,0 +1,43 @@
+import { randomUUID } from 'node:crypto';
+import type { Turn } from '../../runs/runtime.ts';
+import type { Message } from '../../sessions/message.ts';
+
+export type TurnHistory = Pick<Turn, 'runId' | 'sessionId' | 'history' | 'cliState'>;
+
+/** How to bring a CLI session in step with the log. */
+export interface Sync {
+  mode: 'new' | 'resume' | 'rebuild';
+  cliSessionId: string;
+  /** The messages from before this run that the CLI lacks. */
+  missing: readonly Message[];
+}
+
+/** Resumes the CLI's session if the log is what it holds plus new input, or plus more of this very run. */
+export function planSync(turn: TurnHistory): Sync {
+  const { cliState, history, runId } = turn;
+  if (!cliState) return freshSync(turn, turn.sessionId);
+  const head = history.findLastIndex(({ id }) => id === cliState.headId);
+  const onlyInputFollows = history.slice(head + 1).every(({ role }) => role === 'user');
+  const inStep = cliState.openRunId === null ? onlyInputFollows : cliState.openRunId === runId;
+  if (head < 0 || !inStep) return freshSync(turn);
+  return { mode: 'resume', cliSessionId: cliState.cliSessionId, missing: history.slice(head + 1, runStart(turn)) };
+}
+
+export function freshSync(turn: TurnHistory, cliSessionId: string = randomUUID()): Sync {
+  const missing = turn.history.slice(0, runStart(turn));
+  return { mode: missing.length > 0 ? 'rebuild' : 'new', cliSessionId, missing };
+}
+
+/** The run's input, and whatever its earlier attempts finished. */
+export function runMessages(turn: TurnHistory): readonly Message[] {
+  return turn.history.slice(runStart(turn));
+}
+
+/** The run that the CLI session played last. */
+export function lastCliRun({ cliState, history }: TurnHistory): string | null {
+  return cliState?.openRunId ?? history.findLast(({ id }) => id === cliState?.headId)?.runId ?? null;
+}
+
+function runStart({ history, runId }: TurnHistory): number {
+  return history.findLastIndex((message) => message.runId !== runId) + 1;
+}

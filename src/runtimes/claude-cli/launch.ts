@@ -1,0 +1,88 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { HangoError } from '../../common/errors.ts';
+import type { Config, Environment } from '../../config/config.ts';
+import { SERVER_NAME } from './wire.ts';
+
+/** Older versions ignore `client_composed`, and send the model any file that an input names with `@`. */
+const OLDEST_VERSION = '2.1.248';
+const VERSION_TIMEOUT_MS = 20_000;
+/** Has Linux stop the CLI when hango dies. Without it, an orphan plays its turn to the end. */
+const DIE_WITH_PARENT = ['setpriv', '--pdeathsig', 'TERM', '--'] as const;
+
+const ALLOWED_VARIABLE =
+  /^(HOME|PATH|USER|LOGNAME|LANG|LANGUAGE|LC_[A-Z]+|TZ|(HTTPS?|ALL)_PROXY|(https?|all)_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|CLAUDE_CONFIG_DIR|CLAUDE_CODE_OAUTH_TOKEN)$/;
+
+export type Command = readonly [file: string, ...args: string[]];
+
+export interface Installation {
+  command: Command;
+  version: string;
+  env: Environment;
+}
+
+export interface Launch {
+  cliSessionId: string;
+  resume: boolean;
+  model: string;
+  systemPrompt: string;
+}
+
+/** Throws `invalid_settings` when the CLI is missing or too old. */
+export async function findCli(config: Config): Promise<Installation> {
+  const { path } = config.claudeCli;
+  const env = childEnvironment(config);
+  const output = ([file, ...args]: Command): Promise<string | null> =>
+    promisify(execFile)(file, args, { env, timeout: VERSION_TIMEOUT_MS, killSignal: 'SIGKILL' }).then(
+      ({ stdout }) => stdout,
+      () => null,
+    );
+  const [banner, guard] = await Promise.all([output([path, '--version']), output([...DIE_WITH_PARENT, 'true'])]);
+  const version = banner?.match(/\d+\.\d+\.\d+/)?.[0];
+  if (!version) {
+    throw new HangoError(
+      'invalid_settings',
+      `HANGO_CLAUDE_CLI_PATH must name Claude Code, but \`${path} --version\` gave no version. Install it with \`npm install -g @anthropic-ai/claude-code\` or correct the path; on a node without it, set HANGO_CLAUDE_CLI_SERVE=false.`,
+    );
+  }
+  if (version.localeCompare(OLDEST_VERSION, 'en', { numeric: true }) < 0) {
+    throw new HangoError(
+      'invalid_settings',
+      `HANGO_CLAUDE_CLI_PATH names Claude Code ${version}, but hango needs ${OLDEST_VERSION} or later. Run \`claude update\`.`,
+    );
+  }
+  return { command: guard === null ? [path] : [...DIE_WITH_PARENT, path], version, env };
+}
+
+function childEnvironment({ env, claudeCli }: Config): Environment {
+  // A proxy must never see the bridge's tokens and calls.
+  const direct = [env.no_proxy || env.NO_PROXY, claudeCli.bridge.host].filter(Boolean).join(',');
+  const noProxy = direct.startsWith('*,') ? '*' : direct;
+  return {
+    ...Object.fromEntries(Object.entries(env).filter(([name, value]) => value && ALLOWED_VARIABLE.test(name))),
+    NO_PROXY: noProxy,
+    no_proxy: noProxy,
+    // An empty --setting-sources keeps out hooks and CLAUDE.md, but not auto-memory.
+    CLAUDE_CODE_DISABLE_AUTO_MEMORY: '1',
+  };
+}
+
+export function launchArguments(launch: Launch, systemPromptFile: string, maxTurns: number): string[] {
+  return [
+    ['-p', '--verbose', '--include-partial-messages'],
+    ['--input-format', 'stream-json', '--output-format', 'stream-json'],
+    ['--model', launch.model],
+    [launch.resume ? '--resume' : '--session-id', launch.cliSessionId],
+    ['--tools', ''],
+    // The bridge is added over the control channel, so that its token is in no file.
+    ['--strict-mcp-config', '--mcp-config', '{"mcpServers":{}}'],
+    ['--allowedTools', `mcp__${SERVER_NAME}`],
+    ['--setting-sources', ''],
+    // Otherwise another Claude Code of the same account can start a turn in an idle process.
+    ['--settings', '{"crossSessionInbound":"refuse"}'],
+    ['--max-turns', String(maxTurns)],
+    ['--append-system-prompt-file', systemPromptFile],
+    // Otherwise a resumed session ignores a changed system prompt.
+    ['--system-prompt-snapshot', 'off'],
+  ].flat();
+}

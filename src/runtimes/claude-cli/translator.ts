@@ -1,0 +1,169 @@
+import type { Generation, Recorder } from '../../runs/runtime.ts';
+import { type Block, callsOf, type ToolCallBlock, textOf } from '../../sessions/message.ts';
+import type { Tokens } from '../../usage/tokens.ts';
+import { type ApiMessage, type ApiUsage, type AssistantEvent, type StreamEvent, TOOL_PREFIX } from './wire.ts';
+
+const NO_TOKENS: Tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+
+export interface MessageListener {
+  /** Asked before each model response: false leaves it unrecorded. */
+  opening(): boolean;
+  /** A response is over. The `recorded` calls are in the log; the `dropped` ones must never run. */
+  settled(recorded: ToolCallBlock[], dropped: ToolCallBlock[]): void;
+}
+
+interface Draft extends Omit<Generation, 'content' | 'provider'> {
+  id: string;
+  /** False for a response that the CLI fetched in one piece, as it does after an error in a stream. */
+  streamed: boolean;
+  /** The index of the block that is streaming. */
+  index: number;
+  blocks: { index: number; block: Block }[];
+}
+
+/** Puts the CLI's deltas and its one event per content block together into one generation per model response. */
+export class Translator {
+  /** How many assistant messages are recorded. */
+  messages = 0;
+  #draft: Draft | undefined;
+  /** A text that was cut short. The CLI asks the model for the rest, and the two become one message. */
+  #unfinished: { draft: Draft; text: string } | undefined;
+  #carried = '';
+  /** What clients have been sent since the last message. */
+  #shown = '';
+
+  constructor(
+    private readonly recorder: Pick<Recorder, 'text' | 'resetText' | 'generation'>,
+    private readonly listener: MessageListener,
+  ) {}
+
+  stream({ event, abandoned_blocks }: StreamEvent): void {
+    if (event.type === 'message_start') return this.#open(event.message, true);
+    const draft = this.#draft;
+    if (!draft?.streamed) return;
+    if (event.type === 'content_block_delta') {
+      draft.firstTokenAt ??= Date.now();
+      if (event.delta.text) this.#show(event.delta.text);
+    } else if (event.type === 'content_block_start') {
+      draft.index = event.index;
+    } else if (event.type === 'message_delta') {
+      draft.stopReason = event.delta.stop_reason ?? null;
+      draft.tokens = tokensOf(event.usage, draft.tokens);
+    } else if (event.type === 'message_stop') {
+      this.#close(draft, abandoned_blocks?.from_block_index);
+    }
+  }
+
+  /** Gives true when the block belongs to an unstreamed response. No event marks the end of one: call `flush`. */
+  blocks({ message }: AssistantEvent): boolean {
+    if (this.#draft?.id !== message.id) this.#open(message, false);
+    const draft = this.#draft;
+    if (!draft) return false;
+    for (const part of message.content) {
+      if (part.type === 'other' || (part.type === 'text' && !part.text)) continue;
+      const block: Block =
+        part.type === 'text' ? part : { type: 'tool_call', id: part.id, name: ownName(part.name), input: part.input };
+      draft.blocks.push({ index: draft.index, block });
+    }
+    if (!draft.streamed) draft.stopReason = message.stop_reason ?? draft.stopReason;
+    return !draft.streamed;
+  }
+
+  /** Records an unstreamed response, if one is open. */
+  flush(): void {
+    if (this.#draft && !this.#draft.streamed) this.#close(this.#draft);
+  }
+
+  /** The CLI has moved on: a response that is still streaming will never end. */
+  moveOn(): void {
+    if (this.#draft) this.#close(this.#draft, this.#draft.streamed ? 0 : undefined);
+  }
+
+  /** The turn is over. */
+  finish(): void {
+    this.moveOn();
+    const last = this.#unfinished;
+    this.#unfinished = undefined;
+    if (last) this.#record(last.draft, [{ type: 'text', text: last.text }]);
+  }
+
+  /** The turn is broken off. Open responses are counted, and their text is left to the recorder. */
+  breakOff(): void {
+    for (const draft of [this.#unfinished?.draft, this.#draft]) if (draft) this.#record(draft, null);
+    this.#unfinished = this.#draft = undefined;
+  }
+
+  #open({ id, model, usage }: ApiMessage, streamed: boolean): void {
+    this.moveOn();
+    if (!this.listener.opening()) return;
+    if (this.#unfinished) {
+      this.#record(this.#unfinished.draft, null);
+      this.#carried = this.#unfinished.text;
+      this.#unfinished = undefined;
+    }
+    const times = { startedAt: Date.now(), firstTokenAt: null };
+    const tokens = tokensOf(usage, NO_TOKENS);
+    this.#draft = { id, model, streamed, index: 0, blocks: [], stopReason: null, tokens, ...times };
+  }
+
+  /** Keeps the blocks before `cutAt`, as the CLI does. */
+  #close(draft: Draft, cutAt?: number): void {
+    this.#draft = undefined;
+    const own = draft.blocks
+      .filter(({ index }) => cutAt === undefined || index < cutAt)
+      .map(({ block }) => block)
+      .filter((block) => block.type === 'text' || draft.stopReason !== 'refusal');
+    const content = withTextBefore(this.#carried, own);
+    const text = textOf(content);
+    const calls = callsOf(own);
+    this.#correctShown(text);
+
+    const cutShort = cutAt !== undefined || draft.stopReason === 'max_tokens';
+    if (content.length === 0 || (cutShort && own.length === 0)) this.#record(draft, null);
+    else if (cutShort && calls.length === 0) this.#unfinished = { draft, text };
+    else this.#record(draft, content);
+
+    const dropped = callsOf(draft.blocks.map(({ block }) => block)).filter((call) => !calls.includes(call));
+    this.listener.settled(calls, dropped);
+  }
+
+  #record({ model, stopReason, tokens, startedAt, firstTokenAt }: Draft, content: Block[] | null): void {
+    this.recorder.generation({ provider: 'claude_cli', model, content, stopReason, tokens, startedAt, firstTokenAt });
+    if (!content) return;
+    this.messages++;
+    this.#shown = this.#carried = '';
+  }
+
+  #show(text: string): void {
+    this.#shown += text;
+    this.recorder.text(text);
+  }
+
+  #correctShown(text: string): void {
+    if (!text.startsWith(this.#shown)) {
+      this.recorder.resetText();
+      this.#shown = '';
+    }
+    if (text !== this.#shown) this.#show(text.slice(this.#shown.length));
+  }
+}
+
+function ownName(name: string): string {
+  return name.startsWith(TOOL_PREFIX) ? name.slice(TOOL_PREFIX.length) : name;
+}
+
+function withTextBefore(text: string, blocks: Block[]): Block[] {
+  if (!text) return blocks;
+  const [first, ...rest] = blocks;
+  if (first?.type === 'text') return [{ type: 'text', text: text + first.text }, ...rest];
+  return [{ type: 'text', text }, ...blocks];
+}
+
+function tokensOf(usage: ApiUsage, before: Tokens): Tokens {
+  return {
+    input: usage.input_tokens ?? before.input,
+    output: usage.output_tokens ?? before.output,
+    cacheRead: usage.cache_read_input_tokens ?? before.cacheRead,
+    cacheWrite: usage.cache_creation_input_tokens ?? before.cacheWrite,
+  };
+}
