@@ -20,6 +20,7 @@ export const settings = z.object({
   HANGO_MONTHLY_BUDGET_USD: value.dollars.default(100),
 
   HANGO_MAX_CONCURRENT: value.count.default(32),
+  HANGO_MAX_QUEUED: value.count.default(1000),
   HANGO_MAX_ITERATIONS: value.count.default(25),
   HANGO_RUN_DEADLINE: value.positiveDuration.prefault('10m'),
   HANGO_SILENCE_TIMEOUT: value.positiveDuration.prefault('3m'),
@@ -50,6 +51,8 @@ export interface ClaudeCliConfig {
 
 export interface RunLimits {
   maxConcurrent: number;
+  /** Per person. */
+  maxQueued: number;
   maxIterations: number;
   deadlineMs: number;
   /** How long a model or the CLI may say nothing before the turn is given up. */
@@ -96,6 +99,7 @@ export function parseConfig(env: Environment): Config {
     monthlyBudgetUsd: set.HANGO_MONTHLY_BUDGET_USD,
     runs: {
       maxConcurrent: set.HANGO_MAX_CONCURRENT,
+      maxQueued: set.HANGO_MAX_QUEUED,
       maxIterations: set.HANGO_MAX_ITERATIONS,
       deadlineMs: set.HANGO_RUN_DEADLINE,
       silenceMs: set.HANGO_SILENCE_TIMEOUT,

@@ -13,6 +13,8 @@ export interface Db {
   rows<Row = never>(query: Sql): Promise<Row[]>;
   /** Inside a transaction, joins it. */
   transaction<T>(work: (db: Db) => Promise<T>): Promise<T>;
+  /** Runs `action` once what has been written so far is visible to others. */
+  afterCommit(action: () => void): void;
 }
 
 export interface Database extends Db {
@@ -58,6 +60,7 @@ export function openDatabase(url: string, log: Log): Database {
     url,
     rows: (query) => execute(pool, query),
     transaction: (work) => transact(pool, work),
+    afterCommit: (action) => action(),
     close: () => pool.end(),
   };
 }
@@ -74,12 +77,22 @@ async function execute<Row>(client: pg.Pool | pg.PoolClient, query: Sql): Promis
 
 async function transact<T>(pool: pg.Pool, work: (db: Db) => Promise<T>): Promise<T> {
   const client = await pool.connect();
-  const db: Db = { rows: (query) => execute(client, query), transaction: (inner) => inner(db) };
+  const actions: (() => void)[] = [];
+  let open = true;
   let broken = false;
+  const db: Db = {
+    // Work that outlives its transaction must not reach a connection that someone else has by now.
+    rows: (query) => (open ? execute(client, query) : Promise.reject(new Error('the transaction has ended'))),
+    transaction: (inner) => inner(db),
+    afterCommit: (action) => actions.push(action),
+  };
   try {
     await client.query('begin');
-    const result = await work(db);
+    const result = await work(db).finally(() => {
+      open = false;
+    });
     await client.query('commit');
+    for (const action of actions) action();
     return result;
   } catch (error) {
     await client.query('rollback').catch(() => {

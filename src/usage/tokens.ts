@@ -5,3 +5,20 @@ export interface Tokens {
   cacheRead: number;
   cacheWrite: number;
 }
+
+/** The same counts as they are stored and shown. */
+export interface TokenColumns {
+  input_tokens: number;
+  output_tokens: number;
+  cache_read_input_tokens: number;
+  cache_creation_input_tokens: number;
+}
+
+export function tokenColumns(tokens: Tokens): TokenColumns {
+  return {
+    input_tokens: tokens.input,
+    output_tokens: tokens.output,
+    cache_read_input_tokens: tokens.cacheRead,
+    cache_creation_input_tokens: tokens.cacheWrite,
+  };
+}

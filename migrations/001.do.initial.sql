@@ -1,0 +1,250 @@
+-- Ids are UUIDv7, made by hango: they sort by age and serve as list cursors.
+-- Content is `json`, not `jsonb`, which would reorder keys and so break prompt caching and thinking signatures.
+-- Busy tables have only the foreign key that deletes them: each other one would lock a shared row on every insert.
+
+create table tenants (
+  id uuid primary key,
+  name text not null,
+  monthly_budget_usd numeric
+);
+
+create table users (
+  id uuid primary key,
+  tenant_id uuid not null references tenants on delete cascade,
+  name text not null,
+  role text not null check (role in ('admin', 'member')),
+  timezone text,
+  language text,
+  monthly_budget_usd numeric,
+  -- From this moment no admin can issue a way into the account.
+  first_used_at timestamptz,
+  created_at timestamptz not null default now()
+);
+create index on users (tenant_id, id);
+
+create table api_keys (
+  id uuid primary key,
+  user_id uuid not null references users on delete cascade,
+  issued_by uuid not null,
+  name text not null,
+  hash bytea not null unique,
+  created_at timestamptz not null default now()
+);
+create index on api_keys (user_id, id);
+
+-- A person's space has the person's id, and the household's has the tenant's.
+create table spaces (
+  id uuid primary key,
+  tenant_id uuid not null references tenants on delete cascade,
+  kind text not null check (kind in ('person', 'group', 'household')),
+  user_id uuid unique references users on delete cascade,
+  check ((kind = 'person') = (user_id is not distinct from id))
+);
+
+-- Metadata only: admins read it, and it outlives what it describes.
+create table audit_log (
+  id uuid primary key,
+  tenant_id uuid not null,
+  user_id uuid not null,
+  run_id uuid,
+  action text not null,
+  target text not null,
+  status text not null,
+  duration_ms integer,
+  created_at timestamptz not null default now()
+);
+create index on audit_log (tenant_id, id);
+create index on audit_log (user_id, id);
+create index on audit_log (run_id, id);
+
+create table agents (
+  id uuid primary key,
+  tenant_id uuid not null references tenants on delete cascade,
+  created_by uuid references users on delete set null,
+  -- Marks the agents that hango made itself, so that each is made once.
+  seed text check (seed in ('default', 'subscription')),
+  name text not null,
+  provider text not null,
+  model text not null,
+  system_prompt text not null,
+  tools text[],
+  visibility text not null check (visibility in ('private', 'tenant')),
+  created_at timestamptz not null default now(),
+  deleted_at timestamptz,
+  unique (created_by, seed)
+);
+create index on agents (tenant_id, id);
+
+create table sessions (
+  id uuid primary key,
+  tenant_id uuid not null,
+  space_id uuid not null references spaces on delete cascade,
+  agent_id uuid not null,
+  head_id uuid,
+  cli_state jsonb,
+  created_at timestamptz not null default now(),
+  updated_at timestamptz not null default now()
+) with (fillfactor = 80);
+create index on sessions (space_id, id);
+
+create table messages (
+  id uuid primary key,
+  session_id uuid not null references sessions on delete cascade,
+  parent_id uuid,
+  run_id uuid,
+  role text not null check (role in ('user', 'assistant', 'tool')),
+  author_id uuid,
+  content json not null,
+  created_at timestamptz not null default now()
+);
+create index on messages (session_id);
+
+create table attachments (
+  id uuid primary key,
+  space_id uuid not null,
+  session_id uuid not null references sessions on delete cascade,
+  bytes bytea not null
+);
+alter table attachments alter bytes set storage external;
+create index on attachments (session_id);
+
+-- A tool result too large for a prompt.
+create table result_pages (
+  result_id uuid not null,
+  page integer not null,
+  space_id uuid not null,
+  session_id uuid not null references sessions on delete cascade,
+  text text not null,
+  primary key (result_id, page)
+);
+create index on result_pages (session_id);
+
+create table runs (
+  id uuid primary key,
+  seq bigint generated always as identity,
+  tenant_id uuid not null,
+  space_id uuid not null,
+  session_id uuid not null references sessions on delete cascade,
+  created_by uuid not null,
+  origin text not null check (origin in ('api', 'telegram', 'wakeup', 'peer', 'parent')),
+  kind text not null default 'turn' check (kind in ('turn', 'compaction')),
+  parent_id uuid,
+  idempotency_key text,
+  request_hash bytea,
+  trace_id text not null,
+  parent_span_id text,
+
+  -- Accepted messages. The first commit of an attempt moves them into the history, on top of `base_id`.
+  inputs jsonb not null,
+  base_id uuid,
+
+  status text not null default 'queued'
+    check (status in ('queued', 'running', 'waiting', 'succeeded', 'failed', 'cancelled')),
+  lane text not null check (lane in ('main', 'claude_cli')),
+  -- Fair queueing: a person's runs take one round each, so a newcomer goes ahead of the rest of a burst.
+  round bigint not null,
+  slot integer,
+  node_id uuid,
+  lease_until timestamptz,
+  -- The fence. Drains and questions raise it too, so only `crashes` counts against the run.
+  attempt integer not null default 0,
+  crashes integer not null default 0,
+  cancel_requested boolean not null default false,
+  -- Time spent running, which is all that counts towards the deadline.
+  elapsed_ms integer not null default 0,
+
+  iterations integer not null default 0,
+  usage jsonb not null,
+  output text,
+  stop_reason text,
+  error jsonb,
+
+  created_at timestamptz not null default now(),
+  queued_at timestamptz not null default now(),
+  claimed_at timestamptz,
+  finished_at timestamptz
+) with (fillfactor = 80, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
+create index on runs (session_id, id);
+create index on runs (space_id, id);
+create unique index runs_idempotency on runs (created_by, idempotency_key) where idempotency_key is not null;
+create index runs_queue on runs (lane, round, seq) where status = 'queued';
+create index runs_queue_by_person on runs (created_by, lane, round) where status = 'queued';
+-- These two hold a lane to its cap and a session to one run at a time, whichever nodes claim at once.
+create unique index runs_lane_slot on runs (lane, slot) where status = 'running';
+create unique index runs_session_started on runs (session_id) where finished_at is null and attempt > 0;
+create index runs_session_order on runs (session_id, seq) where finished_at is null;
+
+-- One row a batch. An entry of `events` is {type, data}, or a bare string for a text delta.
+create table run_events (
+  run_id uuid not null references runs on delete cascade,
+  attempt integer not null,
+  last_seq integer not null,
+  events json not null,
+  primary key (run_id, attempt, last_seq)
+);
+
+create table tool_calls (
+  run_id uuid not null references runs on delete cascade,
+  call_id text not null,
+  -- A hash of the tool's name and arguments.
+  fingerprint text not null,
+  seq bigint generated always as identity,
+  status text not null check (status in ('started', 'waiting', 'done')),
+  result json,
+  primary key (run_id, call_id, fingerprint)
+);
+
+create table usage_records (
+  id uuid primary key,
+  tenant_id uuid not null,
+  user_id uuid not null,
+  run_id uuid not null,
+  provider text not null,
+  model text not null,
+  input_tokens bigint not null,
+  output_tokens bigint not null,
+  cache_read_input_tokens bigint not null,
+  cache_creation_input_tokens bigint not null,
+  cost_usd numeric not null,
+  estimated boolean not null,
+  created_at timestamptz not null default now()
+);
+create index on usage_records (run_id);
+create index on usage_records (model) where estimated;
+
+-- Sums of usage_records, so that a budget check reads a few rows. Runs that commit together use different shards.
+create table usage_days (
+  tenant_id uuid not null,
+  day date not null,
+  user_id uuid not null,
+  provider text not null,
+  shard integer not null,
+  calls bigint not null,
+  input_tokens bigint not null,
+  output_tokens bigint not null,
+  cache_read_input_tokens bigint not null,
+  cache_creation_input_tokens bigint not null,
+  cost_usd numeric not null,
+  estimated_cost_usd numeric not null,
+  primary key (tenant_id, day, user_id, provider, shard)
+) with (fillfactor = 50);
+
+create table memories (
+  id uuid primary key,
+  tenant_id uuid not null,
+  space_id uuid not null references spaces on delete cascade,
+  text text not null,
+  -- A hash of the text, so that a fact is saved once.
+  digest bytea not null,
+  created_at timestamptz not null default now(),
+  unique (space_id, digest)
+);
+create index on memories (space_id, id);
+
+create table memory_terms (
+  space_id uuid not null,
+  term text collate "C" not null,
+  memory_id uuid not null references memories on delete cascade,
+  primary key (space_id, term, memory_id)
+);
+create index on memory_terms (memory_id);

@@ -1,0 +1,68 @@
+import { HangoError, notFound } from '../common/errors.ts';
+import { newId, newSecret, sha256 } from '../common/ids.ts';
+import { type Db, sql } from '../db/database.ts';
+import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
+import { type Actor, actorJson } from './actor.ts';
+import { auditChange } from './audit.ts';
+import { getUser } from './users.ts';
+
+export interface KeyInfo {
+  id: string;
+  name: string;
+  issued_by: string;
+  created_at: Date;
+}
+
+/** Keys are long and random, so a fast hash protects them as well as a slow one would. */
+export async function authenticate(db: Db, key: string): Promise<Actor | undefined> {
+  const [found] = await db.rows<{ actor: Actor; unused: boolean }>(sql`
+    select ${actorJson()} as actor, u.first_used_at is null as unused
+    from api_keys k join users u on u.id = k.user_id where k.hash = ${sha256(key)}`);
+  if (found?.unused) await markUsed(db, found.actor.userId);
+  return found?.actor;
+}
+
+async function markUsed(db: Db, userId: string): Promise<void> {
+  await db.rows(sql`update users set first_used_at = coalesce(first_used_at, now()) where id = ${userId}`);
+}
+
+/** People let themselves in; an admin lets someone in only until the account is first used. Call it in the transaction that issues. */
+async function requireMayIssue(tx: Db, actor: Actor, userId: string): Promise<void> {
+  await tx.rows(sql`select from users where id = ${userId} for share`);
+  const user = await getUser(tx, actor, userId);
+  if (user.id !== actor.userId && user.first_used_at) {
+    throw new HangoError('account_in_use', 'This account is in use, so only its owner can add a way into it.', 403);
+  }
+}
+
+/** The key itself is returned here and nowhere else. */
+export function issueKey(
+  db: Db,
+  actor: Actor,
+  userId: string,
+  { name = '', key = `hango_${newSecret()}` }: { name?: string | undefined; key?: string | undefined },
+): Promise<{ id: string; key: string }> {
+  const id = newId();
+  return db.transaction(async (tx) => {
+    await requireMayIssue(tx, actor, userId);
+    await tx.rows(sql`insert into api_keys (id, user_id, issued_by, name, hash)
+      values (${id}, ${userId}, ${actor.userId}, ${name}, ${sha256(key)})`);
+    await auditChange(tx, actor, 'key_issued', id);
+    return { id, key };
+  });
+}
+
+export async function listKeys(db: Db, actor: Actor, userId: string, page: PageRequest): Promise<Page<KeyInfo>> {
+  await getUser(db, actor, userId);
+  const query = sql`select id, name, issued_by, created_at from api_keys where user_id = ${userId} ${paged(page, 'oldest')}`;
+  return toPage(await db.rows<KeyInfo>(query), page);
+}
+
+export async function revokeKey(db: Db, actor: Actor, userId: string, keyId: string): Promise<void> {
+  await getUser(db, actor, userId);
+  await db.transaction(async (tx) => {
+    const revoked = await tx.rows(sql`delete from api_keys where id = ${keyId} and user_id = ${userId} returning id`);
+    if (revoked.length === 0) throw notFound('key');
+    await auditChange(tx, actor, 'key_revoked', keyId);
+  });
+}

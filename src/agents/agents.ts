@@ -1,0 +1,106 @@
+import { type Actor, isInPrivate, requireAdmin } from '../accounts/actor.ts';
+import { auditChange } from '../accounts/audit.ts';
+import { notFound } from '../common/errors.ts';
+import { newId } from '../common/ids.ts';
+import { clean } from '../common/text.ts';
+import { type Db, empty, type Sql, sql } from '../db/database.ts';
+import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
+import type { Agent } from './agent.ts';
+import { mayUseProvider, providerNotAllowed } from './owner-rule.ts';
+
+export type AgentFields = Omit<Agent, 'id' | 'tenantId' | 'createdBy'>;
+export type AgentSeed = 'default' | 'subscription';
+
+/** The JSON of an `Agent`, from a row of `agents` named `a`. */
+export const agentJson: Sql = sql`json_build_object('id', a.id, 'tenantId', a.tenant_id, 'createdBy', a.created_by,
+  'name', a.name, 'provider', a.provider, 'model', a.model, 'systemPrompt', a.system_prompt, 'tools', a.tools,
+  'visibility', a.visibility)`;
+
+/** Whether agent `a` can be seen: shared ones by the tenant, and private and subscription ones by their creator in private. */
+export function agentVisible(tenantId: Sql | string, privateUserId: Sql | string | null): Sql {
+  return sql`(a.tenant_id = ${tenantId} and a.deleted_at is null
+    and (a.created_by = ${privateUserId} or (a.visibility = 'tenant' and a.provider <> 'claude_cli')))`;
+}
+
+export function visibleTo(actor: Actor): Sql {
+  return agentVisible(actor.tenantId, isInPrivate(actor) ? actor.userId : null);
+}
+
+async function selectAgents(db: Db, actor: Actor, rest: Sql): Promise<Agent[]> {
+  const rows = await db.rows<{ agent: Agent }>(
+    sql`select ${agentJson} as agent from agents a where ${visibleTo(actor)} ${rest}`,
+  );
+  return rows.map((row) => row.agent);
+}
+
+export async function getAgent(db: Db, actor: Actor, id: string, lock: Sql = empty): Promise<Agent> {
+  const [agent] = await selectAgents(db, actor, sql`and id = ${id} ${lock}`);
+  if (!agent) throw notFound('agent');
+  return agent;
+}
+
+export async function listAgents(db: Db, actor: Actor, page: PageRequest): Promise<Page<Agent>> {
+  return toPage(await selectAgents(db, actor, paged(page, 'oldest')), page);
+}
+
+/** With a `seed` that the actor has had before, even if it was changed or deleted since, nothing is stored. */
+export async function createAgent(
+  db: Db,
+  ownerId: string | null,
+  actor: Actor,
+  fields: AgentFields,
+  seed: AgentSeed | null = null,
+): Promise<Agent> {
+  const agent = allowed(ownerId, actor, { ...fields, id: newId(), tenantId: actor.tenantId, createdBy: actor.userId });
+  await db.transaction(async (tx) => {
+    const created = await tx.rows(sql`
+      insert into agents (id, tenant_id, created_by, seed, ${FIELD_COLUMNS})
+      values (${agent.id}, ${agent.tenantId}, ${agent.createdBy}, ${seed}, ${fieldValues(agent)})
+      on conflict do nothing returning id`);
+    if (created.length > 0) await auditChange(tx, actor, 'agent_created', agent.id);
+  });
+  return agent;
+}
+
+export function updateAgent(
+  db: Db,
+  ownerId: string | null,
+  actor: Actor,
+  id: string,
+  changes: Partial<AgentFields>,
+): Promise<Agent> {
+  return db.transaction(async (tx) => {
+    const agent = allowed(ownerId, actor, { ...(await editable(tx, actor, id)), ...changes });
+    await tx.rows(sql`update agents set (${FIELD_COLUMNS}) = (${fieldValues(agent)}) where id = ${id}`);
+    await auditChange(tx, actor, 'agent_updated', id);
+    return agent;
+  });
+}
+
+/** Its sessions stay readable, and take no more runs. */
+export function deleteAgent(db: Db, actor: Actor, id: string): Promise<void> {
+  return db.transaction(async (tx) => {
+    await editable(tx, actor, id);
+    await tx.rows(sql`update agents set deleted_at = now(), system_prompt = '' where id = ${id}`);
+    await auditChange(tx, actor, 'agent_deleted', id);
+  });
+}
+
+/** An agent is its creator's to change, and a shared one also an admin's. */
+async function editable(tx: Db, actor: Actor, id: string): Promise<Agent> {
+  const agent = await getAgent(tx, actor, id, sql`for update`);
+  if (agent.createdBy !== actor.userId) requireAdmin(actor);
+  return agent;
+}
+
+function allowed(ownerId: string | null, actor: Actor, agent: Agent): Agent {
+  if (!mayUseProvider(ownerId, actor, agent)) throw providerNotAllowed(ownerId);
+  return agent.provider === 'claude_cli' ? { ...agent, visibility: 'private' } : agent;
+}
+
+const FIELD_COLUMNS = sql`name, provider, model, system_prompt, tools, visibility`;
+
+function fieldValues(agent: Agent): Sql {
+  const { name, provider, model, systemPrompt, tools, visibility } = agent;
+  return sql`${name}, ${provider}, ${model}, ${systemPrompt}, ${tools?.map(clean) ?? null}, ${visibility}`;
+}

@@ -1,0 +1,26 @@
+import { raw, type Sql, sql } from './database.ts';
+
+export interface PageRequest {
+  limit: number;
+  /** The id of the last item of the page before. */
+  cursor?: string | undefined;
+}
+
+export interface Page<Item> {
+  data: Item[];
+  next_cursor: string | null;
+}
+
+const FIRST_ID = '00000000-0000-0000-0000-000000000000';
+const LAST_ID = 'ffffffff-ffff-ffff-ffff-ffffffffffff';
+
+/** Ends a `where` clause with the page's range and order. It fetches one row more, for `toPage`. */
+export function paged({ limit, cursor }: PageRequest, order: 'oldest' | 'newest'): Sql {
+  const [after, direction, start] = order === 'oldest' ? ['>', 'asc', FIRST_ID] : ['<', 'desc', LAST_ID];
+  return sql`and id ${raw(after)} ${cursor ?? start} order by id ${raw(direction)} limit ${limit + 1}`;
+}
+
+export function toPage<Item extends { id: string }>(rows: Item[], { limit }: PageRequest): Page<Item> {
+  const data = rows.slice(0, limit);
+  return { data, next_cursor: rows.length > limit ? (data.at(-1)?.id ?? null) : null };
+}

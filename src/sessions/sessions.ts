@@ -1,0 +1,39 @@
+import { type Actor, inSpaceOf } from '../accounts/actor.ts';
+import { getAgent } from '../agents/agents.ts';
+import { notFound } from '../common/errors.ts';
+import { newId } from '../common/ids.ts';
+import { type Db, one, raw, type Sql, sql } from '../db/database.ts';
+import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
+
+export interface Session {
+  id: string;
+  agent_id: string;
+  head_id: string | null;
+  created_at: Date;
+  updated_at: Date;
+}
+
+const COLUMNS = raw('id, agent_id, head_id, created_at, updated_at');
+
+export function insertSession(actor: Actor, id: string, agentId: string, condition: Sql = sql`true`): Sql {
+  return sql`insert into sessions (id, tenant_id, space_id, agent_id)
+    select ${id}, ${actor.tenantId}, ${actor.spaceId}, ${agentId} where ${condition} returning ${COLUMNS}`;
+}
+
+export async function createSession(db: Db, actor: Actor, agentId: string): Promise<Session> {
+  await getAgent(db, actor, agentId);
+  return one<Session>(db, insertSession(actor, newId(), agentId));
+}
+
+export async function getSession(db: Db, actor: Actor, id: string): Promise<Session> {
+  const [session] = await db.rows<Session>(
+    sql`select ${COLUMNS} from sessions s where id = ${id} and ${inSpaceOf(actor, 's')}`,
+  );
+  if (!session) throw notFound('session');
+  return session;
+}
+
+export async function listSessions(db: Db, actor: Actor, page: PageRequest): Promise<Page<Session>> {
+  const query = sql`select ${COLUMNS} from sessions s where ${inSpaceOf(actor, 's')} ${paged(page, 'newest')}`;
+  return toPage(await db.rows<Session>(query), page);
+}
