@@ -1,4 +1,37 @@
+import type { z } from 'zod';
+import type { Actor } from '../accounts/actor.ts';
+import type { Db } from '../db/database.ts';
 import type { ToolCallBlock } from '../sessions/message.ts';
+import type { Log } from '../telemetry/log.ts';
+import type { Claim } from './claim.ts';
+import type { RunRecorder } from './recorder.ts';
+
+export interface Tool<Input = unknown> {
+  name: string;
+  description: string;
+  input: z.ZodType<Input>;
+  /**
+   * `database`: its writes go through `context.db`, and commit together with its result.
+   * `outside`: it acts where nothing can be rolled back, so a call whose outcome was lost is not made again.
+   */
+  effect: 'none' | 'database' | 'outside';
+  /** Returns the text for the model. A `HangoError` becomes an error result with its message. */
+  run(input: Input, context: ToolContext): Promise<string | typeof SUSPEND>;
+}
+
+/** What a tool returns when its result will come later, through `resolveCall`. */
+export const SUSPEND: unique symbol = Symbol('suspend');
+
+export interface ToolContext {
+  /** The run's creator in the run's space: all that the tool may touch. */
+  actor: Actor;
+  run: Claim;
+  db: Db;
+  signal: AbortSignal;
+}
+
+/** Makes the toolbox of one attempt. */
+export type OpenToolbox = (attempt: ToolContext & { recorder: RunRecorder; log: Log }) => Toolbox;
 
 /** A tool as a model is told of it. */
 export interface ToolSpec {

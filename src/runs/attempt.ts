@@ -1,0 +1,201 @@
+import { mayUseProvider } from '../agents/owner-rule.ts';
+import type { Failure } from '../common/errors.ts';
+import { throughOutage } from '../db/database.ts';
+import { readAttachment } from '../sessions/attachments.ts';
+import type { Histories } from '../sessions/history.ts';
+import { unansweredCalls } from '../sessions/message.ts';
+import type { Log } from '../telemetry/log.ts';
+import { budgetRefusal, readBudget } from '../usage/budget.ts';
+import type { Prices } from '../usage/prices.ts';
+import { answerCalls } from './answer-calls.ts';
+import type { Claim } from './claim.ts';
+import type { Ending } from './commit.ts';
+import { observeAttempt, observeAttemptEnd } from './instruments.ts';
+import { Journal } from './journal.ts';
+import { RunLostError } from './leases.ts';
+import { RunRecorder } from './recorder.ts';
+import { type Lane, laneOf, type Run } from './run.ts';
+import type { Outcome, Runtime, Turn } from './runtime.ts';
+import type { Services } from './services.ts';
+import type { OpenToolbox, Toolbox } from './tool.ts';
+
+/** What plays runs on a node. The composition root supplies it. */
+export interface Workshop {
+  /** A lane has none when this node has it switched off; its runs are then forbidden before they need one. */
+  runtimes: Partial<Record<Lane, Runtime>>;
+  openToolbox: OpenToolbox;
+  histories: Histories;
+  prices: Prices;
+}
+
+type Interruption = 'cancel' | 'deadline' | 'drain';
+
+const FORBIDDEN: Failure = {
+  code: 'runtime_forbidden',
+  message:
+    'This run may not use the subscription: it is off, or the run is not its owner’s. Use an agent with provider anthropic.',
+};
+const AGENT_GONE: Failure = {
+  code: 'agent_unavailable',
+  message: 'The agent was deleted or made private. Start a new session with another one.',
+};
+const INTERNAL: Failure = {
+  code: 'internal_error',
+  message: 'hango hit a fault of its own. Try again; the log has the details under this run’s id.',
+};
+
+/** Plays a claimed run on its runtime, until it ends, waits or is taken away. */
+export class Attempt {
+  readonly #turn = new AbortController();
+  readonly #abandon = new AbortController();
+  readonly #calls = new Set<Promise<unknown>>();
+  readonly #log: Log;
+  #interruption: Interruption | undefined;
+
+  constructor(
+    readonly claim: Claim,
+    private readonly services: Services,
+    private readonly workshop: Workshop,
+    private readonly batchMs: () => number,
+  ) {
+    this.#log = services.log.child({ run_id: claim.id, trace_id: claim.traceId });
+  }
+
+  interrupt(reason: Interruption): void {
+    this.#interruption ??= reason;
+    this.#turn.abort();
+  }
+
+  /** Stops without another write. The run is someone else's, or will be when its lease ends. */
+  abandon(): void {
+    this.#abandon.abort();
+    this.#turn.abort();
+  }
+
+  /** Never rejects. */
+  async play(): Promise<void> {
+    const { claim, services, workshop } = this;
+    const span = observeAttempt(claim);
+    const deadline = setTimeout(
+      () => this.interrupt('deadline'),
+      Math.max(0, services.config.runs.deadlineMs - claim.elapsedMs),
+    );
+    let left: Run | null = null;
+    try {
+      const history = await throughOutage(this.#abandon.signal, () => workshop.histories.take(claim.headId));
+      const journal: Journal = new Journal(services, claim, {
+        progress: (ending) => recorder.progress(ending),
+        batchMs: this.batchMs,
+        lost: (error) => this.#lose(error),
+        abandoned: this.#abandon.signal,
+      });
+      const recorder = new RunRecorder(claim, history, journal, workshop.prices, span);
+      recorder.begin();
+      const ending = await this.#reachEnding(recorder);
+      if ('stopReason' in ending) recorder.settle();
+      left = await journal.end(this.#abandon.signal.aborted ? null : ending);
+      if (left) workshop.histories.keep(history);
+      if (left && ending.status === 'queued') services.bus.publish('queue', ending.lane);
+    } catch (error) {
+      this.#lose(error);
+    }
+    clearTimeout(deadline);
+    observeAttemptEnd(span, claim, left);
+    this.#log[left?.error ? 'warn' : 'info'](
+      { status: left?.status ?? 'lost', attempt: claim.attempt, error: left?.error?.code },
+      'run',
+    );
+  }
+
+  async #reachEnding(recorder: RunRecorder): Promise<Ending> {
+    const { claim } = this;
+    if (claim.cancelRequested) return { status: 'cancelled', stopReason: 'cancelled' };
+    if (!mayUseProvider(this.services.config.claudeCli.ownerId, claim.actor, claim.agent)) return failed(FORBIDDEN);
+    if (!claim.agentVisible) return failed(AGENT_GONE);
+    // The agent's provider may have changed while the run was queued.
+    const lane = laneOf(claim.agent.provider);
+    if (lane !== claim.lane) return { status: 'queued', lane };
+
+    const outcome = await this.#playTurn(recorder).catch((err: unknown): Outcome => {
+      if (this.#turn.signal.aborted) return { status: 'interrupted' };
+      this.#log.error({ err }, 'the runtime threw');
+      return { status: 'failed', error: INTERNAL };
+    });
+    if (this.#calls.size > 0) {
+      this.#turn.abort();
+      await Promise.allSettled(this.#calls);
+    }
+    if (outcome.status === 'succeeded') return outcome;
+    if (outcome.status === 'failed') return failed(outcome.error);
+    if (outcome.status === 'suspended') return { status: 'waiting' };
+    if (this.#interruption === 'cancel') return { status: 'cancelled', stopReason: 'cancelled' };
+    if (recorder.answered) return { status: 'succeeded', stopReason: 'end_turn' };
+    if (this.#interruption !== 'deadline') return { status: 'queued', lane };
+    const message =
+      'The run took longer than HANGO_RUN_DEADLINE allows. Ask for less at a time, or raise that setting.';
+    return failed({ code: 'deadline_exceeded', message }, 'deadline');
+  }
+
+  async #playTurn(recorder: RunRecorder): Promise<Outcome> {
+    const { claim, services } = this;
+    const runtime = this.workshop.runtimes[claim.lane];
+    if (!runtime) return { status: 'failed', error: FORBIDDEN };
+    const turn = this.#turnWith(recorder);
+    // Calls that an earlier attempt left open get their stored result, or run now.
+    if ((await answerCalls(turn, unansweredCalls(turn.history))) === 'suspended') return { status: 'suspended' };
+    if (turn.signal.aborted) return { status: 'interrupted' };
+    if (claim.iterations >= services.config.runs.maxIterations)
+      return { status: 'succeeded', stopReason: 'max_iterations' };
+    return runtime(turn);
+  }
+
+  #turnWith(recorder: RunRecorder): Turn {
+    const { claim } = this;
+    const { db, config } = this.services;
+    const { actor } = claim;
+    const { signal } = this.#turn;
+    const log = this.#log;
+    return {
+      runId: claim.id,
+      sessionId: claim.sessionId,
+      resumed: claim.attempt > 1,
+      agent: claim.agent,
+      history: recorder.history,
+      cliState: claim.cliState,
+      tools: this.#tracked(this.workshop.openToolbox({ actor, run: claim, db, signal, recorder, log })),
+      iterationsLeft: config.runs.maxIterations - claim.iterations,
+      signal,
+      recorder,
+      log,
+      checkBudget: async () => {
+        // The claim brought the budget along, which saves the first call a round trip.
+        if (recorder.iterations === claim.iterations) return budgetRefusal(claim.budget);
+        await recorder.commit();
+        return budgetRefusal(await throughOutage(signal, () => readBudget(db, actor, config.monthlyBudgetUsd)));
+      },
+      readAttachment: (id) => throughOutage(signal, () => readAttachment(db, actor, id)),
+    };
+  }
+
+  /** Notes the calls in flight, so that none outlives the attempt. */
+  #tracked(tools: Toolbox): Toolbox {
+    return {
+      specs: tools.specs,
+      call: (call) => {
+        const outcome = tools.call(call).finally(() => this.#calls.delete(outcome));
+        this.#calls.add(outcome);
+        return outcome;
+      },
+    };
+  }
+
+  #lose(err: unknown): void {
+    if (!(err instanceof RunLostError || this.#abandon.signal.aborted))
+      this.#log.error({ err }, 'could not store the run');
+    this.abandon();
+  }
+}
+
+function failed(error: Failure, stopReason: string = 'error'): Ending {
+  return { status: 'failed', stopReason, error };
+}

@@ -1,0 +1,22 @@
+import { type Actor, inSpaceOf } from '../accounts/actor.ts';
+import { sql } from '../db/database.ts';
+import { getRun, type Lane, RUN, type Run } from './run.ts';
+import type { Services } from './services.ts';
+
+/** queued or waiting → cancelled. A running run is told to stop and ends itself; a finished one stays as it is. */
+export async function cancelRun({ db, bus }: Services, actor: Actor, id: string): Promise<Run> {
+  const [changed] = await db.rows<Run & { lane: Lane }>(sql`
+    update runs set cancel_requested = true,
+      status = case when status = 'running' then status else 'cancelled' end,
+      stop_reason = case when status <> 'running' then 'cancelled' end,
+      finished_at = case when status <> 'running' then now() end
+    where id = ${id} and ${inSpaceOf(actor, 'runs')} and finished_at is null
+    returning ${RUN}, lane`);
+  if (!changed) return getRun(db, actor, id);
+  const { lane, ...run } = changed;
+  db.afterCommit(() => {
+    bus.publish(run.status === 'running' ? 'cancel' : 'run', id);
+    bus.publish('queue', lane);
+  });
+  return run;
+}

@@ -1,0 +1,84 @@
+import { type AuditEntry, writeAudit } from '../accounts/audit.ts';
+import type { Failure } from '../common/errors.ts';
+import { type Db, empty, join, json, type Sql, sql } from '../db/database.ts';
+import { insertMessages } from '../sessions/history.ts';
+import type { Message } from '../sessions/message.ts';
+import { recordUsage, type UsageRecord } from '../usage/records.ts';
+import type { Claim } from './claim.ts';
+import { insertReports, type Report } from './events.ts';
+import { fenced, LEASE, RunLostError, STOP_CLOCK } from './leases.ts';
+import { type Lane, RUN, type Run, type RunUsage } from './run.ts';
+import type { CliState } from './runtime.ts';
+
+/** The ways out of `running` that an attempt takes itself. */
+export type Ending =
+  | { status: 'succeeded' | 'cancelled'; stopReason: string }
+  | { status: 'failed'; stopReason: string; error: Failure }
+  | { status: 'waiting' }
+  | { status: 'queued'; lane: Lane };
+
+/** What an attempt has recorded since its last commit. */
+export interface Batch {
+  reports: Report[];
+  lastSeq: number;
+  messages: Message[];
+  usage: UsageRecord[];
+  audit: AuditEntry[];
+  /** Where the run and its session stand; null when only events were added. */
+  progress: Progress | null;
+  ending: Ending | undefined;
+}
+
+export interface Progress {
+  baseId: string | null;
+  headId: string | null;
+  cliState: CliState | null;
+  iterations: number;
+  usage: RunUsage;
+  output: string | null;
+}
+
+/**
+ * Stores a batch in one statement, behind the fence; storing it twice does no harm. Returns the run when the
+ * batch has an ending. Throws `RunLostError` if the attempt no longer owns the run.
+ */
+export async function commitBatch(db: Db, claim: Claim, batch: Batch): Promise<Run | undefined> {
+  const { progress, ending } = batch;
+  const owned = sql`exists (select from run)`;
+  const changes = [
+    ending ? endingChanges(ending) : sql`lease_until = now() + ${LEASE}`,
+    progress &&
+      sql`inputs = '[]', base_id = ${progress.baseId}, iterations = ${progress.iterations},
+        usage = ${json(progress.usage)}, output = ${progress.output}`,
+  ];
+  const writes = [
+    sql`run as (update runs set ${present(changes)} where ${fenced(claim)} returning ${ending ? RUN : sql`id`})`,
+    progress &&
+      sql`session as (update sessions set head_id = ${progress.headId}, cli_state = ${json(progress.cliState)},
+        updated_at = now() where id = ${claim.sessionId} and ${owned})`,
+    batch.messages.length > 0 && sql`messages as (${insertMessages(claim.sessionId, batch.messages, owned)})`,
+    batch.reports.length > 0 && sql`events as (${insertReports(claim, batch.lastSeq, batch.reports, owned)})`,
+    batch.audit.length > 0 && sql`audit as (${writeAudit(claim.actor, batch.audit, owned)})`,
+    batch.usage.length > 0 && recordUsage(claim.actor, batch.usage, claim.slot, owned),
+  ];
+  const [run] = await db.rows<Run>(sql`with ${present(writes)} select * from run`);
+  if (!run) throw new RunLostError();
+  return ending && run;
+}
+
+function endingChanges(ending: Ending): Sql {
+  switch (ending.status) {
+    case 'queued':
+      return sql`${STOP_CLOCK}, status = 'queued', queued_at = now(), lane = ${ending.lane}`;
+    case 'waiting':
+      // A cancel that came too late for this attempt is left to the next, or the run would wait for ever.
+      return sql`${STOP_CLOCK}, status = case when cancel_requested then 'queued' else 'waiting' end`;
+    default:
+      return sql`${STOP_CLOCK}, status = ${ending.status}, stop_reason = ${ending.stopReason}, finished_at = now()
+        ${ending.status === 'failed' ? sql`, error = ${json(ending.error)}` : empty}`;
+  }
+}
+
+function present(parts: (Sql | false | null)[]): Sql {
+  return join(parts.filter((part) => part));
+}

@@ -1,0 +1,62 @@
+import { type Db, json, type Sql, sql } from '../db/database.ts';
+import type { Fence } from './leases.ts';
+import type { Run } from './run.ts';
+
+/** What an attempt reports. A bare string is a text delta: there are so many that they are kept lean. */
+export type Report =
+  | string
+  | { type: 'text-reset'; data: object }
+  | { type: 'tool-call'; data: { id: string; name: string; input: unknown } }
+  | { type: 'tool-result'; data: { id: string; name: string; text: string; is_error: boolean } }
+  | { type: 'notice'; data: { code: string; message: string } };
+
+/** The first and last events are not stored: they follow from the run, so every stream has them exactly once. */
+export type RunEvent = { id: string } & (
+  | Exclude<Report, string>
+  | { type: 'text-delta'; data: { text: string } }
+  | { type: 'run-started'; data: { run_id: string; session_id: string } }
+  | { type: 'run-finished'; data: Run }
+);
+
+/** A place in a run's stream: after report `seq`, counted from 1, of `attempt`. */
+export interface Position {
+  attempt: number;
+  seq: number;
+}
+
+export const STARTED_ID = '0-0';
+export const FINISHED_ID = 'end';
+export const EVENT_ID = /^(\d{1,9}-\d{1,9}|end)$/;
+
+export function positionOf(eventId: string): Position {
+  const [attempt = 0, seq = 0] = eventId.split('-').map(Number);
+  return { attempt, seq };
+}
+
+/** `reports` are those that come right after `from`. */
+export function eventsOf(from: Position, reports: readonly Report[]): RunEvent[] {
+  return reports.map((report, index) => {
+    const id = `${from.attempt}-${from.seq + index + 1}`;
+    return typeof report === 'string' ? { id, type: 'text-delta', data: { text: report } } : { id, ...report };
+  });
+}
+
+export function insertReports(run: Fence, lastSeq: number, reports: readonly Report[], condition: Sql): Sql {
+  return sql`insert into run_events (run_id, attempt, last_seq, events)
+    select ${run.id}, ${run.attempt}, ${lastSeq}, ${json(reports)} where ${condition} on conflict do nothing`;
+}
+
+const BATCHES_PER_READ = 32;
+
+/** The next stored events after `after`; empty when there are no more. */
+export async function readEvents(db: Db, runId: string, after: Position): Promise<RunEvent[]> {
+  const batches = await db.rows<{ attempt: number; last_seq: number; events: Report[] }>(sql`
+    select attempt, last_seq, events from run_events
+    where run_id = ${runId} and (attempt, last_seq) > (${after.attempt}, ${after.seq})
+    order by attempt, last_seq limit ${BATCHES_PER_READ}`);
+  return batches.flatMap(({ attempt, last_seq, events }) => {
+    const before = last_seq - events.length;
+    const seq = attempt === after.attempt ? Math.max(before, after.seq) : before;
+    return eventsOf({ attempt, seq }, events.slice(seq - before));
+  });
+}

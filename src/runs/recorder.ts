@@ -1,0 +1,192 @@
+import type { Attributes } from '@opentelemetry/api';
+import type { AuditEntry } from '../accounts/audit.ts';
+import { newId } from '../common/ids.ts';
+import { clean, cleanValue } from '../common/text.ts';
+import { type Block, callsOf, type Message, type ToolCallBlock, textOf, unansweredCalls } from '../sessions/message.ts';
+import type { Span } from '../telemetry/span.ts';
+import { type Prices, roundUsd } from '../usage/prices.ts';
+import { tokenColumns } from '../usage/tokens.ts';
+import type { Claim } from './claim.ts';
+import type { Ending, Progress } from './commit.ts';
+import { observeGeneration } from './instruments.ts';
+import type { Journal } from './journal.ts';
+import type { RunUsage } from './run.ts';
+import type { Generation, Recorder } from './runtime.ts';
+import type { ToolResult } from './tool.ts';
+
+const INTERRUPTED: ToolResult = {
+  text: 'The run ended before this call had a result. It may or may not have taken effect.',
+  isError: true,
+};
+
+/** Keeps an attempt's history, output and usage, and hands each change to the journal. */
+export class RunRecorder implements Recorder {
+  /** The span under which generations and tool calls go. */
+  span: Span;
+  iterations: number;
+  /** Whether the last thing recorded is a whole answer. */
+  answered = false;
+  #baseId: string | null;
+  #output: string | null;
+  #usage: RunUsage;
+  #unfinished = '';
+  /** Undefined until the runtime says what the CLI holds. */
+  #cliSessionId: string | null | undefined;
+
+  constructor(
+    private readonly claim: Claim,
+    readonly history: Message[],
+    private readonly journal: Journal,
+    private readonly prices: Prices,
+    span: Span,
+  ) {
+    this.span = span;
+    this.iterations = claim.iterations;
+    this.#baseId = claim.baseId;
+    this.#output = claim.output;
+    this.#usage = claim.usage;
+  }
+
+  /** Puts the run's inputs in the history, unless an earlier attempt has. */
+  begin(): void {
+    if (this.claim.attempt > 1) this.resetText();
+    if (this.claim.inputs.length === 0) return;
+    // The run before may have ended where no attempt could tidy up after it.
+    for (const call of unansweredCalls(this.history)) this.#appendResult(call, INTERRUPTED);
+    this.#baseId = this.history.at(-1)?.id ?? null;
+    for (const { id, authorId, content } of this.claim.inputs) this.#append('user', content, id, authorId);
+  }
+
+  text(delta: string): void {
+    if (!delta) return;
+    this.answered = false;
+    this.#unfinished += delta;
+    this.journal.report(delta);
+  }
+
+  resetText(): void {
+    this.#unfinished = '';
+    this.journal.report({ type: 'text-reset', data: {} });
+  }
+
+  notice(code: string, message: string): void {
+    this.journal.report({ type: 'notice', data: { code, message } });
+  }
+
+  generation(generation: Generation): void {
+    this.#bill(generation);
+    if (!generation.content) return;
+    const content = cleanValue(generation.content);
+    this.iterations += 1;
+    this.#appendAnswer(content);
+    const calls = callsOf(content);
+    for (const { id, name, input } of calls)
+      this.journal.reportOnceStored({ type: 'tool-call', data: { id, name, input } });
+    // An answer is stored with the run's end, so that no crash can come between the two and have it given twice.
+    this.answered = calls.length === 0 && generation.stopReason === 'end_turn';
+    if (calls.length === 0) this.journal.hold();
+  }
+
+  toolResult(call: ToolCallBlock, result: ToolResult): void {
+    const { id, name } = call;
+    if (!unansweredCalls(this.history).some((open) => open.id === clean(id))) return;
+    this.#appendResult(call, result);
+    this.journal.reportOnceStored({
+      type: 'tool-result',
+      data: { id, name, text: result.text, is_error: result.isError },
+    });
+  }
+
+  audit(entry: Omit<AuditEntry, 'run_id'>): void {
+    this.journal.add('audit', { ...entry, run_id: this.claim.id });
+  }
+
+  commit(): Promise<void> {
+    return this.journal.commit();
+  }
+
+  openSpan(name: string, attributes: Attributes): Span {
+    this.span = this.span.child(name, attributes);
+    return this.span;
+  }
+
+  cliHolds(cliSessionId: string | null): void {
+    this.#cliSessionId = cliSessionId;
+  }
+
+  cliUsage(numTurns: number, apiEquivalentCostUsd: number): void {
+    const { num_turns = 0, api_equivalent_cost_usd = 0 } = this.#usage;
+    this.#usage = {
+      ...this.#usage,
+      num_turns: num_turns + numTurns,
+      api_equivalent_cost_usd: roundUsd(api_equivalent_cost_usd + apiEquivalentCostUsd),
+    };
+  }
+
+  /** Leaves a history that the next run can go on from: what was said is kept, and every call has a result. */
+  settle(): void {
+    for (const call of unansweredCalls(this.history)) this.toolResult(call, INTERRUPTED);
+    if (this.#unfinished.trim()) this.#appendAnswer([{ type: 'text', text: clean(this.#unfinished) }]);
+  }
+
+  progress(ending: Ending | undefined): Progress {
+    const refused = ending?.status === 'failed' && ending.error.code === 'input_refused';
+    const headId = refused ? this.#baseId : (this.history.at(-1)?.id ?? null);
+    const openRunId = ending && 'stopReason' in ending ? null : this.claim.id;
+    const cliSessionId = this.#cliSessionId;
+    let { cliState } = this.claim;
+    if (cliSessionId !== undefined) cliState = cliSessionId && !refused ? { cliSessionId, headId, openRunId } : null;
+    return {
+      baseId: this.#baseId,
+      headId,
+      cliState,
+      iterations: this.iterations,
+      usage: this.#usage,
+      output: this.#output,
+    };
+  }
+
+  #bill(generation: Generation): void {
+    const { provider, tokens } = generation;
+    // A server may answer under another name than the one that the operator has priced.
+    const priced = [generation.model, this.claim.agent.model].find((model) => this.prices.knows(model));
+    const cost =
+      provider === 'claude_cli' ? { usd: 0, estimated: false } : this.prices.costOf(priced ?? generation.model, tokens);
+    const counts = tokenColumns(tokens);
+    const usage = { ...this.#usage };
+    for (const column of Object.keys(counts) as (keyof typeof counts)[]) usage[column] += counts[column];
+    this.#usage = {
+      ...usage,
+      cost_usd: roundUsd(usage.cost_usd + cost.usd),
+      cost_estimated: usage.cost_estimated || cost.estimated,
+    };
+    const { model } = generation;
+    this.journal.add('usage', {
+      id: newId(),
+      run_id: this.claim.id,
+      provider,
+      model,
+      ...counts,
+      cost_usd: cost.usd,
+      estimated: cost.estimated,
+    });
+    observeGeneration(this.span, generation, cost);
+  }
+
+  #appendAnswer(content: Block[]): void {
+    const text = textOf(content);
+    if (text.trim()) this.#output = this.#output ? `${this.#output}\n\n${text}` : text;
+    this.#unfinished = '';
+    this.#append('assistant', content);
+  }
+
+  #appendResult({ id, name }: ToolCallBlock, { text, isError }: ToolResult): void {
+    this.#append('tool', [cleanValue({ type: 'tool_result', call_id: id, name, text, is_error: isError })]);
+  }
+
+  #append(role: Message['role'], content: Block[], id: string = newId(), authorId: string | null = null): void {
+    const message = { id, parentId: this.history.at(-1)?.id ?? null, runId: this.claim.id, role, authorId, content };
+    this.history.push(message);
+    this.journal.add('messages', message);
+  }
+}

@@ -1,0 +1,120 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Repeater, repeat } from '../common/repeat.ts';
+import { isOutage } from '../db/database.ts';
+import { Attempt, type Workshop } from './attempt.ts';
+import { type Claim, claimRuns } from './claim.ts';
+import { RENEW_MS, reclaimRuns, renewLeases } from './leases.ts';
+import type { Lane } from './run.ts';
+import type { Services } from './services.ts';
+
+/** The sweep behind the hints. */
+const SWEEP_MS = 1000;
+const RECLAIM_MS = 500;
+/** How long interrupted attempts get to hand their runs back; a CLI has five seconds to die. */
+const HAND_BACK_MS = 7000;
+/** Text is stored this often, and less often when many runs stream, so a node makes at most 250 such commits a second. */
+const BATCH_MS = 100;
+const BATCH_MS_PER_RUN = 4;
+
+interface Working {
+  attempt: Attempt;
+  done: Promise<void>;
+}
+
+/** Claims runs for this node, keeps their leases, and takes over those whose node has died. */
+export class Scheduler {
+  /** By session, since a session has one run at a time. */
+  readonly #working = new Map<string, Working>();
+  readonly #lanes = new Map<string, Repeater>();
+  readonly #upkeep: Repeater[];
+
+  constructor(
+    private readonly services: Services,
+    private readonly workshop: Workshop,
+  ) {
+    const { bus, config, live } = services;
+    const caps = new Map<Lane, number>([['main', config.runs.maxConcurrent]]);
+    if (config.claudeCli.serve) caps.set('claude_cli', config.claudeCli.maxConcurrent);
+    for (const [lane, cap] of caps)
+      this.#lanes.set(
+        lane,
+        this.#repeat(SWEEP_MS, () => this.#claim(lane, cap)),
+      );
+
+    let atStart = true;
+    const reclaim = async (): Promise<void> => {
+      await this.#reclaim(atStart);
+      atStart = false;
+    };
+    this.#upkeep = [this.#repeat(RENEW_MS, () => this.#renew()), this.#repeat(RECLAIM_MS, reclaim)];
+
+    bus.on('queue', (lane) => this.#lanes.get(lane)?.wake());
+    bus.on('run', (id) => live.emit(id));
+    bus.on('cancel', (id) => this.#attempts.find(({ claim }) => claim.id === id)?.interrupt('cancel'));
+  }
+
+  /** Claims no more, lets short runs finish, and puts the rest back in the queue. */
+  async drain(): Promise<void> {
+    await Promise.all([...this.#lanes.values()].map((lane) => lane.stop()));
+    await this.#idleWithin(this.services.config.runs.drainMs);
+    for (const attempt of this.#attempts) attempt.interrupt('drain');
+    await this.#idleWithin(HAND_BACK_MS);
+    for (const attempt of this.#attempts) attempt.abandon();
+    await Promise.all(this.#upkeep.map((job) => job.stop()));
+  }
+
+  get #attempts(): Attempt[] {
+    return [...this.#working.values()].map(({ attempt }) => attempt);
+  }
+
+  async #claim(lane: Lane, cap: number): Promise<void> {
+    for (const claim of await claimRuns(this.services, lane, cap)) this.#start(claim);
+  }
+
+  #start(claim: Claim): void {
+    const batchMs = (): number => Math.max(BATCH_MS, this.#working.size * BATCH_MS_PER_RUN);
+    const attempt = new Attempt(claim, this.services, this.workshop, batchMs);
+    // The session is claimable, so an attempt at it that is still here has either just ended or lost its run.
+    const earlier = this.#working.get(claim.sessionId);
+    earlier?.attempt.abandon();
+    const done = (earlier?.done.then(() => attempt.play()) ?? attempt.play()).then(() => {
+      if (this.#working.get(claim.sessionId)?.attempt === attempt) this.#working.delete(claim.sessionId);
+      this.services.bus.publish('queue', claim.lane);
+    });
+    this.#working.set(claim.sessionId, { attempt, done });
+  }
+
+  async #renew(): Promise<void> {
+    const attempts = this.#attempts;
+    if (attempts.length === 0) return;
+    const held = attempts.map(({ claim: { id, attempt } }) => ({ id, attempt }));
+    const kept = new Map((await renewLeases(this.services.db, held)).map((run) => [run.id, run]));
+    for (const attempt of attempts) {
+      const run = kept.get(attempt.claim.id);
+      if (!run) attempt.abandon();
+      else if (run.cancelRequested) attempt.interrupt('cancel');
+    }
+  }
+
+  async #reclaim(atStart: boolean): Promise<void> {
+    const { db, bus, log } = this.services;
+    for (const { id, lane } of await reclaimRuns(db, atStart)) {
+      log.warn({ run_id: id }, 'took over a run whose node had stopped');
+      bus.publish('run', id);
+      bus.publish('queue', lane);
+    }
+  }
+
+  async #idleWithin(timeoutMs: number): Promise<void> {
+    const idle = new AbortController();
+    void Promise.all([...this.#working.values()].map(({ done }) => done)).then(() => idle.abort());
+    await sleep(timeoutMs, undefined, { signal: idle.signal }).catch(() => {});
+  }
+
+  #repeat(everyMs: number, work: () => Promise<void>): Repeater {
+    // The bus reports an outage once; it need not be told again on every round.
+    return repeat(everyMs, work, (err) =>
+      this.services.log[isOutage(err) ? 'debug' : 'error']({ err }, 'scheduling failed'),
+    );
+  }
+}
