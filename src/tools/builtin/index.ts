@@ -1,0 +1,13 @@
+import type { Tool } from '../../runs/tool.ts';
+import { currentTimeTool } from './current-time.ts';
+import { memoryForgetTool, memorySaveTool, memorySearchTool } from './memory.ts';
+import { readResultTool } from './read-result.ts';
+
+/** In the order in which models see them. Changing it empties every prompt cache. */
+export const BUILTIN_TOOLS: readonly Tool[] = [
+  currentTimeTool,
+  readResultTool,
+  memorySaveTool,
+  memorySearchTool,
+  memoryForgetTool,
+];

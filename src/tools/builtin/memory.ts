@@ -1,0 +1,38 @@
+import { z } from 'zod';
+import { forgetMemory, memoryQuery, memoryText, saveMemory, searchMemories } from '../../memory/memories.ts';
+import { defineTool } from '../define.ts';
+
+const SEARCH_RESULTS = 10;
+
+export const memorySaveTool = defineTool({
+  name: 'memory_save',
+  description: 'Remembers one lasting fact or preference for later conversations. Write it so that it stands alone.',
+  input: z.object({ text: memoryText }),
+  effect: 'database',
+  run: async ({ text }, { db, actor }) => `Saved as memory ${(await saveMemory(db, actor, text)).id}.`,
+});
+
+export const memorySearchTool = defineTool({
+  name: 'memory_search',
+  description: 'Finds saved memories by their words, best match first.',
+  input: z.object({ query: memoryQuery }),
+  effect: 'none',
+  run: async ({ query }, { db, actor }) => {
+    const memories = await searchMemories(db, actor, query, SEARCH_RESULTS);
+    const lines = memories.map(
+      ({ id, text, created_at }) => `${id} (${created_at.toISOString().slice(0, 10)}): ${text}`,
+    );
+    return lines.join('\n') || 'No memory matches.';
+  },
+});
+
+export const memoryForgetTool = defineTool({
+  name: 'memory_forget',
+  description: 'Deletes a memory that is wrong or no longer wanted.',
+  input: z.object({ id: z.guid().describe('As memory_search gives it.') }),
+  effect: 'database',
+  run: async ({ id }, { db, actor }) => {
+    await forgetMemory(db, actor, id);
+    return 'Forgotten.';
+  },
+});

@@ -1,0 +1,100 @@
+import { sha256 } from '../../common/ids.ts';
+import { throughOutage } from '../../db/database.ts';
+import { loadCalls, type StoredCall, storeCall } from '../../runs/calls.ts';
+import type { ToolOutcome } from '../../runs/tool.ts';
+import { type Handler, type Invocation, refusal } from './middleware.ts';
+
+const OUTCOME_LOST = refusal(
+  'The server was interrupted during this call, so it may or may not have taken effect. It was not repeated. Check, or ask the person, before you call it again.',
+);
+
+/** Thrown out of a transaction to undo the writes of a tool that then failed. */
+class Undo extends Error {
+  constructor(readonly outcome: ToolOutcome) {
+    super('the tool failed');
+  }
+}
+
+type CallKey = Pick<StoredCall, 'callId' | 'fingerprint'>;
+
+/**
+ * Makes an effect happen once. A call whose id is on record gets the stored outcome. So does a call under a new id
+ * that equals one from an earlier attempt, once for each such call: a model that lost its context issues it anew.
+ * Any other repeat is deliberate, and runs. Made anew for each attempt.
+ */
+export function idempotency(next: Handler): Handler {
+  const made = new Map<string, Promise<ToolOutcome>>();
+  let earlier: Promise<StoredCall[]> | undefined;
+  const reissued = new Set<StoredCall>();
+
+  async function replayOrRun(call: Invocation, key: CallKey): Promise<ToolOutcome> {
+    const { db, run, signal } = call.context;
+    earlier ??= run.attempt === 1 ? Promise.resolve([]) : throughOutage(signal, () => loadCalls(db, run.id));
+    const equal = (await earlier).filter((stored) => stored.fingerprint === key.fingerprint);
+    const same = equal.find((stored) => stored.callId === key.callId);
+    if (same) return outcomeOf(same);
+    const twin = equal.find((stored) => !reissued.has(stored) && !stored.result?.isError);
+    if (!twin) return runOnce(next, call, key);
+    reissued.add(twin);
+    return outcomeOf(twin);
+  }
+
+  return (call) => {
+    const fingerprint = sha256(JSON.stringify([call.tool.name, call.input], sortKeys)).toString('base64url');
+    const id = `${fingerprint} ${call.id}`;
+    const outcome = made.get(id) ?? replayOrRun(call, { callId: call.id, fingerprint });
+    made.set(id, outcome);
+    return outcome;
+  };
+}
+
+async function runOnce(next: Handler, call: Invocation, key: CallKey): Promise<ToolOutcome> {
+  const { db, run, signal } = call.context;
+  const store = (stored: StoredCall): Promise<void> => throughOutage(signal, () => storeCall(db, run, stored));
+  if (call.tool.effect === 'outside') await store({ ...key, status: 'started', result: null });
+  let outcome: ToolOutcome;
+  try {
+    if (call.tool.effect === 'database') return await runInTransaction(next, call, key);
+    outcome = await (call.tool.effect === 'none' ? throughOutage(signal, () => next(call)) : next(call));
+  } catch (error) {
+    if (!(error instanceof Undo)) throw error;
+    ({ outcome } = error);
+  }
+  await store(recordOf(key, outcome));
+  return outcome;
+}
+
+function runInTransaction(next: Handler, call: Invocation, key: CallKey): Promise<ToolOutcome> {
+  const { db, run, signal } = call.context;
+  let tried = false;
+  return throughOutage(signal, () =>
+    db.transaction(async (tx) => {
+      // A try that lost its connection may have committed all the same.
+      const before = tried ? await loadCalls(tx, run.id) : [];
+      const committed = before.find(
+        ({ callId, fingerprint }) => callId === key.callId && fingerprint === key.fingerprint,
+      );
+      if (committed) return outcomeOf(committed);
+      tried = true;
+      const outcome = await next({ ...call, context: { ...call.context, db: tx } });
+      if (outcome !== 'suspended' && outcome.isError) throw new Undo(outcome);
+      await storeCall(tx, run, recordOf(key, outcome));
+      return outcome;
+    }),
+  );
+}
+
+function recordOf(key: CallKey, outcome: ToolOutcome): StoredCall {
+  return outcome === 'suspended'
+    ? { ...key, status: 'waiting', result: null }
+    : { ...key, status: 'done', result: outcome };
+}
+
+function outcomeOf({ status, result }: StoredCall): ToolOutcome {
+  return result ?? (status === 'waiting' ? 'suspended' : OUTCOME_LOST);
+}
+
+function sortKeys(_key: string, value: unknown): unknown {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}

@@ -1,0 +1,42 @@
+import type { RunRecorder } from '../../runs/recorder.ts';
+import type { Tool, ToolContext, ToolOutcome, ToolResult } from '../../runs/tool.ts';
+import type { Log } from '../../telemetry/log.ts';
+
+/** A call on its way through the chain. */
+export interface Invocation<T = Tool> {
+  id: string;
+  tool: T;
+  input: unknown;
+  context: ToolContext;
+  /** The agent's tools. */
+  offered: ReadonlyMap<string, Tool>;
+  recorder: RunRecorder;
+  log: Log;
+}
+
+/** Until the policy has seen it, a call may name a tool that the agent does not have. */
+export type Request = Invocation<Tool | undefined>;
+
+export type Handler<Call = Invocation> = (call: Call) => Promise<ToolOutcome>;
+
+export function refusal(text: string): ToolResult {
+  return { text, isError: true };
+}
+
+/** A name that the model made up is content, so it stays out of audit rows, spans and metrics. */
+export function nameOf({ tool }: Request): string {
+  return tool?.name ?? 'unknown';
+}
+
+/** Tells `ended` how the call went, also when it was interrupted. */
+export async function watch(outcome: Promise<ToolOutcome>, ended: (status: string) => void): Promise<ToolOutcome> {
+  let status = 'interrupted';
+  try {
+    const result = await outcome;
+    if (result === 'suspended') status = 'waiting';
+    else status = result.isError ? 'error' : 'ok';
+    return result;
+  } finally {
+    ended(status);
+  }
+}

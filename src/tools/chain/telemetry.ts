@@ -1,0 +1,17 @@
+import { metrics } from '../../telemetry/metrics.ts';
+import { type Handler, nameOf, type Request, watch } from './middleware.ts';
+
+export function telemetry(next: Handler<Request>): Handler<Request> {
+  return (call) => {
+    const tool = nameOf(call);
+    const span = call.recorder.span.child(`execute_tool ${tool}`, {
+      'gen_ai.operation.name': 'execute_tool',
+      'gen_ai.tool.name': tool,
+      'gen_ai.tool.call.id': call.id,
+    });
+    return watch(next(call), (status) => {
+      span.end(status === 'ok' || status === 'waiting' ? undefined : status);
+      metrics.toolCalls.add(1, { tool, status });
+    });
+  };
+}

@@ -1,0 +1,76 @@
+import { z } from 'zod';
+import { HangoError } from '../common/errors.ts';
+import { cleanValue, truncate } from '../common/text.ts';
+import { isOutage } from '../db/database.ts';
+import { type OpenToolbox, SUSPEND, type Tool, type ToolOutcome, type ToolSpec } from '../runs/tool.ts';
+import { audit } from './chain/audit.ts';
+import { idempotency } from './chain/idempotency.ts';
+import { type Handler, type Invocation, type Request, refusal } from './chain/middleware.ts';
+import { offload } from './chain/offload.ts';
+import { policy } from './chain/policy.ts';
+import { telemetry } from './chain/telemetry.ts';
+import { timeout } from './chain/timeout.ts';
+import { validation } from './chain/validation.ts';
+
+/** The tool chain, outermost first. Every call from either runtime goes through it. */
+function chain(): Handler<Request> {
+  return telemetry(audit(policy(validation(idempotency(timeout(offload(execute)))))));
+}
+
+/** The tools that agents can be given. */
+export class ToolCatalog {
+  readonly #entries: { tool: Tool; spec: ToolSpec }[];
+
+  constructor(tools: readonly Tool[]) {
+    this.#entries = tools.map((tool) => ({ tool, spec: specOf(tool) }));
+  }
+
+  requireKnown(names: readonly string[]): void {
+    const known = this.#entries.map(({ tool }) => tool.name);
+    const unknown = names.find((name) => !known.includes(name));
+    if (unknown === undefined) return;
+    throw new HangoError(
+      'unknown_tool',
+      `There is no tool ${truncate(unknown, 80)}. Choose from ${known.join(', ')}.`,
+      422,
+    );
+  }
+
+  readonly open: OpenToolbox = ({ recorder, log, ...context }) => {
+    const granted = this.#entries.filter(({ tool }) => context.run.agent.tools?.includes(tool.name) ?? true);
+    const offered = new Map(granted.map(({ tool }) => [tool.name, tool]));
+    const handle = chain();
+    return {
+      specs: granted.map(({ spec }) => spec),
+      call: (call) => {
+        const { id, name, input } = cleanValue(call);
+        return handle({ id, tool: offered.get(name), input, context, offered, recorder, log });
+      },
+    };
+  };
+}
+
+async function execute({ tool, input, context, log }: Invocation): Promise<ToolOutcome> {
+  try {
+    const text = await tool.run(input, context);
+    return text === SUSPEND ? 'suspended' : { text, isError: false };
+  } catch (err) {
+    if (err instanceof HangoError) return refusal(err.message);
+    if (context.signal.aborted || (tool.effect !== 'outside' && isOutage(err))) throw err;
+    log.error({ err, tool: tool.name }, 'a tool threw');
+    return refusal('The tool failed because of a fault in the server. Tell the person that it did not work.');
+  }
+}
+
+/** Some models refuse schema keywords beyond the basic ones. The arguments are checked in full all the same. */
+const DROPPED_KEYWORDS = ['pattern', 'format', 'minLength', 'maxLength', 'minimum', 'maximum', 'default'];
+
+function specOf({ name, description, input, effect }: Tool): ToolSpec {
+  const { $schema: _, ...schema } = z.toJSONSchema(input, {
+    io: 'input',
+    override: ({ jsonSchema }) => {
+      for (const keyword of DROPPED_KEYWORDS) delete jsonSchema[keyword];
+    },
+  });
+  return { name, description, inputSchema: { ...schema, type: 'object' }, readOnly: effect === 'none' };
+}
