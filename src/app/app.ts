@@ -1,0 +1,102 @@
+import { codeOf, HangoError } from '../common/errors.ts';
+import type { Config } from '../config/config.ts';
+import { Bus } from '../db/bus.ts';
+import { startCluster } from '../db/cluster.ts';
+import { openDatabase } from '../db/database.ts';
+import { migrate } from '../db/migrate.ts';
+import type { Api } from '../http/schemas.ts';
+import { buildApi } from '../http/server.ts';
+import type { Workshop } from '../runs/attempt.ts';
+import { LiveRuns } from '../runs/live.ts';
+import { Scheduler } from '../runs/scheduler.ts';
+import type { Services } from '../runs/services.ts';
+import type { Tool } from '../runs/tool.ts';
+import { createLoopRuntime } from '../runtimes/loop/loop.ts';
+import { createAnthropicProvider } from '../runtimes/loop/providers/anthropic.ts';
+import { Histories } from '../sessions/history.ts';
+import type { Log } from '../telemetry/log.ts';
+import { BUILTIN_TOOLS } from '../tools/builtin/index.ts';
+import { ToolCatalog } from '../tools/toolbox.ts';
+import { Prices } from '../usage/prices.ts';
+import { repriceEstimates } from '../usage/records.ts';
+import { readiness } from './readiness.ts';
+import { type FirstStart, seed } from './seed.ts';
+
+export interface App {
+  url: string;
+  services: Services;
+  first: FirstStart | undefined;
+  /** Drains, then stops every part. */
+  stop(): Promise<void>;
+}
+
+type Defer = (stop: () => Promise<unknown>) => void;
+
+/** Builds and starts a node. Parts stop in the reverse of the order in which they start, also when a start fails. */
+export async function startApp(config: Config, log: Log, tools: readonly Tool[] = BUILTIN_TOOLS): Promise<App> {
+  const stops: (() => Promise<unknown>)[] = [];
+  const defer: Defer = (stop) => stops.push(stop);
+  const stopping = new AbortController();
+  const stop = async (): Promise<void> => {
+    stopping.abort();
+    for (const part of stops.splice(0).reverse())
+      await part().catch((err: unknown) => log.error({ err }, 'a part did not stop cleanly'));
+  };
+  try {
+    const services = await connect(config, log, defer);
+    const catalog = new ToolCatalog(tools);
+    const workshop = await equip(services, catalog, defer);
+    const api = await buildApi(services, catalog, readiness(services, stopping.signal));
+    const url = await listen(api, config);
+    defer(() => api.close());
+    // Last of all that can fail, so that the first key is made only by a start that goes on to show it.
+    const first = await seed(services.db, config);
+    const scheduler = new Scheduler(services, workshop);
+    defer(() => scheduler.drain());
+    return { url, services, first, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+async function connect(config: Config, log: Log, defer: Defer): Promise<Services> {
+  let url = config.databaseUrl;
+  if (url === undefined) {
+    const cluster = await startCluster(config.dataDir, config.env, log);
+    defer(() => cluster.stop());
+    ({ url } = cluster);
+  }
+  await migrate(url);
+  const db = openDatabase(url, log);
+  defer(() => db.close());
+  const bus = new Bus(url, log);
+  defer(() => bus.close());
+  await bus.connect();
+  return { config, db, bus, live: new LiveRuns(), log };
+}
+
+async function equip({ config, db, log }: Services, catalog: ToolCatalog, defer: Defer): Promise<Workshop> {
+  const prices = new Prices(config.prices);
+  await repriceEstimates(db, prices);
+  const runtimes: Workshop['runtimes'] = { main: createLoopRuntime({ anthropic: createAnthropicProvider(config) }) };
+  if (config.claudeCli.ownerId && config.claudeCli.serve) {
+    const { startClaudeCli } = await import('../runtimes/claude-cli/engine.ts');
+    const cli = await startClaudeCli(config, log);
+    defer(() => cli.close());
+    runtimes.claude_cli = cli.runtime;
+  }
+  return { runtimes, openToolbox: catalog.open, histories: new Histories(db), prices };
+}
+
+async function listen(api: Api, { listen: address }: Config): Promise<string> {
+  try {
+    return await api.listen(address);
+  } catch (error) {
+    const cause = codeOf(error) === 'EADDRINUSE' ? 'another program is using it' : codeOf(error);
+    throw new HangoError(
+      'invalid_settings',
+      `Cannot listen on ${address.host}:${address.port}: ${cause}. Set HANGO_ADDR to a free address of this machine.`,
+    );
+  }
+}

@@ -1,0 +1,35 @@
+import type { FastifyError } from 'fastify';
+import { codeOf, HangoError } from '../common/errors.ts';
+import { isOutage } from '../db/database.ts';
+
+const FOREIGN_KEY_VIOLATION = '23503';
+const PROBLEMS_SHOWN = 5;
+
+/** The refusal for an error that is the caller's doing or an outage; undefined for a fault of hango's own. */
+export function refusalFor(error: FastifyError): HangoError | undefined {
+  if (error instanceof HangoError) return error;
+  if (error.validation) {
+    const problems = error.validation.slice(0, PROBLEMS_SHOWN).map(({ instancePath, message }) => {
+      const field = instancePath.slice(1).replaceAll('/', '.') || error.validationContext;
+      return `${field}: ${message?.slice(0, 200)}`;
+    });
+    // An id that cannot exist is as absent as one that does not.
+    if (error.validationContext === 'params')
+      return new HangoError('not_found', `Nothing has that id (${problems[0]}).`, 404);
+    return new HangoError('invalid_request', `${problems.join('; ')}. See /openapi.json.`);
+  }
+  switch (codeOf(error)) {
+    case 'FST_ERR_CTP_INVALID_JSON_BODY':
+      return new HangoError('invalid_json', 'The body is not valid JSON. Check its quotes and commas.');
+    case 'FST_ERR_CTP_INVALID_MEDIA_TYPE':
+      return new HangoError('unsupported_media_type', 'Send JSON, with Content-Type: application/json.', 415);
+    case 'FST_ERR_CTP_BODY_TOO_LARGE':
+      return new HangoError('body_too_large', 'The body is over the limit for this route. Send less at a time.', 413);
+    case FOREIGN_KEY_VIOLATION:
+      return new HangoError('not_found', 'What this request refers to has just been deleted.', 404);
+  }
+  if (error.statusCode && error.statusCode < 500) return new HangoError('bad_request', error.message, error.statusCode);
+  if (isOutage(error))
+    return new HangoError('unavailable', 'The database is out of reach. Try again in a moment.', 503);
+  return undefined;
+}

@@ -1,0 +1,47 @@
+import { z } from 'zod';
+import {
+  forgetMemory,
+  listMemories,
+  memoryQuery,
+  memoryText,
+  saveMemory,
+  searchMemories,
+} from '../../memory/memories.ts';
+import type { Services } from '../../runs/services.ts';
+import { type Api, answers, byId, noContent, pageOf, pageQuery } from '../schemas.ts';
+
+const memory = z.object({ id: z.string(), text: z.string(), created_at: z.date() });
+
+export function memoryRoutes(api: Api, { db }: Services): void {
+  api.get(
+    '/memories',
+    {
+      schema: {
+        summary: 'List your memories, newest first, or search them',
+        querystring: pageQuery.extend({ query: memoryQuery.optional() }),
+        response: pageOf(memory),
+      },
+    },
+    async ({ actor, query: { query, ...page } }) =>
+      query
+        ? { data: await searchMemories(db, actor, query, page.limit), next_cursor: null }
+        : listMemories(db, actor, page),
+  );
+
+  api.post(
+    '/memories',
+    {
+      schema: { summary: 'Save a memory', body: z.strictObject({ text: memoryText }), response: answers(201, memory) },
+    },
+    async ({ actor, body }, reply) => reply.code(201).send(await saveMemory(db, actor, body.text)),
+  );
+
+  api.delete(
+    '/memories/:id',
+    { schema: { summary: 'Forget a memory', params: byId, response: noContent } },
+    async ({ actor, params }, reply) => {
+      await forgetMemory(db, actor, params.id);
+      return reply.code(204).send(null);
+    },
+  );
+}

@@ -1,0 +1,113 @@
+import type { FastifyReply } from 'fastify';
+import { z } from 'zod';
+import type { Actor } from '../../accounts/actor.ts';
+import { HangoError } from '../../common/errors.ts';
+import { cancelRun } from '../../runs/cancel.ts';
+import { createRun, inputText, type RunRequest } from '../../runs/create.ts';
+import { EVENT_ID, FINISHED_ID, type RunEvent } from '../../runs/events.ts';
+import { followRun } from '../../runs/follow.ts';
+import { getRun, listRuns, type Run, runSchema } from '../../runs/run.ts';
+import type { Services } from '../../runs/services.ts';
+import { type Api, answers, byId, id, pageOf, pageQuery } from '../schemas.ts';
+import type { Streams } from '../sse.ts';
+
+const runBody = z.strictObject({
+  agent_id: id.optional().describe('Starts a new session with this agent.'),
+  session_id: id.optional().describe('Goes on in this session.'),
+  input: inputText,
+  stream: z.boolean().default(false).describe('Answer with the events of the run, not the run.'),
+});
+
+const eventStream = {
+  200: { description: 'Server-sent events.', content: { 'text/event-stream': { schema: z.string() } } },
+};
+
+export function runRoutes(api: Api, services: Services, streams: Streams): void {
+  const { db } = services;
+
+  function stream(reply: FastifyReply, actor: Actor, run: Run, lastEventId?: string): Promise<void> {
+    return streams.send(reply, async function* (signal) {
+      for await (const events of followRun(services, actor, run, lastEventId, signal)) yield events.map(frame).join('');
+    });
+  }
+
+  api.post(
+    '/runs',
+    {
+      schema: {
+        summary: 'Create a run',
+        headers: z.looseObject({ 'idempotency-key': z.string().min(1).max(255).optional() }),
+        body: runBody,
+        response: { ...answers(202, runSchema), ...eventStream },
+      },
+    },
+    async ({ actor, body, headers }, reply) => {
+      const request: RunRequest = {
+        target: targetOf(body),
+        text: body.input,
+        origin: 'api',
+        idempotencyKey: headers['idempotency-key'],
+      };
+      const run = await createRun(services, actor, request);
+      return body.stream ? stream(reply, actor, run) : reply.code(202).send(run);
+    },
+  );
+
+  api.get(
+    '/runs',
+    {
+      schema: {
+        summary: 'List your runs, newest first',
+        querystring: pageQuery.extend({ session_id: id.optional() }),
+        response: pageOf(runSchema),
+      },
+    },
+    ({ actor, query }) => listRuns(db, actor, query, query.session_id),
+  );
+
+  api.get(
+    '/runs/:id',
+    { schema: { summary: 'Get a run', params: byId, response: answers(200, runSchema) } },
+    ({ actor, params }) => getRun(db, actor, params.id),
+  );
+
+  api.get(
+    '/runs/:id/events',
+    {
+      schema: {
+        summary: 'Follow a run',
+        params: byId,
+        headers: z.looseObject({
+          'last-event-id': z
+            .string()
+            .regex(EVENT_ID, 'must be the id of an event of this run')
+            .or(z.literal(''))
+            .optional(),
+        }),
+        response: { ...answers(204, z.null().describe('The last event has been seen.')), ...eventStream },
+      },
+    },
+    async ({ actor, params, headers }, reply) => {
+      const run = await getRun(db, actor, params.id);
+      const lastEventId = headers['last-event-id'] || undefined;
+      // 204 is what stops a browser's EventSource from reconnecting.
+      return lastEventId === FINISHED_ID ? reply.code(204).send(null) : stream(reply, actor, run, lastEventId);
+    },
+  );
+
+  api.post(
+    '/runs/:id/cancel',
+    { schema: { summary: 'Cancel a run', params: byId, response: answers(200, runSchema) } },
+    ({ actor, params }) => cancelRun(services, actor, params.id),
+  );
+}
+
+function targetOf({ agent_id, session_id }: z.infer<typeof runBody>): RunRequest['target'] {
+  if (agent_id && !session_id) return { agentId: agent_id };
+  if (session_id && !agent_id) return { sessionId: session_id };
+  throw new HangoError('invalid_request', 'Give either agent_id, to start a session, or session_id, to go on in one.');
+}
+
+function frame({ id, type, data }: RunEvent): string {
+  return `id: ${id}\nevent: ${type}\ndata: ${JSON.stringify(data)}\n\n`;
+}

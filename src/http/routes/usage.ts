@@ -1,0 +1,57 @@
+import { z } from 'zod';
+import type { Services } from '../../runs/services.ts';
+import { budgetResetDay, readBudget } from '../../usage/budget.ts';
+import { roundUsd } from '../../usage/prices.ts';
+import { usageByDay } from '../../usage/report.ts';
+import { type Api, answers } from '../schemas.ts';
+
+const usageDay = z.object({
+  day: z.string(),
+  user_id: z.string(),
+  provider: z.string(),
+  calls: z.number(),
+  input_tokens: z.number(),
+  output_tokens: z.number(),
+  cache_read_input_tokens: z.number(),
+  cache_creation_input_tokens: z.number(),
+  cost_usd: z.number(),
+  estimated_cost_usd: z.number().describe('The part of `cost_usd` that is for models without a known price.'),
+});
+
+const usage = z.object({
+  month: z.string(),
+  cost_usd: z.number().describe('The sum over `data`.'),
+  quota: z
+    .object({ spent_usd: z.number(), limit_usd: z.number(), resets_on: z.string() })
+    .describe("The tenant's API quota in the current month."),
+  data: z.array(usageDay),
+  next_cursor: z.null(),
+});
+
+const month = z.string().regex(/^2\d{3}-(0[1-9]|1[0-2])$/, 'must be a month such as 2027-01');
+
+export function usageRoutes(api: Api, { db, config }: Services): void {
+  api.get(
+    '/usage',
+    {
+      schema: {
+        summary: "A month's usage by day: everyone's for an admin, otherwise your own",
+        querystring: z.object({ month: month.default(() => new Date().toISOString().slice(0, 7)) }),
+        response: answers(200, usage),
+      },
+    },
+    async ({ actor, query }) => {
+      const [data, budget] = await Promise.all([
+        usageByDay(db, actor, query.month),
+        readBudget(db, actor, config.monthlyBudgetUsd),
+      ]);
+      return {
+        month: query.month,
+        cost_usd: roundUsd(data.reduce((sum, day) => sum + day.cost_usd, 0)),
+        quota: { spent_usd: budget.spentUsd, limit_usd: budget.limitUsd, resets_on: budgetResetDay() },
+        data,
+        next_cursor: null,
+      };
+    },
+  );
+}

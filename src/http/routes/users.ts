@@ -1,0 +1,122 @@
+import { z } from 'zod';
+import { ROLES } from '../../accounts/actor.ts';
+import { listAudit } from '../../accounts/audit.ts';
+import { issueKey, listKeys, revokeKey } from '../../accounts/keys.ts';
+import { createUser, getUser, listUsers, updateUser } from '../../accounts/users.ts';
+import { timeZone } from '../../common/time.ts';
+import type { Services } from '../../runs/services.ts';
+import { type Api, answers, byId, id, label, noContent, pageOf, pageQuery } from '../schemas.ts';
+
+const userFields = z
+  .strictObject({
+    name: label,
+    role: z.enum(ROLES),
+    timezone: timeZone.nullable(),
+    language: z
+      .string()
+      .regex(/^[a-z]{2,3}(-[a-z0-9]{2,8}){0,3}$/i, 'must be a language tag such as en or vi')
+      .nullable(),
+    monthly_budget_usd: z.number().min(0).max(1e9).nullable(),
+  })
+  .partial();
+
+const user = z.object({
+  id: z.string(),
+  tenant_id: z.string(),
+  name: z.string(),
+  role: z.enum(ROLES),
+  timezone: z.string().nullable(),
+  language: z.string().nullable(),
+  monthly_budget_usd: z.number().nullable(),
+  first_used_at: z.date().nullable(),
+  created_at: z.date(),
+});
+
+const keyInfo = z.object({ id: z.string(), name: z.string(), issued_by: z.string(), created_at: z.date() });
+
+const auditRow = z.object({
+  id: z.string(),
+  user_id: z.string(),
+  run_id: z.string().nullable(),
+  action: z.string(),
+  target: z.string().describe("For `tool_call` the tool's name, otherwise an id."),
+  status: z.string(),
+  duration_ms: z.number().nullable(),
+  created_at: z.date(),
+});
+
+export function userRoutes(api: Api, { db }: Services): void {
+  api.get('/me', { schema: { summary: 'Who the key belongs to', response: answers(200, user) } }, ({ actor }) =>
+    getUser(db, actor, actor.userId),
+  );
+
+  api.post(
+    '/users',
+    {
+      schema: {
+        summary: 'Add a person (admin)',
+        body: userFields.required({ name: true }),
+        response: answers(201, user),
+      },
+    },
+    async ({ actor, body }, reply) => reply.code(201).send(await createUser(db, actor, body)),
+  );
+
+  api.get(
+    '/users',
+    { schema: { summary: 'List people (admin)', querystring: pageQuery, response: pageOf(user) } },
+    ({ actor, query }) => listUsers(db, actor, query),
+  );
+
+  api.get(
+    '/users/:id',
+    { schema: { summary: 'Get a person', params: byId, response: answers(200, user) } },
+    ({ actor, params }) => getUser(db, actor, params.id),
+  );
+
+  api.patch(
+    '/users/:id',
+    { schema: { summary: 'Change a person', params: byId, body: userFields, response: answers(200, user) } },
+    ({ actor, params, body }) => updateUser(db, actor, params.id, body),
+  );
+
+  api.post(
+    '/users/:id/keys',
+    {
+      schema: {
+        summary: 'Issue an API key',
+        params: byId,
+        body: z.strictObject({ name: label.optional() }).nullish(),
+        response: answers(201, z.object({ id: z.string(), key: z.string().describe('Shown only here.') })),
+      },
+    },
+    async ({ actor, params, body }, reply) => reply.code(201).send(await issueKey(db, actor, params.id, body ?? {})),
+  );
+
+  api.get(
+    '/users/:id/keys',
+    { schema: { summary: "List a person's keys", params: byId, querystring: pageQuery, response: pageOf(keyInfo) } },
+    ({ actor, params, query }) => listKeys(db, actor, params.id, query),
+  );
+
+  api.delete(
+    '/users/:id/keys/:key_id',
+    { schema: { summary: 'Revoke a key', params: byId.extend({ key_id: id }), response: noContent } },
+    async ({ actor, params }, reply) => {
+      await revokeKey(db, actor, params.id, params.key_id);
+      return reply.code(204).send(null);
+    },
+  );
+
+  api.get(
+    '/audit',
+    {
+      schema: {
+        summary: 'List tool calls and changes, newest first',
+        querystring: pageQuery.extend({ run_id: id.optional() }),
+        response: pageOf(auditRow),
+      },
+    },
+    ({ actor, query }) => listAudit(db, actor, query, query.run_id),
+  );
+}

@@ -1,0 +1,99 @@
+import swagger from '@fastify/swagger';
+import fastify, { type FastifyBaseLogger, type FastifyError, type FastifyReply, type FastifyRequest } from 'fastify';
+import {
+  jsonSchemaTransform,
+  serializerCompiler,
+  validatorCompiler,
+  type ZodTypeProvider,
+} from 'fastify-type-provider-zod';
+import { authenticate } from '../accounts/keys.ts';
+import { HangoError } from '../common/errors.ts';
+import { version } from '../common/package.ts';
+import type { Services } from '../runs/services.ts';
+import type { ToolCatalog } from '../tools/toolbox.ts';
+import { refusalFor } from './errors.ts';
+import { agentRoutes } from './routes/agents.ts';
+import { healthRoutes, type Readiness } from './routes/health.ts';
+import { memoryRoutes } from './routes/memories.ts';
+import { runRoutes } from './routes/runs.ts';
+import { sessionRoutes } from './routes/sessions.ts';
+import { usageRoutes } from './routes/usage.ts';
+import { userRoutes } from './routes/users.ts';
+import type { Api } from './schemas.ts';
+import { Streams } from './sse.ts';
+
+const BODY_LIMIT = 4 * 1024 * 1024;
+const INTERNAL = new HangoError('internal_error', 'hango hit a fault of its own. The log has the details.', 500);
+
+export async function buildApi(services: Services, catalog: ToolCatalog, readiness: Readiness): Promise<Api> {
+  const loggerInstance: FastifyBaseLogger = services.log.child(
+    {},
+    { level: services.log.level === 'silent' ? 'silent' : 'warn' },
+  );
+  const api = fastify({
+    loggerInstance,
+    bodyLimit: BODY_LIMIT,
+    requestTimeout: 120_000,
+    exposeHeadRoutes: false,
+    forceCloseConnections: true,
+    return503OnClosing: false,
+    frameworkErrors: refuse,
+  }).withTypeProvider<ZodTypeProvider>();
+  api.setValidatorCompiler(validatorCompiler);
+  api.setSerializerCompiler(serializerCompiler);
+  api.setErrorHandler(refuse);
+  api.setNotFoundHandler(() => {
+    throw new HangoError('not_found', 'No such route. /openapi.json lists them.', 404);
+  });
+  acceptJson(api);
+
+  await api.register(swagger, {
+    transform: jsonSchemaTransform,
+    openapi: {
+      openapi: '3.1.0',
+      info: { title: 'hango', version },
+      components: { securitySchemes: { key: { type: 'http', scheme: 'bearer' } } },
+      security: [{ key: [] }],
+    },
+  });
+  healthRoutes(api, readiness);
+
+  const streams = new Streams();
+  api.addHook('preClose', async () => streams.endAll());
+  await api.register(
+    async (v1: Api) => {
+      v1.decorateRequest('actor');
+      v1.addHook('onRequest', async (request) => {
+        const [, key] = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '') ?? [];
+        const actor = key && (await authenticate(services.db, key));
+        if (!actor) throw new HangoError('unauthorized', 'Send a valid API key as "Authorization: Bearer KEY".', 401);
+        request.actor = actor;
+      });
+      userRoutes(v1, services);
+      agentRoutes(v1, services, catalog);
+      sessionRoutes(v1, services);
+      runRoutes(v1, services, streams);
+      memoryRoutes(v1, services);
+      usageRoutes(v1, services);
+    },
+    { prefix: '/v1' },
+  );
+  return api;
+}
+
+/** Many clients send a JSON content type with every request, also with those that have no body. */
+function acceptJson(api: Api): void {
+  const parse = api.getDefaultJsonParser('error', 'error');
+  api.removeAllContentTypeParsers();
+  api.addContentTypeParser<string>('application/json', { parseAs: 'string' }, (request, body, done) => {
+    if (body) void parse(request, body, done);
+    else done(null, undefined);
+  });
+}
+
+function refuse(err: FastifyError, request: FastifyRequest, reply: FastifyReply): void {
+  const { code, message, status } = refusalFor(err) ?? INTERNAL;
+  if (status === 500) request.log.error({ err, route: request.routeOptions.url }, 'a request failed');
+  if (status === 401) reply.header('www-authenticate', 'Bearer');
+  reply.code(status).send({ error: { code, message } });
+}

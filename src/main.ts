@@ -1,0 +1,24 @@
+#!/usr/bin/env node
+import { Command } from 'commander';
+import { HangoError } from './common/errors.ts';
+import { version } from './common/package.ts';
+import { type Config, parseConfig } from './config/config.ts';
+import { loadEnvironment } from './config/env-file.ts';
+
+const config = (): Config => parseConfig(loadEnvironment(process.cwd(), process.env));
+
+// Each subcommand is imported when it is called, so none pays for loading another.
+const program = new Command('hango').description('A self-hosted agent server for a household.').version(version);
+
+program
+  .command('serve')
+  .description('run the server, with settings from the environment and .env')
+  .action(async () => (await import('./commands/serve.ts')).serve(config()));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  console.error(error instanceof HangoError ? error.message : error);
+  process.exitCode = 1;
+}
+process.exit();
