@@ -1,4 +1,5 @@
 import * as fs from 'node:fs';
+import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { HangoError } from '../common/errors.ts';
 import type { Environment } from '../config/config.ts';
@@ -52,10 +53,13 @@ export function clusterMajor(folder: string): number {
 export function clusterAddress(folder: string): { url: string; release(): void } {
   const urlOf = (host: string): string =>
     `postgres://${ROLE}@localhost:5432/postgres?host=${encodeURIComponent(host)}&sslmode=disable`;
-  if (Buffer.byteLength(join(folder, SOCKET_FILE)) <= LONGEST_SOCKET_PATH && !folder.includes(',')) {
-    return { url: urlOf(folder), release: () => {} };
-  }
-  const links = fs.mkdtempSync('/tmp/hango-socket-');
+  if (suitsSocket(folder)) return { url: urlOf(folder), release: () => {} };
+  const temporary = suitsSocket(join(tmpdir(), 'hango-XXXXXX', 'postgres')) ? tmpdir() : '/tmp';
+  const links = fs.mkdtempSync(join(temporary, 'hango-'));
   fs.symlinkSync(folder, join(links, 'postgres'));
   return { url: urlOf(join(links, 'postgres')), release: () => fs.rmSync(links, { recursive: true, force: true }) };
+}
+
+function suitsSocket(folder: string): boolean {
+  return Buffer.byteLength(join(folder, SOCKET_FILE)) <= LONGEST_SOCKET_PATH && !folder.includes(',');
 }

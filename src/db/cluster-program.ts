@@ -67,7 +67,7 @@ export function runProgram({ path, args, folder, lock }: Program): Promise<void>
 
     function failure(cause: string): HangoError {
       const remedy = /EACCES|Permission denied/.test(cause)
-        ? `It runs as user id ${uid}: install PostgreSQL, and put HANGO_DATA_DIR, where that account can reach them.`
+        ? `It runs as user id ${uid}. Put PostgreSQL's programs and HANGO_DATA_DIR where that account can reach them.`
         : `Fix that and start again, or set DATABASE_URL to use another server. The full log is ${logFile}.`;
       return new HangoError('postgres_failed', `${path} failed:\n${cause}\n${remedy}`);
     }

@@ -43,9 +43,11 @@ async function connect(url: string): Promise<pg.Client> {
     await client.connect();
     return client;
   } catch (error) {
+    // A network error's message names the host, which in a mistyped URL is a piece of the password.
+    const cause = error instanceof pg.DatabaseError ? error.message : (codeOf(error) ?? messageOf(error));
     throw new HangoError(
       'database_unreachable',
-      `Cannot connect to the database in DATABASE_URL (${messageOf(error) || codeOf(error)}). Check that the server is running and that the host, port, database, user and password are right, with any @ : / # ? % in the password percent-encoded; or leave DATABASE_URL out to use the private cluster.`,
+      `Cannot connect to the database in DATABASE_URL (${cause}). Check that the server is running and that the host, port, database, user and password are right, with any @ : / # ? % in the password percent-encoded; or leave DATABASE_URL out to use the private cluster.`,
     );
   }
 }

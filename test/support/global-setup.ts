@@ -1,4 +1,4 @@
-import { execFileSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -19,7 +19,7 @@ export default async function setup() {
 
   return async () => {
     await cluster.stop();
-    const pidFiles = execFileSync('find', [root, '-name', 'postmaster.pid'], { encoding: 'utf8' });
+    const { stdout: pidFiles } = spawnSync('find', [root, '-name', 'postmaster.pid'], { encoding: 'utf8' });
     for (const file of pidFiles.split('\n').filter(Boolean)) await stopServer(dirname(file));
     rmSync(root, { recursive: true, force: true, maxRetries: 3 });
   };
