@@ -15,6 +15,7 @@ import { refusalFor } from './errors.ts';
 import { agentRoutes } from './routes/agents.ts';
 import { healthRoutes, type Readiness } from './routes/health.ts';
 import { memoryRoutes } from './routes/memories.ts';
+import { modelRoutes } from './routes/models.ts';
 import { runRoutes } from './routes/runs.ts';
 import { sessionRoutes } from './routes/sessions.ts';
 import { usageRoutes } from './routes/usage.ts';
@@ -75,6 +76,7 @@ export async function buildApi(services: Services, catalog: ToolCatalog, readine
       runRoutes(v1, services, streams);
       memoryRoutes(v1, services);
       usageRoutes(v1, services);
+      modelRoutes(v1, services);
     },
     { prefix: '/v1' },
   );

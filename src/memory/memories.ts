@@ -41,11 +41,11 @@ export function saveMemory(db: Db, actor: Actor, text: string): Promise<Memory> 
   );
 }
 
-/** Best first: rare words count for more than common ones, and newer memories win a tie. */
+/** Best first: long and rare words count for more than short and common ones, and newer memories win a tie. */
 export function searchMemories(db: Db, actor: Actor, query: string, limit: number): Promise<Memory[]> {
   return db.rows<Memory>(sql`
     with best as (
-      select memory_id as id, sum(1 / sqrt(matches::float)) as score
+      select memory_id as id, sum(least(length(term), 8) / sqrt(matches::float)) as score
       from unnest(${termsOf(query).slice(0, QUERY_TERMS)}::text[]) as query (term), lateral (
         select memory_id, count(*) over () as matches from (
           select memory_id from memory_terms t where t.space_id = ${actor.spaceId} and t.term = query.term

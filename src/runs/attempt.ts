@@ -17,7 +17,10 @@ import { RunRecorder } from './recorder.ts';
 import { type Lane, laneOf, type Run } from './run.ts';
 import type { Outcome, Runtime, Turn } from './runtime.ts';
 import type { Services } from './services.ts';
-import type { OpenToolbox, Toolbox } from './tool.ts';
+import type { Toolbox, ToolContext } from './tool.ts';
+
+/** Makes the toolbox of one attempt. */
+export type OpenToolbox = (attempt: ToolContext & { recorder: RunRecorder; log: Log }) => Toolbox;
 
 /** What plays runs on a node. The composition root supplies it. */
 export interface Workshop {
@@ -155,6 +158,7 @@ export class Attempt {
     const { actor } = claim;
     const { signal } = this.#turn;
     const log = this.#log;
+    let modelCalls = 0;
     return {
       runId: claim.id,
       sessionId: claim.sessionId,
@@ -169,7 +173,7 @@ export class Attempt {
       log,
       checkBudget: async () => {
         // The claim brought the budget along, which saves the first call a round trip.
-        if (recorder.iterations === claim.iterations) return budgetRefusal(claim.budget);
+        if (modelCalls++ === 0) return budgetRefusal(claim.budget);
         await recorder.commit();
         return budgetRefusal(await throughOutage(signal, () => readBudget(db, actor, config.monthlyBudgetUsd)));
       },

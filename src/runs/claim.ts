@@ -2,11 +2,11 @@ import { type Actor, actorJson } from '../accounts/actor.ts';
 import type { Agent } from '../agents/agent.ts';
 import { agentJson, agentVisible } from '../agents/agents.ts';
 import { isUniqueViolation, sql } from '../db/database.ts';
+import type { CliState } from '../sessions/sessions.ts';
 import { type Budget, budgetJson } from '../usage/budget.ts';
 import type { Input } from './create.ts';
 import { LEASE } from './leases.ts';
 import type { Lane, Origin, RunUsage } from './run.ts';
-import type { CliState } from './runtime.ts';
 import type { Services } from './services.ts';
 
 /** One attempt at a run, with all that it needs to start. */
@@ -66,7 +66,7 @@ export async function claimRuns(services: Services, lane: Lane, cap: number): Pr
         ${actorJson(sql`r.space_id`)} as actor,
         ${agentJson} as agent,
         ${agentVisible(sql`r.tenant_id`, sql`r.space_id`)} is true as "agentVisible",
-        ${budgetJson(sql`r.tenant_id`, config.monthlyBudgetUsd)} as budget,
+        ${budgetJson(sql`r.tenant_id`, sql`r.created_by`, config.monthlyBudgetUsd)} as budget,
         inputs, base_id as "baseId", cancel_requested as "cancelRequested", elapsed_ms as "elapsedMs",
         extract(epoch from now() - queued_at) * 1000 as "queuedMs",
         iterations, usage, output, trace_id as "traceId", parent_span_id as "parentSpanId"

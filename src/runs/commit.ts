@@ -3,12 +3,12 @@ import type { Failure } from '../common/errors.ts';
 import { type Db, empty, join, json, type Sql, sql } from '../db/database.ts';
 import { insertMessages } from '../sessions/history.ts';
 import type { Message } from '../sessions/message.ts';
+import type { CliState } from '../sessions/sessions.ts';
 import { recordUsage, type UsageRecord } from '../usage/records.ts';
 import type { Claim } from './claim.ts';
 import { insertReports, type Report } from './events.ts';
 import { fenced, LEASE, RunLostError, STOP_CLOCK } from './leases.ts';
 import { type Lane, RUN, type Run, type RunUsage } from './run.ts';
-import type { CliState } from './runtime.ts';
 
 /** The ways out of `running` that an attempt takes itself. */
 export type Ending =

@@ -20,7 +20,7 @@ export async function* followRun(
   run: Run,
   lastEventId: string | undefined,
   signal: AbortSignal,
-): AsyncGenerator<RunEvent[]> {
+): AsyncGenerator<RunEvent[], void, void> {
   const alarm = new Alarm();
   live.on(run.id, alarm.ring);
   signal.addEventListener('abort', alarm.ring);

@@ -23,7 +23,7 @@ const INTERRUPTED: ToolResult = {
 export class RunRecorder implements Recorder {
   /** The span under which generations and tool calls go. */
   span: Span;
-  iterations: number;
+  #iterations: number;
   /** Whether the last thing recorded is a whole answer. */
   answered = false;
   #baseId: string | null;
@@ -41,7 +41,7 @@ export class RunRecorder implements Recorder {
     span: Span,
   ) {
     this.span = span;
-    this.iterations = claim.iterations;
+    this.#iterations = claim.iterations;
     this.#baseId = claim.baseId;
     this.#output = claim.output;
     this.#usage = claim.usage;
@@ -77,7 +77,7 @@ export class RunRecorder implements Recorder {
     this.#bill(generation);
     if (!generation.content) return;
     const content = cleanValue(generation.content);
-    this.iterations += 1;
+    this.#iterations += 1;
     this.#appendAnswer(content);
     const calls = callsOf(content);
     for (const { id, name, input } of calls)
@@ -140,7 +140,7 @@ export class RunRecorder implements Recorder {
       baseId: this.#baseId,
       headId,
       cliState,
-      iterations: this.iterations,
+      iterations: this.#iterations,
       usage: this.#usage,
       output: this.#output,
     };

@@ -2,6 +2,7 @@ import type { Attributes } from '@opentelemetry/api';
 import type { Agent, ProviderName } from '../agents/agent.ts';
 import type { Failure } from '../common/errors.ts';
 import type { Block, Message, ToolCallBlock } from '../sessions/message.ts';
+import type { CliState } from '../sessions/sessions.ts';
 import type { Log } from '../telemetry/log.ts';
 import type { Span } from '../telemetry/span.ts';
 import type { Tokens } from '../usage/tokens.ts';
@@ -39,15 +40,6 @@ export interface Turn {
   /** Ask before every paid model call: null to go on, otherwise the failure to end with. */
   checkBudget(): Promise<Failure | null>;
   readAttachment(id: string): Promise<Buffer>;
-}
-
-/** What the CLI holds of a session. */
-export interface CliState {
-  cliSessionId: string;
-  /** The last message that it holds: the fingerprint of its history. */
-  headId: string | null;
-  /** The run that it was in the middle of. It may hold more or less of that run than the log does. */
-  openRunId: string | null;
 }
 
 /** One model call. Times are in epoch milliseconds. */

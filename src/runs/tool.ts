@@ -2,9 +2,7 @@ import type { z } from 'zod';
 import type { Actor } from '../accounts/actor.ts';
 import type { Db } from '../db/database.ts';
 import type { ToolCallBlock } from '../sessions/message.ts';
-import type { Log } from '../telemetry/log.ts';
 import type { Claim } from './claim.ts';
-import type { RunRecorder } from './recorder.ts';
 
 export interface Tool<Input = unknown> {
   name: string;
@@ -29,9 +27,6 @@ export interface ToolContext {
   db: Db;
   signal: AbortSignal;
 }
-
-/** Makes the toolbox of one attempt. */
-export type OpenToolbox = (attempt: ToolContext & { recorder: RunRecorder; log: Log }) => Toolbox;
 
 /** A tool as a model is told of it. */
 export interface ToolSpec {

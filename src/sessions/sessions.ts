@@ -13,6 +13,15 @@ export interface Session {
   updated_at: Date;
 }
 
+/** What the CLI holds of a session. */
+export interface CliState {
+  cliSessionId: string;
+  /** The last message that it holds: the fingerprint of its history. */
+  headId: string | null;
+  /** The run that it was in the middle of. It may hold more or less of that run than the log does. */
+  openRunId: string | null;
+}
+
 const COLUMNS = raw('id, agent_id, head_id, created_at, updated_at');
 
 export function insertSession(actor: Actor, id: string, agentId: string, condition: Sql = sql`true`): Sql {

@@ -28,6 +28,8 @@ const LIST_PRICES: Record<string, Tariff> = {
   'claude-haiku-4-5': rates(1, 5),
 };
 
+export const ANTHROPIC_MODELS: readonly string[] = Object.keys(LIST_PRICES);
+
 /** For the five-minute cache, the only one that hango writes. */
 const CACHE_WRITE_FACTOR = 1.25;
 

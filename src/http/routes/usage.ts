@@ -24,6 +24,7 @@ const usage = z.object({
   quota: z
     .object({ spent_usd: z.number(), limit_usd: z.number(), resets_on: z.string() })
     .describe("The tenant's API quota in the current month."),
+  budget: z.object({ spent_usd: z.number(), limit_usd: z.number().nullable() }).describe('Your own part of it.'),
   data: z.array(usageDay),
   next_cursor: z.null(),
 });
@@ -48,7 +49,8 @@ export function usageRoutes(api: Api, { db, config }: Services): void {
       return {
         month: query.month,
         cost_usd: roundUsd(data.reduce((sum, day) => sum + day.cost_usd, 0)),
-        quota: { spent_usd: budget.spentUsd, limit_usd: budget.limitUsd, resets_on: budgetResetDay() },
+        quota: { ...budget.tenant, resets_on: budgetResetDay() },
+        budget: budget.person,
         data,
         next_cursor: null,
       };
