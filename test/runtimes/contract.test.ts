@@ -141,7 +141,9 @@ describe.each([
     const run = await hango.admin.run({ agent_id: narrow });
 
     expect(run.output).toBe('Sorry.');
-    expect(lastRequest().toolNames.map((name) => name.replace('mcp__hango__', ''))).toEqual(['memory_save']);
+    // The CLI lists a placeholder of its own, which cannot be called.
+    const offered = lastRequest().toolNames.filter((name) => name !== 'DeferredToolPlaceholder');
+    expect(offered.map((name) => name.replace('mcp__hango__', ''))).toEqual(['memory_save']);
     expect(lastRequest().toolResults.map(({ isError }) => isError)).toEqual([true, true]);
     expect(probe.ran).toEqual([]);
   });
