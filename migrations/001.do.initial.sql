@@ -201,6 +201,7 @@ create table usage_records (
   run_id uuid not null,
   provider text not null,
   model text not null,
+  requested_model text not null,
   input_tokens bigint not null,
   output_tokens bigint not null,
   cache_read_input_tokens bigint not null,
@@ -210,7 +211,7 @@ create table usage_records (
   created_at timestamptz not null default now()
 );
 create index on usage_records (run_id);
-create index on usage_records (model) where estimated;
+create index on usage_records (model, requested_model) where estimated;
 
 -- Sums of usage_records, so that a budget check reads a few rows. Runs that commit together use different shards.
 create table usage_days (

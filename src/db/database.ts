@@ -46,6 +46,8 @@ export function openDatabase(url: string, log: Log): Database {
     min: 2,
     idleTimeoutMillis: 30_000,
     connectionTimeoutMillis: 5000,
+    // A connection can die in silence, as after a failover.
+    query_timeout: 10_000,
     keepAlive: true,
     application_name: 'hango',
     // oxlint-disable-next-line typescript/no-misused-promises -- the pool awaits this hook, though its type says void
@@ -95,9 +97,7 @@ async function transact<T>(pool: pg.Pool, work: (db: Db) => Promise<T>): Promise
     for (const action of actions) action();
     return result;
   } catch (error) {
-    await client.query('rollback').catch(() => {
-      broken = true;
-    });
+    broken = isOutage(error) || (await client.query('rollback').catch(() => null)) === null;
     throw error;
   } finally {
     client.release(broken);
@@ -119,7 +119,9 @@ export function isUniqueViolation(error: unknown): boolean {
 export function isOutage(error: unknown): boolean {
   return (
     /^(08|40|53|57P|25P03|ECONN|EPIPE|ENOENT|ETIMEDOUT|EHOSTUNREACH|ENETUNREACH|EAI_AGAIN)/.test(codeOf(error) ?? '') ||
-    /Connection terminated|timeout exceeded when trying to connect|not queryable/.test(messageOf(error))
+    /Connection terminated|timeout exceeded when trying to connect|not queryable|Query read timeout/.test(
+      messageOf(error),
+    )
   );
 }
 

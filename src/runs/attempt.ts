@@ -84,15 +84,16 @@ export class Attempt {
       Math.max(0, services.config.runs.deadlineMs - claim.elapsedMs),
     );
     let left: Run | null = null;
+    let journal: Journal | undefined;
     try {
       const history = await throughOutage(this.#abandon.signal, () => workshop.histories.take(claim.headId));
-      const journal: Journal = new Journal(services, claim, {
+      journal = new Journal(services, claim, {
         progress: (ending) => recorder.progress(ending),
         batchMs: this.batchMs,
         lost: (error) => this.#lose(error),
         abandoned: this.#abandon.signal,
       });
-      const recorder = new RunRecorder(claim, history, journal, workshop.prices, span);
+      const recorder: RunRecorder = new RunRecorder(claim, history, journal, workshop.prices, span);
       recorder.begin();
       const ending = await this.#reachEnding(recorder);
       if ('stopReason' in ending) recorder.settle();
@@ -101,6 +102,7 @@ export class Attempt {
       if (left && ending.status === 'queued') services.bus.publish('queue', ending.lane);
     } catch (error) {
       this.#lose(error);
+      await journal?.end(null);
     }
     clearTimeout(deadline);
     observeAttemptEnd(span, claim, left);

@@ -50,9 +50,10 @@ const EXPIRED = sql`lease_until < now() and pg_postmaster_start_time() < now() -
 
 /**
  * running → queued, or → failed after too many crashes. A node that has just started need not wait for the
- * leases of the one that it replaces: `atStart` also takes the runs of nodes that are no longer connected.
+ * leases of the one that it replaces: `atStart` also takes the runs of nodes that are no longer connected. The
+ * caller's own runs, `held`, are alive even if it was asleep for longer than their leases.
  */
-export function reclaimRuns(db: Db, atStart: boolean): Promise<{ id: string; lane: Lane }[]> {
+export function reclaimRuns(db: Db, held: Fence[], atStart: boolean): Promise<{ id: string; lane: Lane }[]> {
   const spent = sql`crashes + 1 >= ${MAX_CRASHES}`;
   return db.rows(sql`
     update runs set crashes = crashes + 1, queued_at = now(), ${STOP_CLOCK},
@@ -60,7 +61,8 @@ export function reclaimRuns(db: Db, atStart: boolean): Promise<{ id: string; lan
       error = case when ${spent} then ${json(CRASHED)}::jsonb end,
       finished_at = case when ${spent} then now() end
     where id = any(array(
-      select id from runs where status = 'running' and ${atStart ? nodeIsGone(sql`node_id`) : EXPIRED}
+      select id from runs where status = 'running' and id <> all(${held.map(({ id }) => id)})
+        and ${atStart ? nodeIsGone(sql`node_id`) : EXPIRED}
       for no key update skip locked))
     returning id, lane`);
 }

@@ -147,11 +147,10 @@ export class RunRecorder implements Recorder {
   }
 
   #bill(generation: Generation): void {
-    const { provider, tokens } = generation;
-    // A server may answer under another name than the one that the operator has priced.
-    const priced = [generation.model, this.claim.agent.model].find((model) => this.prices.knows(model));
+    const { provider, model, tokens } = generation;
+    const requested_model = this.claim.agent.model;
     const cost =
-      provider === 'claude_cli' ? { usd: 0, estimated: false } : this.prices.costOf(priced ?? generation.model, tokens);
+      provider === 'claude_cli' ? { usd: 0, estimated: false } : this.prices.costOf([model, requested_model], tokens);
     const counts = tokenColumns(tokens);
     const usage = { ...this.#usage };
     for (const column of Object.keys(counts) as (keyof typeof counts)[]) usage[column] += counts[column];
@@ -160,12 +159,12 @@ export class RunRecorder implements Recorder {
       cost_usd: roundUsd(usage.cost_usd + cost.usd),
       cost_estimated: usage.cost_estimated || cost.estimated,
     };
-    const { model } = generation;
     this.journal.add('usage', {
       id: newId(),
       run_id: this.claim.id,
       provider,
       model,
+      requested_model,
       ...counts,
       cost_usd: cost.usd,
       estimated: cost.estimated,

@@ -3,7 +3,7 @@ import { type Repeater, repeat } from '../common/repeat.ts';
 import { isOutage } from '../db/database.ts';
 import { Attempt, type Workshop } from './attempt.ts';
 import { type Claim, claimRuns } from './claim.ts';
-import { RENEW_MS, reclaimRuns, renewLeases } from './leases.ts';
+import { type Fence, RENEW_MS, reclaimRuns, renewLeases } from './leases.ts';
 import type { Lane } from './run.ts';
 import type { Services } from './services.ts';
 
@@ -67,6 +67,10 @@ export class Scheduler {
     return [...this.#working.values()].map(({ attempt }) => attempt);
   }
 
+  get #held(): Fence[] {
+    return this.#attempts.map(({ claim: { id, attempt } }) => ({ id, attempt }));
+  }
+
   async #claim(lane: Lane, cap: number): Promise<void> {
     for (const claim of await claimRuns(this.services, lane, cap)) this.#start(claim);
   }
@@ -87,8 +91,7 @@ export class Scheduler {
   async #renew(): Promise<void> {
     const attempts = this.#attempts;
     if (attempts.length === 0) return;
-    const held = attempts.map(({ claim: { id, attempt } }) => ({ id, attempt }));
-    const kept = new Map((await renewLeases(this.services.db, held)).map((run) => [run.id, run]));
+    const kept = new Map((await renewLeases(this.services.db, this.#held)).map((run) => [run.id, run]));
     for (const attempt of attempts) {
       const run = kept.get(attempt.claim.id);
       if (!run) attempt.abandon();
@@ -98,7 +101,7 @@ export class Scheduler {
 
   async #reclaim(atStart: boolean): Promise<void> {
     const { db, bus, log } = this.services;
-    for (const { id, lane } of await reclaimRuns(db, atStart)) {
+    for (const { id, lane } of await reclaimRuns(db, this.#held, atStart)) {
       log.warn({ run_id: id }, 'took over a run whose node had stopped');
       bus.publish('run', id);
       bus.publish('queue', lane);

@@ -49,12 +49,13 @@ export class Prices {
     this.#highest = rates(highest('input'), highest('output'), highest('cacheRead'));
   }
 
-  knows(model: string): boolean {
-    return this.#find(model) !== undefined;
+  knows(names: string[]): boolean {
+    return this.#find(names) !== undefined;
   }
 
-  costOf(model: string, tokens: Tokens): Cost {
-    const known = this.#find(model);
+  /** The first of `names` that has a price counts: a server may answer under another name than it was asked by. */
+  costOf(names: string[], tokens: Tokens): Cost {
+    const known = this.#find(names);
     const { input, output, cacheRead, longPrompt } = known ?? this.#highest;
     const prompt = tokens.input + tokens.cacheRead + tokens.cacheWrite;
     const factor = longPrompt && prompt > longPrompt.tokens ? longPrompt.factor : 1;
@@ -66,8 +67,9 @@ export class Prices {
   }
 
   /** A dated snapshot costs what its model does. */
-  #find(model: string): Tariff | undefined {
-    return this.#table.get(model) ?? this.#table.get(model.replace(/-\d{4}-?\d{2}-?\d{2}$/, ''));
+  #find(names: string[]): Tariff | undefined {
+    const candidates = names.flatMap((name) => [name, name.replace(/-\d{4}-?\d{2}-?\d{2}$/, '')]);
+    return candidates.map((name) => this.#table.get(name)).find(Boolean);
   }
 }
 

@@ -9,6 +9,7 @@ export interface UsageRecord extends TokenColumns {
   run_id: string;
   provider: string;
   model: string;
+  requested_model: string;
   cost_usd: number;
   estimated: boolean;
 }
@@ -34,7 +35,7 @@ export function recordUsage(actor: Actor, records: UsageRecord[], slot: number, 
   return sql`
     usage as (
       insert into usage_records
-      select id, ${actor.tenantId}, ${actor.userId}, run_id, provider, model, input_tokens, output_tokens,
+      select id, ${actor.tenantId}, ${actor.userId}, run_id, provider, model, requested_model, input_tokens, output_tokens,
         cache_read_input_tokens, cache_creation_input_tokens, cost_usd, estimated
       from json_populate_recordset(null::usage_records, ${json(records)}) where ${condition}
       on conflict do nothing returning *
@@ -46,13 +47,15 @@ export function recordUsage(actor: Actor, records: UsageRecord[], slot: number, 
 
 /** Replaces the estimates for models whose price has become known, which gives back the quota that they took. */
 export async function repriceEstimates(db: Db, prices: Prices): Promise<void> {
-  const models = await db.rows<{ model: string }>(sql`select distinct model from usage_records where estimated`);
-  for (const { model } of models.filter((row) => prices.knows(row.model))) {
+  const names = await db.rows<{ model: string; requested: string }>(
+    sql`select distinct model, requested_model as requested from usage_records where estimated`,
+  );
+  for (const { model, requested } of names.filter((row) => prices.knows([row.model, row.requested]))) {
     const records = await db.rows<Tokens & { id: string }>(sql`
       select id, input_tokens as input, output_tokens as output, cache_read_input_tokens as "cacheRead",
         cache_creation_input_tokens as "cacheWrite"
-      from usage_records where estimated and model = ${model}`);
-    const costs = records.map((record) => ({ id: record.id, usd: prices.costOf(model, record).usd }));
+      from usage_records where estimated and model = ${model} and requested_model = ${requested}`);
+    const costs = records.map((record) => ({ id: record.id, usd: prices.costOf([model, requested], record).usd }));
     await db.rows(sql`
       with repriced as (
         update usage_records r set cost_usd = usd, estimated = false

@@ -20,7 +20,7 @@ type CallKey = Pick<StoredCall, 'callId' | 'fingerprint'>;
 /**
  * Makes an effect happen once. A call whose id is on record gets the stored outcome. So does a call under a new id
  * that equals one from an earlier attempt, once for each such call: a model that lost its context issues it anew.
- * Any other repeat is deliberate, and runs. Made anew for each attempt.
+ * Any other repeat is deliberate and runs, as does a read, whose stored result may be stale. Made anew for each attempt.
  */
 export function idempotency(next: Handler): Handler {
   const made = new Map<string, Promise<ToolOutcome>>();
@@ -34,7 +34,7 @@ export function idempotency(next: Handler): Handler {
     const same = equal.find((stored) => stored.callId === key.callId);
     if (same) return outcomeOf(same);
     const twin = equal.find((stored) => !reissued.has(stored) && !stored.result?.isError);
-    if (!twin) return runOnce(next, call, key);
+    if (!twin || call.tool.effect === 'none') return runOnce(next, call, key);
     reissued.add(twin);
     return outcomeOf(twin);
   }
