@@ -1,6 +1,10 @@
 import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { writeClaudeWrapper } from './claude-wrapper.ts';
 import type { Env } from './hango.ts';
 import { scratchDir } from './postgres.ts';
 
@@ -15,6 +19,10 @@ export interface Exit {
 }
 
 const MAIN = fileURLToPath(new URL('../../dist/main.js', import.meta.url));
+/** The arguments that let `node` run TypeScript, from any folder. */
+export const TSX = ['--import', createRequire(import.meta.url).resolve('tsx')];
+
+const running = new Set<() => Promise<Exit>>();
 
 /** Runs `node ...args` with exactly `env`. By default the folder is an empty one, so no `.env` is read. */
 export function spawnNode(args: string[], env: Env, cwd = scratchDir()) {
@@ -30,13 +38,15 @@ export function spawnNode(args: string[], env: Env, cwd = scratchDir()) {
   let exit: Exit | undefined;
   const exited = once(child, 'close').then(([code, signal]): Exit => {
     exit = { code, signal, ...output };
+    running.delete(stop);
     changes.emit('change');
     return exit;
   });
-  const end = (signal: NodeJS.Signals) => {
+  function stop(signal: NodeJS.Signals = 'SIGTERM'): Promise<Exit> {
     child.kill(signal);
     return exited;
-  };
+  }
+  running.add(stop);
 
   return {
     pid: child.pid as number,
@@ -53,8 +63,8 @@ export function spawnNode(args: string[], env: Env, cwd = scratchDir()) {
         await once(changes, 'change');
       }
     },
-    stop: (signal: NodeJS.Signals = 'SIGTERM') => end(signal),
-    kill: () => end('SIGKILL'),
+    stop,
+    kill: () => stop('SIGKILL'),
     /** Resolves once the process has ended and all its output is read. */
     exited,
   };
@@ -75,4 +85,33 @@ export async function startServer(env: Env, cwd?: string) {
   const program = spawnHango(['serve'], env, cwd);
   const [, url] = await program.line(/^hango is listening on (\S+)/);
   return { ...program, url };
+}
+
+/** Stops whatever was spawned here and still runs, also what starts meanwhile. */
+export async function stopAll(): Promise<void> {
+  while (running.size > 0) await Promise.all([...running].map((stop) => stop()));
+}
+
+/** A clean environment for a hango on its own private cluster, with both runtimes pointed at a scripted model. */
+export function privateInstall(modelUrl: string) {
+  const dir = scratchDir();
+  const claude = writeClaudeWrapper(dir, modelUrl);
+  const env = {
+    PATH: process.env.PATH,
+    HOME: claude.home,
+    TMPDIR: process.env.TMPDIR,
+    HANGO_ADDR: '127.0.0.1:0',
+    HANGO_DATA_DIR: join(dir, 'data'),
+    ANTHROPIC_API_KEY: 'dummy-anthropic-key-0123456789',
+    ANTHROPIC_BASE_URL: modelUrl,
+    HANGO_CLAUDE_CLI_ENABLED: 'true',
+    HANGO_CLAUDE_CLI_OWNER_USER_ID: randomUUID(),
+    HANGO_CLAUDE_CLI_PATH: claude.path,
+  };
+  return { claude, env };
+}
+
+/** The admin key that a first start shows. */
+export async function printedKey(server: Program): Promise<string> {
+  return (await server.line(/export HANGO_KEY=(\S+)/))[1];
 }
