@@ -1,0 +1,33 @@
+import { availableParallelism, cpus, loadavg } from 'node:os';
+import { runScript } from '../test/support/run-script.ts';
+import { firstTokenOnLoop, firstTokenOnSubscription } from './legs/first-token.ts';
+import { idleMemory, restart } from './legs/footprint.ts';
+import { throughput } from './legs/throughput.ts';
+import { type Figure, figureRow, HEADER } from './report.ts';
+import { type Rig, startRig } from './rig.ts';
+
+const LEGS: Record<string, (rig: Rig) => Promise<Figure[]>> = {
+  'first-token-loop': firstTokenOnLoop,
+  'first-token-subscription': firstTokenOnSubscription,
+  throughput,
+  restart,
+  memory: idleMemory,
+};
+
+const names = Object.keys(LEGS);
+const asked = process.argv.slice(2);
+const unknown = asked.find((start) => !names.some((name) => name.startsWith(start)));
+if (unknown) {
+  console.error(`There is no leg "${unknown}". Give a name, or the start of one: ${names.join(', ')}.`);
+  process.exit(2);
+}
+const chosen = names.filter((name) => asked.length === 0 || asked.some((start) => name.startsWith(start)));
+
+await runScript(async () => {
+  const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, ${process.platform}`;
+  console.log(`${machine}, Node ${process.versions.node}, load ${loadavg()[0].toFixed(1)} at the start.`);
+  console.log('The model is scripted. Times and rates are medians.\n');
+  const rig = await startRig();
+  console.log(HEADER);
+  for (const name of chosen) for (const figure of await LEGS[name](rig)) console.log(figureRow(figure));
+});
