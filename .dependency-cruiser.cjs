@@ -30,7 +30,11 @@ module.exports = {
     forbid('no-cycles', {}, { circular: true }),
     forbid('every-part-has-a-layer', {}, { path: '^src/', pathNot: within(LAYERS.flat()) }),
     forbid('source-stands-alone', {}, { path: '^(test|bench|scripts)/' }),
-    forbid('no-development-packages', {}, { dependencyTypes: ['npm-dev', 'npm-no-pkg'], pathNot: '/@types/' }),
+    forbid(
+      'no-development-packages',
+      {},
+      { dependencyTypes: ['npm-dev', 'npm-no-pkg'], dependencyTypesNot: ['type-only'], pathNot: '/@types/' },
+    ),
     forbid('imports-resolve', {}, { couldNotResolve: true }),
   ],
   options: {

@@ -32,12 +32,22 @@ create table api_keys (
 );
 create index on api_keys (user_id, id);
 
+create table invites (
+  user_id uuid not null references users on delete cascade,
+  issued_by uuid not null,
+  hash bytea not null unique,
+  expires_at timestamptz not null,
+  primary key (user_id, issued_by)
+);
+
 -- A person's space has the person's id, and the household's has the tenant's.
 create table spaces (
   id uuid primary key,
   tenant_id uuid not null references tenants on delete cascade,
   kind text not null check (kind in ('person', 'group', 'household')),
   user_id uuid unique references users on delete cascade,
+  -- Where a channel reaches it, such as telegram:12345.
+  address text unique,
   check ((kind = 'person') = (user_id is not distinct from id))
 );
 
@@ -87,6 +97,36 @@ create table sessions (
 ) with (fillfactor = 80);
 create index on sessions (space_id, id);
 
+create table chats (
+  id uuid primary key,
+  space_id uuid not null references spaces on delete cascade,
+  topic text not null,
+  session_id uuid references sessions on delete set null,
+  chosen_agent_id uuid,
+  unique (space_id, topic)
+);
+create index on chats (session_id);
+
+-- The outbox. A row without a chat is a notification, which its person reads over HTTP.
+create table deliveries (
+  id uuid primary key,
+  seq bigint generated always as identity,
+  user_id uuid not null references users on delete cascade,
+  chat_id uuid references chats on delete cascade,
+  payload jsonb not null,
+  progress jsonb,
+  created_at timestamptz not null default now()
+);
+create index on deliveries (chat_id, seq);
+create index on deliveries (user_id, id);
+
+-- What a person has been told, and is not to be told again.
+create table told (
+  user_id uuid not null references users on delete cascade,
+  matter text not null,
+  primary key (user_id, matter)
+);
+
 create table messages (
   id uuid primary key,
   session_id uuid not null references sessions on delete cascade,
@@ -129,6 +169,8 @@ create table runs (
   origin text not null check (origin in ('api', 'telegram', 'wakeup', 'peer', 'parent')),
   kind text not null default 'turn' check (kind in ('turn', 'compaction')),
   parent_id uuid,
+  -- The chat that gets the answer.
+  chat_id uuid,
   idempotency_key text,
   request_hash bytea,
   trace_id text not null,
@@ -173,6 +215,19 @@ create index runs_queue_by_person on runs (created_by, lane, round) where status
 create unique index runs_lane_slot on runs (lane, slot) where status = 'running';
 create unique index runs_session_started on runs (session_id) where finished_at is null and attempt > 0;
 create index runs_session_order on runs (session_id, seq) where finished_at is null;
+
+-- However a run ends, its answer enters the outbox in the same commit.
+create function deliver_answer() returns trigger language plpgsql as $$
+begin
+  insert into deliveries (id, user_id, chat_id, payload)
+  select new.id, new.created_by, id, jsonb_build_object(
+    'type', 'answer', 'status', new.status, 'output', new.output, 'stop_reason', new.stop_reason, 'error', new.error)
+  from chats where id = new.chat_id;
+  return null;
+end $$;
+create trigger deliver_answer after update of finished_at on runs for each row
+  when (new.chat_id is not null and old.finished_at is null and new.finished_at is not null)
+  execute function deliver_answer();
 
 -- One row a batch. An entry of `events` is {type, data}, or a bare string for a text delta.
 create table run_events (

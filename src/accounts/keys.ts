@@ -22,12 +22,12 @@ export async function authenticate(db: Db, key: string): Promise<Actor | undefin
   return found?.actor;
 }
 
-async function markUsed(db: Db, userId: string): Promise<void> {
+export async function markUsed(db: Db, userId: string): Promise<void> {
   await db.rows(sql`update users set first_used_at = coalesce(first_used_at, now()) where id = ${userId}`);
 }
 
 /** People let themselves in; an admin lets someone in only until the account is first used. Call it in the transaction that issues. */
-async function requireMayIssue(tx: Db, actor: Actor, userId: string): Promise<void> {
+export async function requireMayIssue(tx: Db, actor: Actor, userId: string): Promise<void> {
   await tx.rows(sql`select from users where id = ${userId} for share`);
   const user = await getUser(tx, actor, userId);
   if (user.id !== actor.userId && user.first_used_at) {
@@ -47,6 +47,9 @@ export function issueKey(
     await requireMayIssue(tx, actor, userId);
     await tx.rows(sql`insert into api_keys (id, user_id, issued_by, name, hash)
       values (${id}, ${userId}, ${actor.userId}, ${name}, ${sha256(key)})`);
+    // With a key of their own, the person has taken the account over: nobody else's invite may lead into it.
+    if (userId === actor.userId)
+      await tx.rows(sql`delete from invites where user_id = ${userId} and issued_by <> user_id`);
     await auditChange(tx, actor, 'key_issued', id);
     return { id, key };
   });

@@ -82,7 +82,7 @@ export async function updateUser(db: Db, actor: Actor, id: string, changes: Part
 }
 
 /** Locks the tenant's admins until the transaction ends, so that two cannot step down at once. */
-async function requireAnotherAdmin(tx: Db, tenantId: string, leavingId: string): Promise<void> {
+export async function requireAnotherAdmin(tx: Db, tenantId: string, leavingId: string): Promise<void> {
   const admins = await tx.rows<{ id: string }>(
     sql`select id from users where tenant_id = ${tenantId} and role = 'admin' order by id for no key update`,
   );

@@ -43,6 +43,12 @@ export async function listAgents(db: Db, actor: Actor, page: PageRequest): Promi
   return toPage(await selectAgents(db, actor, paged(page, 'oldest')), page);
 }
 
+/** Those that the actor can talk to, the default first: the owner's subscription, then hango's own shared agent, then the oldest. */
+export async function usableAgents(db: Db, ownerId: string | null, actor: Actor): Promise<Agent[]> {
+  const agents = await selectAgents(db, actor, sql`order by provider <> 'claude_cli', seed is null, id`);
+  return agents.filter((agent) => mayUseProvider(ownerId, actor, agent));
+}
+
 /** With a `seed` that the actor has had before, even if it was changed or deleted since, nothing is stored. */
 export async function createAgent(
   db: Db,

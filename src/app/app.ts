@@ -46,7 +46,11 @@ export async function startApp(config: Config, log: Log, tools: readonly Tool[] 
     const services = await connect(config, log, defer);
     const catalog = new ToolCatalog(tools);
     const workshop = await equip(services, catalog, defer);
-    const api = await buildApi(services, catalog, readiness(services, stopping.signal));
+    const api = await buildApi(services, {
+      catalog,
+      readiness: readiness(services, stopping.signal),
+      inviteUrl: async () => null,
+    });
     const url = await listen(api, config);
     defer(() => api.close());
     // Last of all that can fail, so that the first key is made only by a start that goes on to show it.

@@ -15,6 +15,6 @@ export function randomHex(): string {
   return randomUUID().replaceAll('-', '');
 }
 
-export function sha256(text: string): Buffer {
-  return createHash('sha256').update(text).digest();
+export function sha256(data: string | Buffer): Buffer {
+  return createHash('sha256').update(data).digest();
 }

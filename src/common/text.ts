@@ -29,3 +29,26 @@ export function truncate(text: string, limit: number): string {
   const splitsPair = (text.codePointAt(limit - 1) ?? 0) > 0xffff;
   return text.slice(0, splitsPair ? limit - 1 : limit);
 }
+
+/** Letters that carry their accent within, so that Unicode does not take it off. */
+const PLAIN_LETTERS: Record<string, string> = {
+  đ: 'd',
+  ð: 'd',
+  ł: 'l',
+  ø: 'o',
+  ı: 'i',
+  ß: 'ss',
+  æ: 'ae',
+  œ: 'oe',
+  ς: 'σ',
+};
+
+/** Without case, accents or differences of Unicode form. */
+export function fold(text: string): string {
+  return text
+    .normalize('NFKD')
+    .toLowerCase()
+    .replace(/\p{M}/gu, '')
+    .replace(/[đðłøıßæœς]/g, (letter) => PLAIN_LETTERS[letter] ?? letter)
+    .normalize('NFC');
+}

@@ -26,6 +26,12 @@ export const settings = z.object({
   HANGO_SILENCE_TIMEOUT: value.positiveDuration.prefault('3m'),
   HANGO_DRAIN_TIMEOUT: value.duration.prefault('10s'),
 
+  HANGO_TELEGRAM_TOKEN: z
+    .string()
+    .regex(/^\d+:[\w-]+$/, 'must look like 123456:ABC-DEF, as @BotFather gives it')
+    .optional(),
+  HANGO_TELEGRAM_API_ROOT: value.httpUrl.default('https://api.telegram.org'),
+
   HANGO_CLAUDE_CLI_ENABLED: value.flag.default(false),
   HANGO_CLAUDE_CLI_OWNER_USER_ID: value.uuid.optional(),
   HANGO_CLAUDE_CLI_SERVE: value.flag.default(true),
@@ -72,6 +78,7 @@ export interface Config {
   prices: Record<string, value.Price>;
   monthlyBudgetUsd: number;
   runs: RunLimits;
+  telegram: { token: string | undefined; apiRoot: string };
   claudeCli: ClaudeCliConfig;
 }
 
@@ -105,6 +112,7 @@ export function parseConfig(env: Environment): Config {
       silenceMs: set.HANGO_SILENCE_TIMEOUT,
       drainMs: set.HANGO_DRAIN_TIMEOUT,
     },
+    telegram: { token: set.HANGO_TELEGRAM_TOKEN, apiRoot: set.HANGO_TELEGRAM_API_ROOT },
     claudeCli: {
       ownerId: (set.HANGO_CLAUDE_CLI_ENABLED && set.HANGO_CLAUDE_CLI_OWNER_USER_ID) || null,
       serve: set.HANGO_CLAUDE_CLI_SERVE,

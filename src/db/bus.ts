@@ -12,6 +12,8 @@ interface Topics {
   run: [id: string];
   /** A running run that is to stop. */
   cancel: [id: string];
+  /** A person with something new in the outbox. */
+  delivery: [userId: string];
 }
 
 const CHANNEL = 'hango';

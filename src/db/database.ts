@@ -136,3 +136,8 @@ export async function throughOutage<T>(signal: AbortSignal, work: () => Promise<
     }
   }
 }
+
+/** An error handler for background work. It is quiet about an outage, which the bus has reported once. */
+export function reportTo(log: Log, message: string): (error: unknown) => void {
+  return (err) => log[isOutage(err) ? 'debug' : 'error']({ err }, message);
+}

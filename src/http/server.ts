@@ -19,14 +19,21 @@ import { modelRoutes } from './routes/models.ts';
 import { runRoutes } from './routes/runs.ts';
 import { sessionRoutes } from './routes/sessions.ts';
 import { usageRoutes } from './routes/usage.ts';
-import { userRoutes } from './routes/users.ts';
+import { type InviteUrl, userRoutes } from './routes/users.ts';
 import type { Api } from './schemas.ts';
 import { Streams } from './sse.ts';
 
 const BODY_LIMIT = 4 * 1024 * 1024;
 const INTERNAL = new HangoError('internal_error', 'hango hit a fault of its own. The log has the details.', 500);
 
-export async function buildApi(services: Services, catalog: ToolCatalog, readiness: Readiness): Promise<Api> {
+/** What the API needs from parts that it does not import. */
+export interface ApiParts {
+  catalog: ToolCatalog;
+  readiness: Readiness;
+  inviteUrl: InviteUrl;
+}
+
+export async function buildApi(services: Services, { catalog, readiness, inviteUrl }: ApiParts): Promise<Api> {
   const loggerInstance: FastifyBaseLogger = services.log.child(
     {},
     { level: services.log.level === 'silent' ? 'silent' : 'warn' },
@@ -70,7 +77,7 @@ export async function buildApi(services: Services, catalog: ToolCatalog, readine
         if (!actor) throw new HangoError('unauthorized', 'Send a valid API key as "Authorization: Bearer KEY".', 401);
         request.actor = actor;
       });
-      userRoutes(v1, services);
+      userRoutes(v1, services, inviteUrl);
       agentRoutes(v1, services, catalog);
       sessionRoutes(v1, services);
       runRoutes(v1, services, streams);

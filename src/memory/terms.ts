@@ -1,28 +1,9 @@
+import { fold } from '../common/text.ts';
+
 const words = new Intl.Segmenter('en', { granularity: 'word' });
 
-/** Letters that carry their accent within, so that Unicode does not take it off. */
-const PLAIN_LETTERS: Record<string, string> = {
-  đ: 'd',
-  ð: 'd',
-  ł: 'l',
-  ø: 'o',
-  ı: 'i',
-  ß: 'ss',
-  æ: 'ae',
-  œ: 'oe',
-  ς: 'σ',
-};
 const STEM_LENGTH = 5;
 const LONGEST_TERM = 60;
-
-function fold(text: string): string {
-  return text
-    .normalize('NFKD')
-    .toLowerCase()
-    .replace(/\p{M}/gu, '')
-    .replace(/[đðłøıßæœς]/g, (letter) => PLAIN_LETTERS[letter] ?? letter)
-    .normalize('NFC');
-}
 
 /**
  * What a text is found by: each word without case or accents, and its stem, so that "allergies" finds "allergic"

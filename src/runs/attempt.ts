@@ -75,8 +75,8 @@ export class Attempt {
     this.#turn.abort();
   }
 
-  /** Never rejects. */
-  async play(): Promise<void> {
+  /** Resolves to the run as it was left, or to null if it was lost. Never rejects. */
+  async play(): Promise<Run | null> {
     const { claim, services, workshop } = this;
     const span = observeAttempt(claim);
     const deadline = setTimeout(
@@ -110,6 +110,7 @@ export class Attempt {
       { status: left?.status ?? 'lost', attempt: claim.attempt, error: left?.error?.code },
       'run',
     );
+    return left;
   }
 
   async #reachEnding(recorder: RunRecorder): Promise<Ending> {

@@ -20,3 +20,12 @@ export async function cancelRun({ db, bus }: Services, actor: Actor, id: string)
   });
   return run;
 }
+
+/** Cancels the session's unfinished runs, the last first, so that none starts meanwhile. Returns how many there were. */
+export async function cancelSession(services: Services, actor: Actor, sessionId: string): Promise<number> {
+  const runs = await services.db.rows<{ id: string }>(
+    sql`select id from runs where session_id = ${sessionId} and finished_at is null order by seq desc`,
+  );
+  for (const { id } of runs) await cancelRun(services, actor, id);
+  return runs.length;
+}

@@ -7,6 +7,13 @@ import { HangoError, notFound } from '../common/errors.ts';
 import { newId, randomHex, sha256 } from '../common/ids.ts';
 import { localTime } from '../common/time.ts';
 import { type Db, empty, isUniqueViolation, json, sql } from '../db/database.ts';
+import {
+  ATTACHMENT_LIMITS,
+  type Attachment,
+  checkUploads,
+  storeAttachments,
+  type Upload,
+} from '../sessions/attachments.ts';
 import type { Block } from '../sessions/message.ts';
 import { insertSession } from '../sessions/sessions.ts';
 import { laneOf, NO_USAGE, type Origin, RUN, type Run } from './run.ts';
@@ -14,16 +21,18 @@ import type { Services } from './services.ts';
 
 const LONGEST_INPUT = 500_000;
 
-export const inputText = z
-  .string()
-  .max(LONGEST_INPUT, `must be at most ${LONGEST_INPUT} characters`)
-  .regex(/\S/, 'must not be blank');
+export const inputText = z.string().max(LONGEST_INPUT, `must be at most ${LONGEST_INPUT} characters`);
 
 export interface RunRequest {
   /** An agent starts a new session. */
   target: { agentId: string } | { sessionId: string };
-  text: string;
   origin: Origin;
+  text: string;
+  uploads?: readonly Upload[];
+  /** What the model should know beside the text, such as the message that it replies to. */
+  notes?: readonly string[];
+  /** The chat that gets the answer. There, messages that pile up behind a running run are answered together. */
+  chatId?: string;
   idempotencyKey?: string | undefined;
 }
 
@@ -36,8 +45,18 @@ export interface Input {
 
 /** Accepts a message in one commit. Repeating a request with its idempotency key returns the run that it made. */
 export async function createRun(services: Services, actor: Actor, request: RunRequest): Promise<Run> {
+  const attachments = checkUploads(request.uploads ?? []);
+  if (attachments.length === 0 && !request.text.trim()) {
+    throw new HangoError('invalid_request', 'The input is blank. Send some text, or an attachment.');
+  }
+  const input = inputOf(actor, request, attachments);
   try {
-    return await enqueue(services, actor, request);
+    if (attachments.length === 0) return await accept(services, actor, request, input);
+    return await services.db.transaction(async (db) => {
+      const run = await accept({ ...services, db }, actor, request, input);
+      await storeAttachments(db, actor, run.session_id, attachments);
+      return run;
+    });
   } catch (error) {
     // A repeat is answered even where a new request would by now be refused.
     const refused = error instanceof HangoError || isUniqueViolation(error);
@@ -47,13 +66,46 @@ export async function createRun(services: Services, actor: Actor, request: RunRe
   }
 }
 
-async function enqueue({ config, db, bus }: Services, actor: Actor, request: RunRequest): Promise<Run> {
-  const { target, origin, idempotencyKey = null } = request;
+async function accept(services: Services, actor: Actor, request: RunRequest, input: Input): Promise<Run> {
+  const { config, db } = services;
+  const { target } = request;
   const agent =
     'agentId' in target ? await getAgent(db, actor, target.agentId) : await agentOfSession(db, actor, target.sessionId);
   const { ownerId } = config.claudeCli;
   if (!mayUseProvider(ownerId, actor, agent)) throw ownerId ? notFound('agent') : providerNotAllowed(ownerId);
+  return (await joinQueued(db, actor, request, input)) ?? enqueue(services, actor, request, agent, input);
+}
 
+/** Adds the input to the session's last run, if that is the same person's in the same chat, has not started, and has room. */
+async function joinQueued(
+  db: Db,
+  actor: Actor,
+  { target, chatId, origin }: RunRequest,
+  input: Input,
+): Promise<Run | undefined> {
+  if (!chatId || !('sessionId' in target)) return undefined;
+  const joined = sql`inputs || ${json([input])}::jsonb`;
+  const [run] = await db.rows<Run>(sql`
+    update runs set inputs = ${joined}
+    where id = (select id from runs where session_id = ${target.sessionId} and finished_at is null order by seq desc limit 1)
+      and status = 'queued' and attempt = 0 and kind = 'turn'
+      and created_by = ${actor.userId} and chat_id = ${chatId} and origin = ${origin}
+      and length(inputs::text) < ${LONGEST_INPUT}
+      and (select count(*) <= ${ATTACHMENT_LIMITS.count} and coalesce(sum(size::int), 0) <= ${ATTACHMENT_LIMITS.totalBytes}
+        from jsonb_path_query(${joined}, '$[*].content[*].size') size)
+    returning ${RUN}`);
+  return run;
+}
+
+/** → queued */
+async function enqueue(
+  { config, db, bus }: Services,
+  actor: Actor,
+  request: RunRequest,
+  agent: Agent,
+  input: Input,
+): Promise<Run> {
+  const { target, origin, chatId = null, idempotencyKey = null } = request;
   const lane = laneOf(agent.provider);
   const sessionId = 'sessionId' in target ? target.sessionId : newId();
   const [run] = await db.rows<Run>(sql`
@@ -64,10 +116,10 @@ async function enqueue({ config, db, bus }: Services, actor: Actor, request: Run
         0) as round
       from runs where status = 'queued' and created_by = ${actor.userId} having count(*) < ${config.runs.maxQueued}
     ) ${'agentId' in target ? sql`, session as (${insertSession(actor, sessionId, agent.id, sql`exists (table admitted)`)})` : empty}
-    insert into runs (id, tenant_id, space_id, session_id, created_by, origin, lane, round, inputs, usage, trace_id,
-      idempotency_key, request_hash)
-    select ${newId()}, ${actor.tenantId}, ${actor.spaceId}, ${sessionId}, ${actor.userId}, ${origin}, ${lane}, round,
-      ${json([inputOf(actor, request)])}, ${json(NO_USAGE)}, ${randomHex()},
+    insert into runs (id, tenant_id, space_id, session_id, created_by, origin, chat_id, lane, round, inputs, usage,
+      trace_id, idempotency_key, request_hash)
+    select ${newId()}, ${actor.tenantId}, ${actor.spaceId}, ${sessionId}, ${actor.userId}, ${origin}, ${chatId},
+      ${lane}, round, ${json([input])}, ${json(NO_USAGE)}, ${randomHex()},
       ${idempotencyKey}, ${idempotencyKey && hashOf(request)}
     from admitted returning ${RUN}`);
   if (!run) {
@@ -82,16 +134,12 @@ async function enqueue({ config, db, bus }: Services, actor: Actor, request: Run
 }
 
 /** The time goes with the message, not in the system prompt, which has to stay the same to be cached. */
-function inputOf(actor: Actor, { text }: RunRequest): Input {
-  const note = `[From ${actor.name}, ${localTime(new Date(), actor.timezone ?? 'UTC')}]`;
-  return {
-    id: newId(),
-    authorId: actor.userId,
-    content: [
-      { type: 'note', text: note },
-      { type: 'text', text },
-    ],
-  };
+function inputOf(actor: Actor, { text, notes = [] }: RunRequest, attachments: Attachment[]): Input {
+  const stamp = `From ${actor.name}, ${localTime(new Date(), actor.timezone ?? 'UTC')}`;
+  const content: Block[] = [stamp, ...notes].map((note) => ({ type: 'note', text: `[${note}]` }));
+  for (const { bytes: _, ...reference } of attachments) content.push(reference);
+  if (text) content.push({ type: 'text', text });
+  return { id: newId(), authorId: actor.userId, content };
 }
 
 async function agentOfSession(db: Db, actor: Actor, sessionId: string): Promise<Agent> {
@@ -109,8 +157,10 @@ async function agentOfSession(db: Db, actor: Actor, sessionId: string): Promise<
   return session.agent;
 }
 
-function hashOf({ target, text }: RunRequest): Buffer {
-  return sha256(JSON.stringify([target, text]));
+function hashOf({ target, text, uploads = [] }: RunRequest): Buffer {
+  return sha256(
+    JSON.stringify([target, text, uploads.map(({ name, bytes }) => [name, sha256(bytes).toString('hex')])]),
+  );
 }
 
 async function findRepeated(db: Db, actor: Actor, request: RunRequest): Promise<Run | undefined> {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Repeater, repeat } from '../common/repeat.ts';
-import { isOutage } from '../db/database.ts';
+import { reportTo } from '../db/database.ts';
+import { Alerts } from './alerts.ts';
 import { Attempt, type Workshop } from './attempt.ts';
 import { type Claim, claimRuns } from './claim.ts';
 import { type Fence, RENEW_MS, reclaimRuns, renewLeases } from './leases.ts';
@@ -27,12 +28,16 @@ export class Scheduler {
   readonly #working = new Map<string, Working>();
   readonly #lanes = new Map<string, Repeater>();
   readonly #upkeep: Repeater[];
+  readonly #alerts: Alerts;
+  readonly #report: (error: unknown) => void;
 
   constructor(
     private readonly services: Services,
     private readonly workshop: Workshop,
   ) {
     const { bus, config, live } = services;
+    this.#alerts = new Alerts(services);
+    this.#report = reportTo(services.log, 'scheduling failed');
     const caps = new Map<Lane, number>([['main', config.runs.maxConcurrent]]);
     if (config.claudeCli.serve) caps.set('claude_cli', config.claudeCli.maxConcurrent);
     for (const [lane, cap] of caps)
@@ -81,9 +86,10 @@ export class Scheduler {
     // The session is claimable, so an attempt at it that is still here has either just ended or lost its run.
     const earlier = this.#working.get(claim.sessionId);
     earlier?.attempt.abandon();
-    const done = (earlier?.done.then(() => attempt.play()) ?? attempt.play()).then(() => {
+    const done = (earlier?.done.then(() => attempt.play()) ?? attempt.play()).then(async (run) => {
       if (this.#working.get(claim.sessionId)?.attempt === attempt) this.#working.delete(claim.sessionId);
       this.services.bus.publish('queue', claim.lane);
+      if (run) await this.#alerts.after(claim, run).catch(this.#report);
     });
     this.#working.set(claim.sessionId, { attempt, done });
   }
@@ -115,9 +121,6 @@ export class Scheduler {
   }
 
   #repeat(everyMs: number, work: () => Promise<void>): Repeater {
-    // The bus reports an outage once; it need not be told again on every round.
-    return repeat(everyMs, work, (err) =>
-      this.services.log[isOutage(err) ? 'debug' : 'error']({ err }, 'scheduling failed'),
-    );
+    return repeat(everyMs, work, this.#report);
   }
 }

@@ -19,7 +19,8 @@ export async function userContent(
 }
 
 function attachmentContent({ name, media_type }: AttachmentBlock, bytes: Buffer): ContentBlockParam {
-  if (media_type.startsWith('text/')) return { type: 'text', text: `[file: ${name}]\n${bytes.toString()}` };
+  if (media_type.startsWith('text/'))
+    return { type: 'text', text: `[file: ${name}]\n${new TextDecoder().decode(bytes)}` };
   const data = bytes.toString('base64');
   if (media_type === 'application/pdf')
     return { type: 'document', title: name, source: { type: 'base64', media_type, data } };

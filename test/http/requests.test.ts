@@ -14,7 +14,7 @@ const agent = { name: 'a', provider: 'anthropic', model: 'm' };
 const someId = randomUUID();
 
 test.each([
-  ['POST', '/v1/runs', {}, 400, 'invalid_request', 'input'],
+  ['POST', '/v1/runs', { input: 7 }, 400, 'invalid_request', 'input'],
   ['POST', '/v1/runs', undefined, 400, 'invalid_request', 'body'],
   ['POST', '/v1/runs', { input: 'hi' }, 400, 'invalid_request', 'agent_id'],
   ['POST', '/v1/runs', { agent_id: someId, input: ' \n' }, 400, 'invalid_request', 'blank'],

@@ -8,13 +8,25 @@ import { EVENT_ID, FINISHED_ID, type RunEvent } from '../../runs/events.ts';
 import { followRun } from '../../runs/follow.ts';
 import { getRun, listRuns, type Run, runSchema } from '../../runs/run.ts';
 import type { Services } from '../../runs/services.ts';
+import { ATTACHMENT_LIMITS } from '../../sessions/attachments.ts';
 import { type Api, answers, byId, id, pageOf, pageQuery } from '../schemas.ts';
 import type { Streams } from '../sse.ts';
 
 const runBody = z.strictObject({
   agent_id: id.optional().describe('Starts a new session with this agent.'),
   session_id: id.optional().describe('Goes on in this session.'),
-  input: inputText,
+  input: inputText.default(''),
+  attachments: z
+    .array(
+      z.strictObject({
+        name: z.string().min(1).max(255).default('attachment'),
+        media_type: z.string().optional().describe('Not needed: the type is read from the bytes.'),
+        data: z.string().refine((text) => !/[^\w+/=\s-]/.test(text), 'must be base64, without a data: prefix'),
+      }),
+    )
+    .max(ATTACHMENT_LIMITS.count)
+    .default([])
+    .describe('Images, PDFs and text files.'),
   stream: z.boolean().default(false).describe('Answer with the events of the run, not the run.'),
 });
 
@@ -34,6 +46,7 @@ export function runRoutes(api: Api, services: Services, streams: Streams): void 
   api.post(
     '/runs',
     {
+      bodyLimit: ATTACHMENT_LIMITS.totalBytes * 1.5,
       schema: {
         summary: 'Create a run',
         headers: z.looseObject({ 'idempotency-key': z.string().min(1).max(255).optional() }),
@@ -45,6 +58,7 @@ export function runRoutes(api: Api, services: Services, streams: Streams): void 
       const request: RunRequest = {
         target: targetOf(body),
         text: body.input,
+        uploads: body.attachments.map(({ name, data }) => ({ name, bytes: Buffer.from(data, 'base64') })),
         origin: 'api',
         idempotencyKey: headers['idempotency-key'],
       };

@@ -1,9 +1,12 @@
 import { z } from 'zod';
 import { ROLES } from '../../accounts/actor.ts';
 import { listAudit } from '../../accounts/audit.ts';
+import { issueInvite } from '../../accounts/invites.ts';
 import { issueKey, listKeys, revokeKey } from '../../accounts/keys.ts';
 import { createUser, getUser, listUsers, updateUser } from '../../accounts/users.ts';
 import { timeZone } from '../../common/time.ts';
+import { listNotifications } from '../../deliveries/outbox.ts';
+import { removePerson } from '../../runs/removal.ts';
 import type { Services } from '../../runs/services.ts';
 import { type Api, answers, byId, id, label, noContent, pageOf, pageQuery } from '../schemas.ts';
 
@@ -45,7 +48,15 @@ const auditRow = z.object({
   created_at: z.date(),
 });
 
-export function userRoutes(api: Api, { db }: Services): void {
+/** The link that redeems an invite; null while no chat channel is on. */
+export type InviteUrl = (code: string) => Promise<string | null>;
+
+const invite = z.object({ code: z.string(), url: z.string().nullable(), expires_at: z.date() });
+const notification = z.object({ id: z.string(), text: z.string(), created_at: z.date() });
+
+export function userRoutes(api: Api, services: Services, inviteUrl: InviteUrl): void {
+  const { db } = services;
+
   api.get('/me', { schema: { summary: 'Who the key belongs to', response: answers(200, user) } }, ({ actor }) =>
     getUser(db, actor, actor.userId),
   );
@@ -78,6 +89,36 @@ export function userRoutes(api: Api, { db }: Services): void {
     '/users/:id',
     { schema: { summary: 'Change a person', params: byId, body: userFields, response: answers(200, user) } },
     ({ actor, params, body }) => updateUser(db, actor, params.id, body),
+  );
+
+  api.delete(
+    '/users/:id',
+    { schema: { summary: 'Remove a person and all that is theirs (admin)', params: byId, response: noContent } },
+    async ({ actor, params }, reply) => {
+      await removePerson(services, actor, params.id);
+      return reply.code(204).send(null);
+    },
+  );
+
+  api.post(
+    '/users/:id/invites',
+    { schema: { summary: 'Issue an invite for Telegram', params: byId, response: answers(201, invite) } },
+    async ({ actor, params }, reply) => {
+      const issued = await issueInvite(db, actor, params.id);
+      return reply.code(201).send({ ...issued, url: await inviteUrl(issued.code) });
+    },
+  );
+
+  api.get(
+    '/notifications',
+    {
+      schema: {
+        summary: 'List what hango had to tell you and could not send to a chat',
+        querystring: pageQuery,
+        response: pageOf(notification),
+      },
+    },
+    ({ actor, query }) => listNotifications(db, actor, query),
   );
 
   api.post(

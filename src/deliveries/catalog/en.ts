@@ -1,0 +1,124 @@
+import { budgetResetDay } from '../../usage/budget.ts';
+
+export const en = {
+  languageName: 'English',
+
+  menu: {
+    start: 'Say hello',
+    help: 'What I can do',
+    new: 'Start a new conversation',
+    stop: 'Stop the answer',
+    agent: 'Choose an agent',
+    usage: 'Spending this month',
+    memory: 'What I remember',
+    timezone: 'Set your time zone',
+    language: 'Set your language',
+    invite: 'Invite someone (admin)',
+    people: 'See and remove people (admin)',
+  },
+
+  joining: {
+    welcome: (name: string): string =>
+      `Hello, ${name}! Write to me as you would to a person. /help shows what I can do.`,
+    askTimezone: 'So that I get times right, tell me where you are, like this: /timezone Ho Chi Minh',
+    stranger: 'This is a private assistant. If it belongs to your family, ask its admin for an invite link.',
+    badInvite: 'That invite has been used or has expired. Ask for a new one.',
+    alreadyIn: 'You are already in, so I have not used that invite. Pass the link on to the person that it is for.',
+    inviteUsage: 'Add the name of the person: /invite Grandma',
+    invite: (name: string, url: string, days: number): string =>
+      `Send this link to ${name}. It works once, for ${days} days:\n${url}`,
+  },
+
+  commands: {
+    intro: 'Send me text, photos, PDFs, text files or voice notes.',
+    groupIntro: 'Mention me or reply to me, and I will answer. Here I see only what belongs to this group.',
+    unknown: 'I do not know that command. /help lists them.',
+    privateOnly: 'Send me that in our private chat.',
+    newSession: (agent: string): string => `New conversation with ${agent}.`,
+    nothingToStop: 'Nothing is running.',
+    chooseAgent: (agent: string): string => `You are talking to ${agent}. Choosing another starts a new conversation.`,
+    noSuchAgent: 'There is no such agent here. /agent lists them.',
+    spent: (amount: string, limit: string | null): string =>
+      `You have used ${amount}${limit ? ` of ${limit}` : ''} this month.`,
+    householdSpent: (amount: string, limit: string): string => `The household has used ${amount} of ${limit}.`,
+    resets: (day: string): string => `The count starts again on ${day}.`,
+    memories: 'What I remember, newest first. Add words to search: /memory birthday',
+    memoriesFound: 'The best matches:',
+    noMemories: 'Nothing found. Tell me what to remember, and I will.',
+    forget: (number: number): string => `Forget ${number}`,
+    forgotten: 'Forgotten.',
+    more: 'More',
+    timezoneSet: (zone: string, time: string): string => `Your time zone is ${zone}, where it is now ${time}.`,
+    unknownTimezone: 'I do not know that place. Try the nearest big city, or a name such as Europe/London.',
+    chooseLanguage: 'Which language shall I use for my own messages?',
+    languageSet: 'I will use English.',
+    people: 'People:',
+    admin: 'admin',
+    notJoined: 'not on Telegram',
+    remove: (name: string): string => `Remove ${name}`,
+    confirmRemove: (name: string): string => `Remove ${name}? Their conversations and memory are deleted for good.`,
+    removed: (name: string): string => `${name} has been removed.`,
+  },
+
+  answers: {
+    stopped: 'Stopped.',
+    empty: 'I have nothing to add.',
+    cutShort: 'The answer reached its length limit. Say "go on" for the rest.',
+    tooManySteps: 'I stopped after many steps. Say "go on" if I should.',
+    declined: 'The model declined to answer this.',
+    usingTool: (tool: string): string => `Using ${tool}…`,
+    retrying: 'The model is busy; trying again…',
+  },
+
+  alerts: {
+    provider_not_configured:
+      'For the admin: no model is set up. Put an API key in .env on the server and restart hango.',
+    provider_auth_failed:
+      'For the admin: the model provider rejects the API key. Put a valid one in .env on the server and restart hango.',
+    provider_no_credit:
+      "For the admin: the API account is out of credit, or at its spending limit. Top it up in the provider's console.",
+    cli_not_signed_in:
+      'For the admin: the Claude sign-in has expired. On the server, run claude and sign in again with /login.',
+  },
+
+  failures: {
+    internal_error: 'Something went wrong on my side. Please try again.',
+    too_many_crashes: 'The server kept stopping while I worked on that. Please try again.',
+    provider_not_configured: 'I am not connected to a model yet. The admin has been told.',
+    provider_auth_failed: 'My key to the model no longer works. The admin has been told.',
+    provider_no_credit: 'The account that pays for me is out of credit. The admin has been told.',
+    provider_unavailable: 'I cannot reach the model right now. Please try again in a few minutes.',
+    model_not_found: "This agent's model does not exist. Choose another with /agent, or tell the admin.",
+    context_too_long: 'This conversation has grown too long. Start a new one with /new.',
+    input_refused: 'The model could not read that message, so I have left it out. Try sending it in another form.',
+    deadline_exceeded: 'That took too long, so I stopped. Try asking for less at a time.',
+    quota_exceeded: (): string =>
+      `The household's budget for this month is used up. It starts again on ${budgetResetDay()}.`,
+    budget_exceeded: (): string =>
+      `You have used your budget for this month. It starts again on ${budgetResetDay()}, or the admin can raise it.`,
+    queue_full: 'Too many of your messages are waiting. Please send that again in a while.',
+    agent_unavailable: 'That agent is no longer available. Please send your message again.',
+    no_agent: 'There is no agent to talk to. Please tell the admin.',
+    runtime_forbidden:
+      'The subscription is no longer available here. Send /new to go on with the API key, which is paid for by use.',
+    cli_session_missing: 'Start a new conversation with /new.',
+    cli_not_signed_in: 'The Claude sign-in has expired. On the server, run claude and sign in again with /login.',
+    cli_usage_limit:
+      'The subscription has reached its usage limit. Wait for it to reset, or choose another agent with /agent.',
+    cli_would_bill_api:
+      'Claude Code on the server would bill an API key, so I did not start. Sign it in with the subscription.',
+    cli_crashed: 'Claude Code stopped unexpectedly. Please try again.',
+    cli_silent: 'Claude Code went silent, so I stopped it. Please try again.',
+    cli_bridge_failed: 'Claude Code could not reach my tools. Please try again.',
+    unsupported_attachment:
+      'I can read photos, PDFs and plain text files (UTF-8), but not that. Try sending it as one of those.',
+    attachment_too_large:
+      'That is too large for me. The limits are 20 MB in all, 7 MB for an image and 500 kB for a text file.',
+    forbidden: 'Only an admin can do that.',
+    not_found: 'That no longer exists.',
+    last_admin: 'The only admin cannot be removed.',
+    subscription_owner: 'The owner of the subscription cannot be removed while it is on.',
+  },
+};
+
+export type Words = typeof en;

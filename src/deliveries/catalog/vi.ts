@@ -1,0 +1,118 @@
+import { budgetResetDay } from '../../usage/budget.ts';
+import type { Words } from './en.ts';
+
+export const vi: Words = {
+  languageName: 'Tiếng Việt',
+
+  menu: {
+    start: 'Chào hỏi',
+    help: 'Tôi làm được gì',
+    new: 'Bắt đầu cuộc trò chuyện mới',
+    stop: 'Dừng câu trả lời',
+    agent: 'Chọn trợ lý',
+    usage: 'Chi phí tháng này',
+    memory: 'Những điều tôi nhớ',
+    timezone: 'Đặt múi giờ',
+    language: 'Chọn ngôn ngữ',
+    invite: 'Mời một người (quản trị viên)',
+    people: 'Xem và xoá thành viên (quản trị viên)',
+  },
+
+  joining: {
+    welcome: (name) => `Chào ${name}! Cứ nhắn cho tôi như nhắn cho một người bạn. Gõ /help để xem tôi làm được gì.`,
+    askTimezone: 'Để tôi tính giờ cho đúng, hãy cho biết bạn ở đâu, ví dụ: /timezone Hồ Chí Minh',
+    stranger: 'Đây là trợ lý riêng của một gia đình. Nếu đó là nhà bạn, hãy xin quản trị viên một đường dẫn mời.',
+    badInvite: 'Lời mời này đã được dùng hoặc đã hết hạn. Hãy xin lời mời mới.',
+    alreadyIn: 'Bạn đã tham gia rồi nên tôi chưa dùng lời mời này. Hãy gửi đường dẫn cho người được mời.',
+    inviteUsage: 'Hãy thêm tên người được mời: /invite Bà ngoại',
+    invite: (name, url, days) => `Hãy gửi đường dẫn này cho ${name}. Nó dùng được một lần, trong ${days} ngày:\n${url}`,
+  },
+
+  commands: {
+    intro: 'Bạn có thể gửi tin nhắn, ảnh, PDF, tệp văn bản hoặc tin nhắn thoại.',
+    groupIntro: 'Hãy nhắc tên hoặc trả lời tin của tôi, tôi sẽ đáp. Ở đây tôi chỉ thấy những gì thuộc về nhóm này.',
+    unknown: 'Tôi không biết lệnh đó. Gõ /help để xem các lệnh.',
+    privateOnly: 'Hãy gửi lệnh đó trong cuộc trò chuyện riêng với tôi.',
+    newSession: (agent) => `Bắt đầu cuộc trò chuyện mới với ${agent}.`,
+    nothingToStop: 'Không có gì đang chạy.',
+    chooseAgent: (agent) => `Bạn đang nói chuyện với ${agent}. Chọn trợ lý khác sẽ bắt đầu cuộc trò chuyện mới.`,
+    noSuchAgent: 'Ở đây không có trợ lý đó. Gõ /agent để xem danh sách.',
+    spent: (amount, limit) => `Tháng này bạn đã dùng ${amount}${limit ? ` trên ${limit}` : ''}.`,
+    householdSpent: (amount, limit) => `Cả nhà đã dùng ${amount} trên ${limit}.`,
+    resets: (day) => `Sẽ tính lại từ ngày ${day}.`,
+    memories: 'Những điều tôi nhớ, mới nhất trước. Thêm từ khoá để tìm: /memory sinh nhật',
+    memoriesFound: 'Kết quả phù hợp nhất:',
+    noMemories: 'Không tìm thấy gì. Bạn dặn điều gì, tôi sẽ nhớ điều đó.',
+    forget: (number) => `Quên ${number}`,
+    forgotten: 'Tôi đã quên điều đó.',
+    more: 'Xem thêm',
+    timezoneSet: (zone, time) => `Múi giờ của bạn là ${zone}, bây giờ là ${time}.`,
+    unknownTimezone: 'Tôi không biết nơi đó. Hãy thử thành phố lớn gần nhất, hoặc tên như Asia/Ho_Chi_Minh.',
+    chooseLanguage: 'Bạn muốn tôi thông báo bằng ngôn ngữ nào?',
+    languageSet: 'Tôi sẽ dùng tiếng Việt.',
+    people: 'Thành viên:',
+    admin: 'quản trị viên',
+    notJoined: 'chưa vào Telegram',
+    remove: (name) => `Xoá ${name}`,
+    confirmRemove: (name) => `Xoá ${name}? Các cuộc trò chuyện và ghi nhớ của họ sẽ bị xoá vĩnh viễn.`,
+    removed: (name) => `Đã xoá ${name}.`,
+  },
+
+  answers: {
+    stopped: 'Đã dừng.',
+    empty: 'Tôi không có gì để nói thêm.',
+    cutShort: 'Câu trả lời đã chạm giới hạn độ dài. Hãy nhắn "tiếp đi" để xem phần còn lại.',
+    tooManySteps: 'Tôi dừng lại sau khá nhiều bước. Hãy nhắn "tiếp đi" nếu bạn muốn tôi làm tiếp.',
+    declined: 'Mô hình từ chối trả lời câu này.',
+    usingTool: (tool) => `Đang dùng ${tool}…`,
+    retrying: 'Mô hình đang bận; tôi đang thử lại…',
+  },
+
+  alerts: {
+    provider_not_configured:
+      'Gửi quản trị viên: chưa có mô hình nào. Hãy thêm khoá API vào .env trên máy chủ rồi khởi động lại hango.',
+    provider_auth_failed:
+      'Gửi quản trị viên: nhà cung cấp từ chối khoá API. Hãy thay khoá trong .env trên máy chủ rồi khởi động lại hango.',
+    provider_no_credit:
+      'Gửi quản trị viên: tài khoản API đã hết tiền hoặc chạm hạn mức. Hãy nạp thêm trên trang của nhà cung cấp.',
+    cli_not_signed_in:
+      'Gửi quản trị viên: phiên đăng nhập Claude đã hết hạn. Trên máy chủ, hãy chạy claude và đăng nhập lại bằng /login.',
+  },
+
+  failures: {
+    internal_error: 'Phía tôi gặp trục trặc. Bạn thử lại nhé.',
+    too_many_crashes: 'Máy chủ bị dừng nhiều lần khi tôi đang làm việc này. Bạn thử lại nhé.',
+    provider_not_configured: 'Tôi chưa được kết nối với mô hình nào. Tôi đã báo quản trị viên.',
+    provider_auth_failed: 'Khoá truy cập mô hình không còn dùng được. Tôi đã báo quản trị viên.',
+    provider_no_credit: 'Tài khoản trả phí cho tôi đã hết tiền. Tôi đã báo quản trị viên.',
+    provider_unavailable: 'Hiện tôi không kết nối được với mô hình. Vài phút nữa bạn thử lại nhé.',
+    model_not_found: 'Mô hình của trợ lý này không tồn tại. Hãy chọn trợ lý khác bằng /agent, hoặc báo quản trị viên.',
+    context_too_long: 'Cuộc trò chuyện này đã quá dài. Hãy bắt đầu cuộc mới bằng /new.',
+    input_refused: 'Mô hình không đọc được tin nhắn đó nên tôi đã bỏ qua. Bạn thử gửi ở dạng khác nhé.',
+    deadline_exceeded: 'Việc đó lâu quá nên tôi đã dừng. Bạn thử hỏi từng phần nhỏ hơn nhé.',
+    quota_exceeded: () => `Ngân sách tháng này của cả nhà đã hết. Sẽ tính lại từ ngày ${budgetResetDay()}.`,
+    budget_exceeded: () =>
+      `Bạn đã dùng hết ngân sách tháng này. Sẽ tính lại từ ngày ${budgetResetDay()}, hoặc quản trị viên có thể tăng thêm.`,
+    queue_full: 'Bạn có quá nhiều tin nhắn đang chờ. Lát nữa bạn gửi lại nhé.',
+    agent_unavailable: 'Trợ lý đó không còn nữa. Bạn gửi lại tin nhắn nhé.',
+    no_agent: 'Chưa có trợ lý nào để trò chuyện. Hãy báo quản trị viên.',
+    runtime_forbidden:
+      'Gói thuê bao không còn dùng được ở đây. Gõ /new để tiếp tục bằng khoá API, tính phí theo mức dùng.',
+    cli_session_missing: 'Hãy bắt đầu cuộc trò chuyện mới bằng /new.',
+    cli_not_signed_in: 'Phiên đăng nhập Claude đã hết hạn. Trên máy chủ, hãy chạy claude và đăng nhập lại bằng /login.',
+    cli_usage_limit:
+      'Gói thuê bao đã chạm giới hạn sử dụng. Hãy chờ đến lúc được đặt lại, hoặc chọn trợ lý khác bằng /agent.',
+    cli_would_bill_api:
+      'Claude Code trên máy chủ sẽ tính phí vào khoá API nên tôi không chạy. Hãy đăng nhập bằng gói thuê bao.',
+    cli_crashed: 'Claude Code bị dừng bất ngờ. Bạn thử lại nhé.',
+    cli_silent: 'Claude Code không phản hồi nên tôi đã dừng nó. Bạn thử lại nhé.',
+    cli_bridge_failed: 'Claude Code không kết nối được với các công cụ của tôi. Bạn thử lại nhé.',
+    unsupported_attachment:
+      'Tôi đọc được ảnh, PDF và tệp văn bản thuần (UTF-8), nhưng không đọc được loại này. Bạn thử gửi ở một trong các dạng đó nhé.',
+    attachment_too_large: 'Tệp lớn quá. Giới hạn là tổng cộng 20 MB, 7 MB cho một ảnh và 500 kB cho một tệp văn bản.',
+    forbidden: 'Chỉ quản trị viên mới làm được việc đó.',
+    not_found: 'Mục đó không còn nữa.',
+    last_admin: 'Không thể xoá quản trị viên duy nhất.',
+    subscription_owner: 'Không thể xoá chủ gói thuê bao khi gói đang bật.',
+  },
+};

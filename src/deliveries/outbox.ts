@@ -1,0 +1,111 @@
+import type { Actor } from '../accounts/actor.ts';
+import type { Failure } from '../common/errors.ts';
+import { newId } from '../common/ids.ts';
+import type { Bus } from '../db/bus.ts';
+import { type Db, json, sql } from '../db/database.ts';
+import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
+import { type Words, wordsIn } from './catalog/index.ts';
+
+export interface Button {
+  label: string;
+  /** The command that a press stands for, without its slash; at most 64 bytes. */
+  command: string;
+}
+
+export type Payload =
+  /** hango's own words, as plain text. */
+  | { type: 'text'; text: string; buttons?: Button[] }
+  /** The end of a run that came from a chat. A trigger on `runs` adds it, under the run's id, in the commit that ends the run. */
+  | {
+      type: 'answer';
+      status: 'succeeded' | 'failed' | 'cancelled';
+      output: string | null;
+      stop_reason: string | null;
+      error: Failure | null;
+    };
+
+/** A message that waits for a channel to send it. */
+export interface Delivery {
+  id: string;
+  chatId: string;
+  address: string;
+  topic: string;
+  /** Of the person that it is for. */
+  language: string | null;
+  payload: Payload;
+  /** How far the channel has got with it, in the channel's own terms. */
+  progress: unknown;
+}
+
+export interface Outbox {
+  db: Db;
+  bus: Bus;
+}
+
+/** Sends to a chat. Without one it goes to the person's private chat, or to their notifications if they have none. */
+export async function deliver(
+  { db, bus }: Outbox,
+  to: { userId: string; chatId?: string | null },
+  payload: Payload,
+): Promise<void> {
+  await db.rows(sql`
+    insert into deliveries (id, user_id, chat_id, payload)
+    values (${newId()}, ${to.userId}, coalesce(${to.chatId ?? null}, (
+      select c.id from chats c join spaces s on s.id = c.space_id
+      where s.id = ${to.userId} and topic = '' and address is not null)), ${json(payload)})`);
+  db.afterCommit(() => bus.publish('delivery', to.userId));
+}
+
+/** Tells each of a tenant's admins, unless they have been told of `matter` since it was last settled. */
+export function tellAdminsOnce(
+  outbox: Outbox,
+  tenantId: string,
+  matter: string,
+  text: (words: Words) => string,
+): Promise<void> {
+  return outbox.db.transaction(async (db) => {
+    const admins = await db.rows<{ id: string; language: string | null }>(sql`
+      with untold as (
+        insert into told (user_id, matter) select id, ${matter} from users where tenant_id = ${tenantId} and role = 'admin'
+        on conflict do nothing returning user_id)
+      select id, language from users join untold on user_id = id`);
+    for (const { id, language } of admins)
+      await deliver({ ...outbox, db }, { userId: id }, { type: 'text', text: text(wordsIn(language)) });
+  });
+}
+
+export async function settleMatters(db: Db, matters: readonly string[]): Promise<void> {
+  await db.rows(sql`delete from told where matter = any(${matters})`);
+}
+
+/** The oldest delivery of each chat whose address starts with `scheme`. A chat's next appears when that one is done. */
+export function nextDeliveries(db: Db, scheme: string): Promise<Delivery[]> {
+  return db.rows<Delivery>(sql`
+    select d.id, chat_id as "chatId", address, topic, language, payload, progress
+    from (select distinct on (chat_id) id from deliveries where chat_id is not null order by chat_id, seq) oldest
+      join deliveries d using (id) join chats c on c.id = chat_id join spaces s on s.id = c.space_id
+      left join users u on u.id = d.user_id
+    where starts_with(address, ${scheme}) order by seq`);
+}
+
+export async function saveProgress(db: Db, id: string, progress: unknown): Promise<void> {
+  await db.rows(sql`update deliveries set progress = ${json(progress)} where id = ${id}`);
+}
+
+/** It was sent, or never can be. */
+export async function finishDelivery(db: Db, id: string): Promise<void> {
+  await db.rows(sql`delete from deliveries where id = ${id}`);
+}
+
+export interface Notification {
+  id: string;
+  text: string;
+  created_at: Date;
+}
+
+export async function listNotifications(db: Db, actor: Actor, page: PageRequest): Promise<Page<Notification>> {
+  const rows = await db.rows<Notification>(sql`
+    select id, payload ->> 'text' as text, created_at from deliveries
+    where user_id = ${actor.userId} and chat_id is null ${paged(page, 'newest')}`);
+  return toPage(rows, page);
+}
