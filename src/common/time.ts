@@ -37,11 +37,7 @@ export function localTime(time: Date, zone: string): string {
 }
 
 /** Places that people name, and that the time zone database does not list. */
-const ALIASES: Record<string, string> = {
-  hanoi: 'Asia/Ho_Chi_Minh',
-  vietnam: 'Asia/Ho_Chi_Minh',
-  hochiminhcity: 'Asia/Ho_Chi_Minh',
-};
+const ALIASES = new Map(['hanoi', 'vietnam', 'hochiminhcity'].map((place) => [place, 'Asia/Ho_Chi_Minh']));
 
 /** The zone for an IANA name, a city in one, or a whole-hour offset such as UTC+7. */
 export function findTimeZone(place: string): string | undefined {
@@ -55,5 +51,5 @@ export function findTimeZone(place: string): string | undefined {
   if (/^(utc|gmt)$/i.test(place)) return 'UTC';
   const regions = ['Asia', 'Europe', 'America', 'Africa', 'Australia', 'Pacific', 'Atlantic', 'Indian'];
   const candidates = place.includes('/') ? [city] : regions.map((region) => `${region}/${city}`);
-  return ALIASES[city.toLowerCase().replaceAll('_', '')] ?? candidates.find(isTimeZone);
+  return ALIASES.get(city.toLowerCase().replaceAll('_', '')) ?? candidates.find(isTimeZone);
 }

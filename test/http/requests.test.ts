@@ -12,6 +12,7 @@ afterAll(() => hango.stop());
 
 const agent = { name: 'a', provider: 'anthropic', model: 'm' };
 const someId = randomUUID();
+const withFile = (name: string, data: string) => ({ agent_id: someId, attachments: [{ name, data }] });
 
 test.each([
   ['POST', '/v1/runs', { input: 7 }, 400, 'invalid_request', 'input'],
@@ -21,6 +22,9 @@ test.each([
   ['POST', '/v1/runs', { agent_id: someId, input: 'x'.repeat(500_001) }, 400, 'invalid_request', '500000'],
   ['POST', '/v1/runs', { agent_id: someId, input: 'hi', straem: true }, 400, 'invalid_request', 'straem'],
   ['POST', '/v1/runs', { agent_id: someId, input: 'hi' }, 404, 'not_found', 'agent'],
+  ['POST', '/v1/runs', withFile('a.zip', 'UEsDBAAA'), 415, 'unsupported_attachment', 'a.zip'],
+  ['POST', '/v1/runs', withFile('a.txt', 'YWFh'.repeat(200_000)), 413, 'attachment_too_large', '500 kB'],
+  ['POST', '/v1/runs', withFile('a.png', 'data:image/png;base64,AAAA'), 400, 'invalid_request', 'base64'],
   ['POST', '/v1/agents', { ...agent, tools: ['shell'] }, 422, 'unknown_tool', 'memory_save'],
   ['POST', '/v1/agents', { ...agent, model: '--help' }, 400, 'invalid_request', 'model'],
   ['POST', '/v1/agents', { ...agent, system_prompt: 'x'.repeat(5_000_000) }, 413, 'body_too_large', 'limit'],

@@ -1,5 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { resolveCall } from '../../src/runs/calls.ts';
+import { PDF, PNG } from '../support/files.ts';
 import { type Hango, startHango } from '../support/hango.ts';
 import { never, probeTools } from '../support/probe-tools.ts';
 import { gate } from '../support/scripted-model.ts';
@@ -67,6 +68,14 @@ describe.each([
     for (const said of ['first question', 'first answer', 'second question', 'second answer', 'third question']) {
       expect(count(lastRequest().transcript, said)).toBe(1);
     }
+  });
+
+  test('shows the model images, PDFs and text files', async () => {
+    const files = { 'dot.png': PNG, 'bill.pdf': PDF, 'list.txt': Buffer.from('\uFEFFeggs\r\nhoney') };
+    const attachments = Object.entries(files).map(([name, bytes]) => ({ name, data: bytes.toString('base64') }));
+    expect((await hango.admin.run({ agent_id, input: '', attachments })).status).toBe('succeeded');
+    const sent = JSON.stringify(lastRequest().body.messages);
+    for (const part of ['"image/png"', PDF.toString('base64'), '[file: list.txt]\\neggs']) expect(sent).toContain(part);
   });
 
   test('calls tools, and leaves the same events, messages and audit rows on every runtime', async () => {
