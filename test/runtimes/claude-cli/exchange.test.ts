@@ -1,0 +1,102 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import type { Generation, Recorder } from '../../../src/runs/runtime.ts';
+import { Calls } from '../../../src/runtimes/claude-cli/calls.ts';
+import type { CliProcess } from '../../../src/runtimes/claude-cli/cli-process.ts';
+import { Exchange } from '../../../src/runtimes/claude-cli/exchange.ts';
+import { Halt } from '../../../src/runtimes/claude-cli/halt.ts';
+import { parseEvent } from '../../../src/runtimes/claude-cli/wire.ts';
+import { callsOf, textOf } from '../../../src/sessions/message.ts';
+
+/** An exchange that is fed by hand, and what it records and runs. */
+function rig(iterationsLeft = 100) {
+  const seen = { generations: [] as Generation[], shown: [] as string[], ran: [] as string[], early: [] as string[] };
+  let unfinished = '';
+  const recorder = {
+    text: (delta: string) => void (unfinished += delta),
+    resetText: () => void (unfinished = ''),
+    generation(generation: Generation) {
+      seen.generations.push(generation);
+      if (!generation.content) return;
+      seen.shown.push(unfinished);
+      unfinished = '';
+    },
+    toolResult() {},
+    cliUsage() {},
+  } as unknown as Recorder;
+  const call = async ({ id }: { id: string }) => {
+    const onRecord = seen.generations.some(({ content }) => callsOf(content ?? []).some((each) => each.id === id));
+    (onRecord ? seen.ran : seen.early).push(id);
+    return { text: 'done', isError: false };
+  };
+  const halt = new Halt(new AbortController().signal, 60_000);
+  const calls = new Calls({ recorder, tools: { specs: [], call } }, halt);
+  const cli = { prompt() {}, interrupt() {} } as unknown as CliProcess;
+  const exchange = new Exchange({ recorder, iterationsLeft }, cli, calls, halt);
+  const ended = exchange.play([]);
+  const feed = (event: object) => exchange.event(parseEvent(JSON.stringify(event))!);
+  const stream = (event: object, rest = {}) => feed({ type: 'stream_event', event, ...rest });
+
+  async function respond(id: string, { deltas, hasCall, end }: Response) {
+    const message = { id, model: 'm', usage: { input_tokens: 7 } };
+    const block = (part: object) => feed({ type: 'assistant', message: { ...message, content: [part] } });
+    stream({ type: 'message_start', message });
+    stream({ type: 'content_block_start', index: 0 });
+    for (const text of deltas) stream({ type: 'content_block_delta', delta: { type: 'text_delta', text } });
+    block({ type: 'text', text: deltas.join('') });
+    stream({ type: 'content_block_start', index: 1 });
+    if (hasCall) block({ type: 'tool_use', id, name: 'mcp__hango__send', input: {} });
+    const answer = hasCall && calls.call('send', id);
+    await new Promise(setImmediate);
+    if (end === 'whole' || end === 'max_tokens')
+      stream({ type: 'message_delta', delta: { stop_reason: end === 'whole' ? 'end_turn' : end }, usage: {} });
+    const from_block_index = { whole: undefined, max_tokens: undefined, abandoned: 0, 'text kept': 1 }[end];
+    stream({ type: 'message_stop' }, from_block_index === undefined ? {} : { abandoned_blocks: { from_block_index } });
+    await answer;
+  }
+  async function finish() {
+    feed({ type: 'result', subtype: 'success', is_error: false });
+    await ended;
+    return halt.outcome;
+  }
+  return { seen, respond, finish };
+}
+
+interface Response {
+  deltas: string[];
+  hasCall: boolean;
+  end: 'whole' | 'abandoned' | 'text kept' | 'max_tokens';
+}
+
+const response = fc.record<Response>({
+  deltas: fc.array(fc.string({ unit: 'grapheme', maxLength: 4 }), { maxLength: 3 }),
+  hasCall: fc.boolean(),
+  end: fc.constantFrom('whole', 'abandoned', 'text kept', 'max_tokens'),
+});
+
+test('each response is counted once, clients see what is stored, and only recorded calls run', () =>
+  fc.assert(
+    fc.asyncProperty(fc.array(response, { maxLength: 6 }), async (broken) => {
+      const responses: Response[] = [...broken, { deltas: ['End.'], hasCall: false, end: 'whole' }];
+      const { seen, respond, finish } = rig();
+      for (const [index, each] of responses.entries()) await respond(String(index), each);
+      await finish();
+
+      const stored = seen.generations.flatMap(({ content }) => (content ? textOf(content) : []));
+      const kept = responses.filter(({ end }) => end !== 'abandoned');
+      const runs = ({ hasCall, end }: Response) => hasCall && (end === 'whole' || end === 'max_tokens');
+      expect(seen.generations.map(({ tokens }) => tokens.input)).toEqual(responses.map(() => 7));
+      expect(stored.join('')).toBe(kept.flatMap(({ deltas }) => deltas).join(''));
+      expect(seen.shown).toEqual(stored);
+      expect(seen.ran).toEqual(responses.flatMap((each, index) => (runs(each) ? String(index) : [])));
+      expect(seen.early).toEqual([]);
+    }),
+    { seed: 1, numRuns: 300 },
+  ));
+
+test('a response past the iterations left is neither recorded nor acted on', async () => {
+  const { seen, respond, finish } = rig(2);
+  for (const id of ['a', 'b', 'c']) await respond(id, { deltas: [id], hasCall: true, end: 'whole' });
+  expect(await finish()).toEqual({ status: 'succeeded', stopReason: 'max_iterations' });
+  expect(seen).toMatchObject({ shown: ['a', 'b'], ran: ['a', 'b'], early: [] });
+});
