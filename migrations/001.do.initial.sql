@@ -171,6 +171,8 @@ create table runs (
   parent_id uuid,
   -- The chat that gets the answer.
   chat_id uuid,
+  -- The message that shows the run there as it goes, in the channel's own terms.
+  preview jsonb,
   idempotency_key text,
   request_hash bytea,
   trace_id text not null,
@@ -215,6 +217,7 @@ create index runs_queue_by_person on runs (created_by, lane, round) where status
 create unique index runs_lane_slot on runs (lane, slot) where status = 'running';
 create unique index runs_session_started on runs (session_id) where finished_at is null and attempt > 0;
 create index runs_session_order on runs (session_id, seq) where finished_at is null;
+create index runs_in_chats on runs (chat_id) where chat_id is not null and finished_at is null;
 
 -- However a run ends, its answer enters the outbox in the same commit.
 create function deliver_answer() returns trigger language plpgsql as $$

@@ -32,6 +32,7 @@ export interface Delivery {
   topic: string;
   /** Of the person that it is for. */
   language: string | null;
+  timezone: string | null;
   payload: Payload;
   /** How far the channel has got with it, in the channel's own terms. */
   progress: unknown;
@@ -81,7 +82,7 @@ export async function settleMatters(db: Db, matters: readonly string[]): Promise
 /** The oldest delivery of each chat whose address starts with `scheme`. A chat's next appears when that one is done. */
 export function nextDeliveries(db: Db, scheme: string): Promise<Delivery[]> {
   return db.rows<Delivery>(sql`
-    select d.id, chat_id as "chatId", address, topic, language, payload, progress
+    select d.id, chat_id as "chatId", address, topic, language, timezone, payload, progress
     from (select distinct on (chat_id) id from deliveries where chat_id is not null order by chat_id, seq) oldest
       join deliveries d using (id) join chats c on c.id = chat_id join spaces s on s.id = c.space_id
       left join users u on u.id = d.user_id

@@ -21,6 +21,8 @@ export interface Metrics {
   cliBridgeCalls: Counter;
   cliUnauthorized: Counter;
   cliParseErrors: Counter;
+  /** `outcome` */
+  telegramDeliveries: Counter;
 }
 
 function instruments(): Metrics {
@@ -38,6 +40,7 @@ function instruments(): Metrics {
     cliBridgeCalls: meter.createCounter('hango.claudecli.bridge_calls'),
     cliUnauthorized: meter.createCounter('hango.claudecli.unauthorized'),
     cliParseErrors: meter.createCounter('hango.claudecli.stream_parse_errors'),
+    telegramDeliveries: meter.createCounter('hango.telegram.deliveries'),
   };
 }
 

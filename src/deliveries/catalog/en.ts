@@ -66,6 +66,7 @@ export const en = {
     cutShort: 'The answer reached its length limit. Say "go on" for the rest.',
     tooManySteps: 'I stopped after many steps. Say "go on" if I should.',
     declined: 'The model declined to answer this.',
+    resetsAt: (time: string): string => `It resets on ${time}.`,
     usingTool: (tool: string): string => `Using ${tool}…`,
     retrying: 'The model is busy; trying again…',
   },

@@ -64,6 +64,7 @@ export const vi: Words = {
     cutShort: 'Câu trả lời đã chạm giới hạn độ dài. Hãy nhắn "tiếp đi" để xem phần còn lại.',
     tooManySteps: 'Tôi dừng lại sau khá nhiều bước. Hãy nhắn "tiếp đi" nếu bạn muốn tôi làm tiếp.',
     declined: 'Mô hình từ chối trả lời câu này.',
+    resetsAt: (time) => `Giới hạn được đặt lại lúc ${time}.`,
     usingTool: (tool) => `Đang dùng ${tool}…`,
     retrying: 'Mô hình đang bận; tôi đang thử lại…',
   },

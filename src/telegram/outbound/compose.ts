@@ -1,0 +1,57 @@
+import { explain, languageOf, type Words, wordsIn } from '../../deliveries/catalog/index.ts';
+import type { Button, Delivery, Payload } from '../../deliveries/outbox.ts';
+import { type PlainPart, renderAnswer, splitPlain } from '../markdown/index.ts';
+
+type Answer = Extract<Payload, { type: 'answer' }>;
+
+/** One rich message, or its `plain` pieces. hango's own words have only those. */
+export interface Outgoing {
+  markdown?: string;
+  plain: (PlainPart & { buttons?: Button[] })[];
+}
+
+const STOP_REMARKS: Record<string, 'cutShort' | 'tooManySteps' | 'declined'> = {
+  max_tokens: 'cutShort',
+  max_iterations: 'tooManySteps',
+  refusal: 'declined',
+};
+const INSTANT = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ/;
+
+/** A delivery always gives the same parts, so saved progress can count them. */
+export function compose(delivery: Delivery): Outgoing[] {
+  const { payload } = delivery;
+  if (payload.type === 'text') return [ownWords(payload.text, payload.buttons)];
+  const words = wordsIn(delivery.language);
+  const parts: Outgoing[] = renderAnswer(payload.output ?? '');
+  const remark = remarkOn(payload, delivery, words) ?? (parts.length === 0 ? words.answers.empty : undefined);
+  return remark ? [...parts, ownWords(remark)] : parts;
+}
+
+function ownWords(text: string, buttons: Button[] = []): Outgoing {
+  return {
+    plain: splitPlain(text).map((piece, index, all) => (index === all.length - 1 ? { ...piece, buttons } : piece)),
+  };
+}
+
+/** Why the answer is missing or incomplete, if it is. */
+function remarkOn({ status, stop_reason, error }: Answer, reader: Delivery, words: Words): string | undefined {
+  if (status === 'cancelled') return words.answers.stopped;
+  if (status === 'succeeded') {
+    const remark = STOP_REMARKS[stop_reason ?? ''];
+    return remark && words.answers[remark];
+  }
+  const explanation = explain(words, error?.code ?? 'internal_error');
+  const [resetsAt] = (error?.code === 'cli_usage_limit' && INSTANT.exec(error.message)) || [];
+  return resetsAt ? `${explanation} ${words.answers.resetsAt(timeFor(reader, new Date(resetsAt)))}` : explanation;
+}
+
+function timeFor({ language, timezone }: Delivery, time: Date): string {
+  return time.toLocaleString(languageOf(language) ?? 'en', {
+    timeZone: timezone ?? 'UTC',
+    month: 'short',
+    day: 'numeric',
+    hour: 'numeric',
+    minute: '2-digit',
+    timeZoneName: 'short',
+  });
+}

@@ -1,0 +1,118 @@
+import { moveGroup } from '../../accounts/spaces.ts';
+import { type Repeater, repeat } from '../../common/repeat.ts';
+import { type Db, reportTo } from '../../db/database.ts';
+import { type Delivery, finishDelivery, nextDeliveries, saveProgress } from '../../deliveries/outbox.ts';
+import { readPreview } from '../../runs/chat-runs.ts';
+import type { Services } from '../../runs/services.ts';
+import { metrics } from '../../telemetry/metrics.ts';
+import { addressOf, isPrivate, placeOf, SCHEME } from '../place.ts';
+import type { Messenger } from './messenger.ts';
+import { type Outcome, sendDelivery } from './send-delivery.ts';
+import { previewIdIn } from './stream.ts';
+import { isTrouble } from './trouble.ts';
+
+type Write = () => Promise<void>;
+
+const SWEEP_MS = 1000;
+
+/**
+ * By chat, what has been sent but not recorded yet. It outlives a drain, because the outage that fails the write
+ * also costs the node its lead, and its next drain must not send that message again.
+ */
+const unrecordedIn = new WeakMap<Db, Map<string, Write>>();
+
+/** Sends the outbox: each chat's deliveries in order, and no chat waiting for another. */
+export class Drain {
+  readonly #busy = new Map<string, Promise<void>>();
+  readonly #stopping = new AbortController();
+  readonly #unrecorded: Map<string, Write>;
+  readonly #rounds: Repeater;
+  readonly #report: (error: unknown) => void;
+
+  constructor(
+    private readonly services: Services,
+    private readonly messenger: Messenger,
+    /** Resolves when no more previews of that run can appear. */
+    private readonly endStream: (runId: string) => Promise<void>,
+  ) {
+    this.#unrecorded = unrecordedIn.get(services.db) ?? new Map<string, Write>();
+    unrecordedIn.set(services.db, this.#unrecorded);
+    this.#report = reportTo(services.log, 'could not send from the outbox');
+    this.#rounds = repeat(SWEEP_MS, () => this.#round(), this.#report);
+  }
+
+  readonly wake = (): void => this.#rounds.wake();
+
+  /** Goes on until nothing more can be sent, or `abort` is called. */
+  async finish(): Promise<void> {
+    await this.#rounds.stop();
+    do {
+      await Promise.all(this.#busy.values());
+      await this.#round().catch(this.#report);
+    } while (this.#busy.size > 0);
+  }
+
+  /** No further message leaves. Those that have left are still recorded. */
+  abort(): void {
+    this.#stopping.abort();
+  }
+
+  async #round(): Promise<void> {
+    // Taken before the read: a chat that is done meanwhile may still show the delivery that it has just sent.
+    const busy = new Set(this.#busy.keys());
+    for (const [chatId, write] of this.#unrecorded) if (!busy.has(chatId)) await this.#record(chatId, write);
+    for (const delivery of await nextDeliveries(this.services.db, SCHEME)) {
+      const { chatId } = delivery;
+      if (busy.has(chatId) || this.#stopping.signal.aborted) continue;
+      this.#busy.set(chatId, this.#work(delivery));
+    }
+  }
+
+  async #work(delivery: Delivery): Promise<void> {
+    try {
+      await this.#deliver(delivery);
+      this.wake();
+    } catch (error) {
+      if (!this.#stopping.signal.aborted) this.#report(error);
+    } finally {
+      this.#busy.delete(delivery.chatId);
+    }
+  }
+
+  async #deliver(delivery: Delivery): Promise<void> {
+    const { db, log } = this.services;
+    const { id, chatId, address } = delivery;
+    let outcome: Outcome | 'unreachable';
+    try {
+      outcome = await this.#send(delivery);
+    } catch (error) {
+      if (isTrouble(error, 'migrated') && error.newChatId) return moveGroup(db, address, addressOf(error.newChatId));
+      if (!isTrouble(error, 'unreachable', 'topic_gone')) throw error;
+      outcome = 'unreachable';
+    }
+    if (outcome === 'unreachable' || outcome === 'refused')
+      log.warn({ delivery_id: id, outcome }, 'Telegram did not take a message');
+    metrics.telegramDeliveries.add(1, { outcome });
+    await this.#record(chatId, () => finishDelivery(db, id));
+  }
+
+  async #send(delivery: Delivery): Promise<Outcome> {
+    const { db } = this.services;
+    const { id, chatId, payload } = delivery;
+    const place = placeOf(delivery.address, delivery.topic);
+    await this.endStream(id);
+    const mayHavePreview = payload.type === 'answer' && !isPrivate(place);
+    return sendDelivery(delivery, {
+      messenger: this.messenger,
+      caller: { place, priority: 'message', signal: this.#stopping.signal },
+      previewId: mayHavePreview ? previewIdIn(place, await readPreview(db, id)) : undefined,
+      save: (progress) => this.#record(chatId, () => saveProgress(db, id, progress)),
+    });
+  }
+
+  async #record(chatId: string, write: Write): Promise<void> {
+    this.#unrecorded.set(chatId, write);
+    await write();
+    if (this.#unrecorded.get(chatId) === write) this.#unrecorded.delete(chatId);
+  }
+}

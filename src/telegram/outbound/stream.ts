@@ -1,0 +1,146 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Actor } from '../../accounts/actor.ts';
+import { Alarm } from '../../common/alarm.ts';
+import { HangoError } from '../../common/errors.ts';
+import { reportTo, throughOutage } from '../../db/database.ts';
+import { wordsIn } from '../../deliveries/catalog/index.ts';
+import { hasTheFloor, readPreview, savePreview } from '../../runs/chat-runs.ts';
+import { followRun } from '../../runs/follow.ts';
+import type { Run } from '../../runs/run.ts';
+import type { Services } from '../../runs/services.ts';
+import { type Part, renderPreview } from '../markdown/index.ts';
+import { isPrivate, type Place } from '../place.ts';
+import type { Caller } from './line.ts';
+import type { Content, Messenger } from './messenger.ts';
+import { RunView } from './run-view.ts';
+import { isTrouble, Trouble } from './trouble.ts';
+
+/** A group's message that shows a run. A group that moves gets new message ids. */
+interface Preview {
+  chatId: number;
+  messageId: number;
+}
+
+/** How long the first text may take before a sign of thinking appears. */
+const THINKING_MS = 400;
+const GAP_MS = 500;
+/** A draft lasts 30 s, and the sign of typing 5 s. */
+const RENEW_MS = { draft: 20_000, typing: 4500 };
+
+export function previewIdIn(place: Place, saved: unknown): number | undefined {
+  const preview = saved as Preview | null;
+  return preview?.chatId === place.chatId ? preview.messageId : undefined;
+}
+
+/** Shows a run as it goes: as a draft in a private chat, and as one edited message in a group. */
+export class Stream {
+  /** Resolves when the run has finished or the stream was ended, and its last call is over. Never rejects. */
+  readonly done: Promise<unknown>;
+  readonly #ending = new AbortController();
+  readonly #changed = new Alarm();
+  readonly #view: RunView;
+  readonly #caller: Caller;
+  #messageId: number | undefined;
+
+  constructor(
+    private readonly services: Services,
+    private readonly messenger: Messenger,
+    private readonly run: Run,
+    actor: Actor,
+    place: Place,
+    /** Ends the wait for an absent database. */
+    private readonly abandoned: AbortSignal,
+  ) {
+    this.#view = new RunView(wordsIn(actor.language));
+    this.#caller = { place, priority: 'preview', signal: this.#ending.signal };
+    const report = (error: unknown): void => this.#report(error);
+    this.done = Promise.all([this.#follow(actor).catch(report).finally(this.end), this.#paint().catch(report)]);
+  }
+
+  readonly end = (): void => {
+    this.#ending.abort();
+    this.#changed.ring();
+  };
+
+  async #follow(actor: Actor): Promise<void> {
+    for await (const events of followRun(this.services, actor, this.run, undefined, this.#ending.signal)) {
+      if (events.at(-1)?.type === 'run-finished') return;
+      for (const event of events) this.#view.apply(event);
+      if (events.some(({ type }) => type !== 'run-started')) this.#changed.ring();
+    }
+  }
+
+  async #paint(): Promise<void> {
+    const { place, signal } = this.#caller;
+    await this.#changed.wait(THINKING_MS);
+    await this.#awaitFloor();
+    if (!isPrivate(place)) this.#messageId = previewIdIn(place, await this.#query(readPreview));
+    let shown: string | undefined;
+    let renewAt = 0;
+    for (;;) {
+      await this.messenger.line.ready(this.#caller);
+      signal.throwIfAborted();
+      const part = renderPreview(this.#view.markdown);
+      const markdown = part?.markdown ?? '';
+      if (markdown !== shown || performance.now() >= renewAt) {
+        shown = (await this.#tryToShow(part)) ? markdown : undefined;
+        renewAt = performance.now() + (isPrivate(place) || part ? RENEW_MS.draft : RENEW_MS.typing);
+        if (part || shown === undefined) await sleep(GAP_MS, undefined, { signal });
+      }
+      if (shown === undefined) continue;
+      // A run that has gone quiet may no longer be running.
+      if (!(await this.#changed.wait(Math.ceil(renewAt - performance.now())))) await this.#awaitFloor();
+    }
+  }
+
+  async #awaitFloor(): Promise<void> {
+    const { signal } = this.#caller;
+    while (!signal.aborted && !(await this.#query(hasTheFloor))) {
+      if (this.#view.markdown) await sleep(THINKING_MS / 2, undefined, { signal });
+      else await this.#changed.wait(THINKING_MS);
+    }
+    signal.throwIfAborted();
+  }
+
+  /** False if it is worth trying again. Throws if this chat takes no previews. */
+  async #tryToShow(part: Part | undefined): Promise<boolean> {
+    try {
+      if (!part) await this.#showNothing();
+      else if (!(await this.messenger.tryRich(part.markdown, this.#show))) {
+        const tail = part.plain.at(-1);
+        if (tail) await this.#show(tail);
+      }
+      return true;
+    } catch (error) {
+      if (!isTrouble(error, 'throttled', 'unavailable', 'refused')) throw error;
+      return error.kind === 'refused';
+    }
+  }
+
+  #showNothing(): Promise<void> {
+    if (isPrivate(this.#caller.place)) return this.#show({ text: '' });
+    if (this.#messageId !== undefined) return this.#show({ text: '…' });
+    return this.messenger.typing(this.#caller).catch((error: unknown) => this.#report(error));
+  }
+
+  readonly #show = async (content: Content): Promise<void> => {
+    const { place } = this.#caller;
+    // The same on every node, so that a draft goes on after a takeover.
+    if (isPrivate(place)) return this.messenger.draft(this.#caller, content, Number(`0x${this.run.id.slice(-7)}`) + 1);
+    const messageId = await this.messenger.put(this.#caller, content, this.#messageId);
+    if (messageId === this.#messageId) return;
+    this.#messageId = messageId;
+    const preview: Preview = { chatId: place.chatId, messageId };
+    await throughOutage(this.abandoned, () => savePreview(this.services.db, this.run.id, preview));
+  };
+
+  #query<T>(read: (db: Services['db'], runId: string) => Promise<T>): Promise<T> {
+    return throughOutage(this.#ending.signal, () => read(this.services.db, this.run.id));
+  }
+
+  #report(err: unknown): void {
+    const { log } = this.services;
+    if (err instanceof Trouble || err instanceof HangoError) log.debug({ err }, 'a run is not shown as it goes');
+    else if (!this.#ending.signal.aborted) reportTo(log, 'could not show a run')(err);
+  }
+}
