@@ -3,7 +3,7 @@ import type { Api } from 'grammy';
 import { LRUCache } from 'lru-cache';
 import type { Log } from '../../telemetry/log.ts';
 import { isPrivate, type Place } from '../place.ts';
-import { Pacer, type Priority } from './pacer.ts';
+import { LIMITS, Pacer, type Priority } from './pacer.ts';
 import { isTrouble, Trouble } from './trouble.ts';
 
 /** grammY declares its signals with the types of a polyfill. */
@@ -21,9 +21,9 @@ const TIMEOUT_MS: Record<Priority, number> = { message: 30_000, preview: 3000 };
 const FIRST_BACKOFF_MS = 250;
 const LONGEST_BACKOFF_MS = 15_000;
 
-/** Makes calls within Telegram's flood limits: 1 a second in a chat, 20 a minute in a group, 30 a second in all. */
+/** Makes calls within Telegram's flood limits, with one pacer for each chat. */
 export class Line {
-  readonly #overall = new Pacer(5, 40);
+  readonly #overall = new Pacer(LIMITS.overall);
   readonly #chats = new LRUCache<number, Pacer>({ max: 10_000 });
   readonly #inFlight = new Set<AbortController>();
 
@@ -40,7 +40,7 @@ export class Line {
     for (let backoffMs = FIRST_BACKOFF_MS; ; backoffMs = Math.min(backoffMs * 2, LONGEST_BACKOFF_MS)) {
       while (this.#delay(caller) > 0) await this.#wait(caller);
       signal.throwIfAborted();
-      for (const pacer of [this.#overall, this.#pacerOf(place)]) pacer.count(performance.now());
+      for (const pacer of [this.#overall, this.#pacerOf(place)]) pacer.count(priority, performance.now());
       try {
         return await this.unpaced(priority, request);
       } catch (error) {
@@ -80,7 +80,7 @@ export class Line {
   }
 
   #pacerOf(place: Place): Pacer {
-    const pacer = this.#chats.get(place.chatId) ?? new Pacer(3, isPrivate(place) ? 1000 : 3600);
+    const pacer = this.#chats.get(place.chatId) ?? new Pacer(isPrivate(place) ? LIMITS.private : LIMITS.group);
     this.#chats.set(place.chatId, pacer);
     return pacer;
   }

@@ -2,16 +2,15 @@ import type { Api } from 'grammy';
 import type { InlineKeyboardMarkup, MessageEntity } from 'grammy/types';
 import { LRUCache } from 'lru-cache';
 import type { Button } from '../../deliveries/outbox.ts';
+import { richMessage } from '../markdown/index.ts';
 import { isPrivate } from '../place.ts';
 import type { Caller, Line } from './line.ts';
 import { isTrouble } from './trouble.ts';
 
 export type Content = { markdown: string } | { text: string; entities?: MessageEntity[]; buttons?: Button[] };
 
-/** A preview would have Telegram fetch whatever address a model wrote. */
+/** A link preview would have Telegram fetch whatever address a model wrote. */
 const NO_LINK_PREVIEW = { link_preview_options: { is_disabled: true } };
-/** Or a model's `@name` would become a mention. */
-const NO_DETECTION = { skip_entity_detection: true };
 
 /** The Bot API's ways to show content. Each throws a `Trouble`. */
 export class Messenger {
@@ -54,7 +53,7 @@ export class Messenger {
     const options = { ...inThread(threadId), can_stop: true };
     await this.line.call(caller, (signal) =>
       'markdown' in content
-        ? this.api.sendRichMessageDraft(chatId, draftId, { ...content, ...NO_DETECTION }, options, signal)
+        ? this.api.sendRichMessageDraft(chatId, draftId, richMessage(content.markdown), options, signal)
         : this.api.sendMessageDraft(chatId, draftId, content.text, { ...options, ...formatOf(content) }, signal),
     );
   }
@@ -70,7 +69,7 @@ export class Messenger {
     const thread = inThread(threadId);
     const sent = await this.line.call<{ message_id: number }>(caller, (signal) =>
       'markdown' in content
-        ? this.api.sendRichMessage(chatId, { ...content, ...NO_DETECTION }, thread, signal)
+        ? this.api.sendRichMessage(chatId, richMessage(content.markdown), thread, signal)
         : this.api.sendMessage(chatId, content.text, { ...thread, ...formatOf(content), ...NO_LINK_PREVIEW }, signal),
     );
     return sent.message_id;
@@ -78,7 +77,7 @@ export class Messenger {
 
   async #edit(caller: Caller, content: Content, messageId: number): Promise<boolean> {
     const [body, format] =
-      'markdown' in content ? [{ ...content, ...NO_DETECTION }, {}] : [content.text, formatOf(content)];
+      'markdown' in content ? [richMessage(content.markdown), {}] : [content.text, formatOf(content)];
     try {
       await this.line.call(caller, (signal) =>
         this.api.editMessageText(caller.place.chatId, messageId, body, { ...format, ...NO_LINK_PREVIEW }, signal),

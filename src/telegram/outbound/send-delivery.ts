@@ -1,4 +1,5 @@
 import type { Delivery } from '../../deliveries/outbox.ts';
+import { withoutMentions } from '../markdown/index.ts';
 import { compose } from './compose.ts';
 import type { Caller } from './line.ts';
 import type { Content, Messenger } from './messenger.ts';
@@ -46,7 +47,7 @@ export async function sendDelivery(delivery: Delivery, sending: Sending): Promis
     const whole = markdown !== undefined && at.piece === 0 && (await messenger.tryRich(markdown, put));
     const piece = whole ? undefined : plain[at.piece];
     if (piece && markdown !== undefined && outcome === 'sent') outcome = 'plain';
-    if (piece && !(await putAny([piece, { text: piece.text }], put))) outcome = 'refused';
+    if (piece && !(await putAny([piece, { text: withoutMentions(piece.text) }], put))) outcome = 'refused';
     at = whole || at.piece + 1 >= plain.length ? { part: at.part + 1, piece: 0 } : { ...at, piece: at.piece + 1 };
     if (at.part < parts.length) await sending.save(at);
   }

@@ -23,7 +23,8 @@ interface Preview {
 
 /** How long the first text may take before a sign of thinking appears. */
 const THINKING_MS = 400;
-const GAP_MS = 500;
+/** Between previews, so that they come evenly and not in bursts. */
+const GAP_MS = { draft: 600, edit: 3600 };
 /** A draft lasts 30 s, and the sign of typing 5 s. */
 const RENEW_MS = { draft: 20_000, typing: 4500 };
 
@@ -85,7 +86,8 @@ export class Stream {
       if (markdown !== shown || performance.now() >= renewAt) {
         shown = (await this.#tryToShow(part)) ? markdown : undefined;
         renewAt = performance.now() + (isPrivate(place) || part ? RENEW_MS.draft : RENEW_MS.typing);
-        if (part || shown === undefined) await sleep(GAP_MS, undefined, { signal });
+        // The first text follows a sign of thinking at once.
+        if (part) await sleep(isPrivate(place) ? GAP_MS.draft : GAP_MS.edit, undefined, { signal });
       }
       if (shown === undefined) continue;
       // A run that has gone quiet may no longer be running.
