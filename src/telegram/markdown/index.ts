@@ -1,46 +1,51 @@
-import type { InputRichMessage, MessageEntity } from 'grammy/types';
-import { clean, truncate } from '../../common/text.ts';
+import type { InputRichMessage } from 'grammy/types';
+import { clean } from '../../common/text.ts';
+import { parseBlocks } from './blocks.ts';
+import { type PlainPart, toMessages, toPlain } from './plain.ts';
+import { toRich } from './rich.ts';
+import { tailOf } from './tail.ts';
+
+export { type PlainPart, withoutMentions } from './plain.ts';
 
 /** One rich message, and the same content as ordinary messages for when Telegram refuses it. */
 export interface Part {
   markdown: string;
-  plain: PlainPart[];
+  readonly plain: PlainPart[];
 }
 
-/** An ordinary message, to send with link previews off. */
-export interface PlainPart {
-  text: string;
-  entities: MessageEntity[];
-}
+const PREVIEW_LENGTH = 4000;
+/** How far back a preview looks for the code fence or table header that its text is under. */
+const PREVIEW_CONTEXT = 100_000;
 
 /** The `rich_message` to send. With detection on, Telegram would turn a bare @username into a mention. */
 export function richMessage(markdown: string): Pick<InputRichMessage, 'markdown' | 'skip_entity_detection'> {
   return { markdown, skip_entity_detection: true };
 }
 
-/** A part's text for the last resort, a message without entities, in which code no longer shields an @username. */
-export function withoutMentions(text: string): string {
-  return text.replace(/(?<![\p{L}\p{N}_])@(?=\w{3})/gu, '＠');
-}
-
+/** A model's Markdown as messages that fit Telegram's limits and hold only text, formatting and links. */
 export function renderAnswer(modelMarkdown: string): Part[] {
-  return splitPlain(withoutMentions(modelMarkdown)).map((part) => ({
-    markdown: part.text.replace(/[\\`*_~[\]<>&|$=#]/g, '\\$&'),
-    plain: [part],
-  }));
+  return toRich(parseBlocks(modelMarkdown)).map(({ markdown, blocks }) => {
+    let plain: PlainPart[] | undefined;
+    return {
+      markdown,
+      get plain(): PlainPart[] {
+        return (plain ??= toPlain(blocks));
+      },
+    };
+  });
 }
 
+/** The end of an unfinished answer, as much as fits one ordinary message. */
 export function renderPreview(modelMarkdownSoFar: string): Part | undefined {
-  return renderAnswer(modelMarkdownSoFar.slice(-4096))[0];
+  const recent = modelMarkdownSoFar.slice(-PREVIEW_CONTEXT);
+  for (let length = PREVIEW_LENGTH; length > 0; length = Math.floor(length * 0.7)) {
+    const [part, more] = renderAnswer(tailOf(recent, length));
+    if (!part || (!more && part.plain.length === 1)) return part;
+  }
+  return undefined;
 }
 
 /** hango's own text, as it is. */
 export function splitPlain(text: string): PlainPart[] {
-  const parts: PlainPart[] = [];
-  for (let rest = clean(text); rest; ) {
-    const head = truncate(rest, 4096);
-    if (head.trim()) parts.push({ text: head, entities: [] });
-    rest = rest.slice(head.length);
-  }
-  return parts;
+  return toMessages([{ text: clean(text) }]);
 }

@@ -1,0 +1,166 @@
+import { type Block, type Container, type Row, sharedDepth, type Table } from './blocks.ts';
+import { cutSpans, type Span, trim } from './spans.ts';
+
+interface RichMessage {
+  markdown: string;
+  blocks: Block[];
+}
+
+const MAX_LENGTH = 32_768;
+const MAX_BLOCKS = 500;
+const MAX_COLUMNS = 20;
+/** What one block may take, leaving room for its markers, and for a heading or a few lines before it. */
+const ROOM = { size: 30_000, rows: 450 };
+const REFERENCES: Record<string, string> = { '<': '&lt;', '>': '&gt;', '&': '&amp;', '\n': '<br>' };
+const ALIGNMENTS = { left: ':--', center: ':-:', right: '--:' };
+/** Markup in Telegram's dialect, and what would start an automatic link, inside which escapes do not count. */
+const SPECIAL = /[<>&\n\\`*_~[\]|$=#@]|!$|:(?=\/\/)|(?<=www)\./gi;
+
+/** Writes blocks as Rich Markdown, in as few messages as Telegram's limits allow. */
+export function toRich(blocks: Block[]): RichMessage[] {
+  const messages: RichMessage[] = [];
+  let count = 0;
+  for (const block of blocks.flatMap(splitBlock)) {
+    const message = messages.at(-1);
+    const previous = message?.blocks.at(-1);
+    const markdown = write(block, previous);
+    count += countBlocks(block, previous);
+    if (message && count <= MAX_BLOCKS && message.markdown.length + markdown.length <= MAX_LENGTH) {
+      message.markdown += markdown;
+      message.blocks.push(block);
+    } else {
+      messages.push({ markdown: write(block, undefined), blocks: [block] });
+      count = countBlocks(block, undefined);
+    }
+  }
+  return messages;
+}
+
+/** On the safe side: every item is counted with a list of its own. */
+function countBlocks(block: Block, previous: Block | undefined): number {
+  const opened = block.within.length - sharedDepth(block, previous);
+  return 2 * opened + (block.kind === 'table' ? block.rows.length + 2 : 1);
+}
+
+/** Pieces of `block` that each fit in a message. */
+function splitBlock(block: Block): Block[] {
+  const cut = (spans: Span[], sizeOf: (span: Span) => number): Span[][] =>
+    cutSpans(spans, { size: ROOM.size, sizeOf, entities: 0, entitiesOf: () => 0 });
+  switch (block.kind) {
+    case 'text': {
+      const pieces = cut(block.spans, (span) => writeSpan(span).length);
+      if (pieces.length <= 1) return [block];
+      return pieces
+        .map(trim)
+        .filter((spans) => spans.length > 0)
+        .map((spans, index) => ({ ...block, spans, checked: index === 0 ? block.checked : undefined }));
+    }
+    case 'code':
+      return cut([{ text: block.text }], ({ text }) => write({ ...block, text }, undefined).length)
+        .flat()
+        .filter(({ text }) => text.trim())
+        .map(({ text }) => ({ ...block, text: text.replace(/\n$/, '') }));
+    case 'table':
+      return splitColumns(block).flatMap((table) => splitRows(table, block.within));
+    default:
+      return [block];
+  }
+}
+
+function splitColumns(table: Table): Table[] {
+  return Array.from({ length: Math.ceil(table.header.length / MAX_COLUMNS) }, (_, index) => {
+    const some = <T>(cells: T[]): T[] => cells.slice(index * MAX_COLUMNS, (index + 1) * MAX_COLUMNS);
+    return { kind: 'table', align: some(table.align), header: some(table.header), rows: table.rows.map(some) };
+  });
+}
+
+/** Each piece repeats the header. A table with a row too long for that becomes a paragraph a row. */
+function splitRows(table: Table, within: Container[]): Block[] {
+  const margin = indent(within).length + 1;
+  const sizeOf = (row: Row): number => writeRow(row).length + margin;
+  const [headerSize, sizes] = [sizeOf(table.header), table.rows.map(sizeOf)];
+  if (headerSize > ROOM.size / 4 || sizes.some((size) => headerSize + size > ROOM.size)) {
+    return [table.header, ...table.rows].flatMap((row) => {
+      const spans = trim(row.flatMap((cell, index) => (index > 0 ? [{ text: ' | ' }, ...cell] : cell)));
+      return splitBlock({ kind: 'text', spans, within });
+    });
+  }
+  const pieces: Block[] = [];
+  let [from, used] = [0, headerSize];
+  sizes.forEach((size, index) => {
+    if (used + size > ROOM.size || index - from === ROOM.rows) {
+      pieces.push({ ...table, rows: table.rows.slice(from, index), within });
+      [from, used] = [index, headerSize];
+    }
+    used += size;
+  });
+  return [...pieces, { ...table, rows: table.rows.slice(from), within }];
+}
+
+function marker(container: Container): string {
+  if (container.kind === 'quote') return '> ';
+  return container.number === undefined ? '- ' : `${container.number}. `;
+}
+
+/** What keeps a line inside `containers`. */
+function indent(containers: Container[]): string {
+  return containers.map((it) => (it.kind === 'quote' ? marker(it) : ' '.repeat(marker(it).length))).join('');
+}
+
+/** The block, with what parts it from the one before. */
+function write(block: Block, previous: Block | undefined): string {
+  const depth = sharedDepth(block, previous);
+  const [outer, opened] = [indent(block.within.slice(0, depth)), block.within.slice(depth)];
+  const body = writeLeaf(block).replaceAll('\n', `\n${indent(block.within)}`);
+  const text = outer + opened.map(marker).join('') + body;
+  if (!previous) return text;
+  // A list stays tight where Markdown lets an item follow a line of text.
+  const [next] = opened;
+  const sibling = previous.within[depth];
+  const isTight = next?.kind === 'item' && previous.kind === 'text' && followsText(next.number, sibling, depth);
+  return isTight ? `\n${text}` : `\n${outer.trimEnd()}\n${text}`;
+}
+
+function followsText(number: number | undefined, sibling: Container | undefined, depth: number): boolean {
+  if (sibling) return sibling.kind === 'item' && (sibling.number === undefined) === (number === undefined);
+  return depth > 0 && (number ?? 1) === 1;
+}
+
+function writeLeaf(block: Block): string {
+  switch (block.kind) {
+    case 'text': {
+      const text = writeSpans(block.spans).replace(/^(\d*)([-+:.)])/, '$1\\$2') || '&nbsp;';
+      if (block.heading) return `${'#'.repeat(block.heading)} ${text}`;
+      return block.checked === undefined ? text : `[${block.checked ? 'x' : ' '}] ${text}`;
+    }
+    case 'code': {
+      const longestRun = (block.text.match(/`{3,}/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+      const fence = '`'.repeat(longestRun + 1);
+      return `${fence}${block.language}\n${block.text}\n${fence}`;
+    }
+    case 'table': {
+      const rule = `|${block.align.map((align) => (align ? ALIGNMENTS[align] : '---')).join('|')}|`;
+      return [writeRow(block.header), rule, ...block.rows.map(writeRow)].join('\n');
+    }
+    default:
+      return '***';
+  }
+}
+
+function writeRow(row: Row): string {
+  return `| ${row.map(writeSpans).join(' | ')} |`;
+}
+
+function writeSpans(spans: Span[]): string {
+  return spans.map(writeSpan).join('');
+}
+
+/** Styles are tags, which unlike asterisks mean the same next to any character. */
+function writeSpan(span: Span): string {
+  let text = span.text.replace(SPECIAL, (character) => REFERENCES[character] ?? `\\${character}`);
+  if (span.code) text = /[`<[|\\\n]|^\s|\s$/.test(span.text) ? `<code>${text}</code>` : `\`${span.text}\``;
+  if (span.strikethrough) text = `<s>${text}</s>`;
+  if (span.italic) text = `<i>${text}</i>`;
+  if (span.bold) text = `<b>${text}</b>`;
+  return span.url ? `[${text}](${span.url})` : text;
+}

@@ -1,0 +1,96 @@
+import { truncate } from '../../common/text.ts';
+
+/** A run of text in one style. */
+export interface Span {
+  text: string;
+  bold?: true;
+  italic?: true;
+  strikethrough?: true;
+  code?: true;
+  url?: string;
+  /** Only in ordinary messages, which have no blocks: a quotation, and a code block's language ('' for none). */
+  blockquote?: true;
+  pre?: string;
+  /** Starts a new message sooner than be cut. */
+  whole?: true;
+}
+
+const BOUNDARIES = ['\n\n', '\n', ' '];
+
+export function textOf(spans: Span[]): string {
+  return spans.map((span) => span.text).join('');
+}
+
+/** Where to cut at or before `limit`: after a block, a line or a word in the second half, or else a character. */
+export function cutPoint(text: string, limit: number): number {
+  if (text.length <= limit) return text.length;
+  const start = text.slice(0, limit);
+  for (const boundary of BOUNDARIES) {
+    const index = start.lastIndexOf(boundary);
+    if (index >= limit / 2) return index + boundary.length;
+  }
+  // The rest of an e-mail address, from its @ on, would be a mention.
+  const { length } = truncate(text, limit);
+  return text[length] === '@' && length > 2 ? truncate(text, length - 1).length : length;
+}
+
+export function slice(spans: Span[], from: number, to = Infinity): Span[] {
+  let offset = 0;
+  return spans.flatMap((span) => {
+    const text = span.text.slice(Math.max(0, from - offset), Math.max(0, to - offset));
+    offset += span.text.length;
+    return text ? [{ ...span, text }] : [];
+  });
+}
+
+export function trim(spans: Span[]): Span[] {
+  const text = textOf(spans);
+  const [from, to] = [text.length - text.trimStart().length, text.trimEnd().length];
+  return from === 0 && to === text.length ? spans : slice(spans, from, to);
+}
+
+export interface Capacity {
+  size: number;
+  /** At least the length of the span's text. */
+  sizeOf(span: Span): number;
+  entities: number;
+  entitiesOf(span: Span, previous: Span | undefined): number;
+}
+
+/** Cuts `spans` into pieces that each fit. Together the pieces hold exactly the same text. */
+export function cutSpans(spans: Span[], capacity: Capacity): Span[][] {
+  const pieces: Span[][] = [];
+  const waiting = spans.toReversed();
+  while (waiting.length > 0) pieces.push(takePiece(waiting, capacity));
+  return pieces;
+}
+
+/** Takes the next piece from the end of `waiting`. */
+function takePiece(waiting: Span[], capacity: Capacity): Span[] {
+  const taken: Span[] = [];
+  let { size, entities } = capacity;
+  const fits = (span: Span, length: number): boolean =>
+    length <= size && capacity.sizeOf({ ...span, text: span.text.slice(0, length) }) <= size;
+
+  for (let span = waiting.pop(); span; span = waiting.pop()) {
+    entities -= capacity.entitiesOf(span, taken.at(-1));
+    const needed = span.text.length > size ? Infinity : capacity.sizeOf(span);
+    if (entities >= 0 && needed <= size) {
+      size -= needed;
+      taken.push(span);
+      continue;
+    }
+    if (span.whole && taken.length > 0) {
+      waiting.push(span);
+      return taken;
+    }
+    let length = entities < 0 ? 0 : Math.min(span.text.length, size);
+    while (length > 0 && !fits(span, length)) length = Math.floor(length * 0.9);
+    const before = textOf(taken);
+    const cut = cutPoint(before + span.text.slice(0, length + 2), before.length + length);
+    taken.push(span);
+    waiting.push(...slice(taken, cut).reverse());
+    return slice(taken, 0, cut);
+  }
+  return taken;
+}
