@@ -6,6 +6,11 @@ export function newId(): string {
   return v7();
 }
 
+/** Sorts before every id made from `time` on. */
+export function firstIdAt(time: Date): string {
+  return v7({ msecs: time.getTime(), seq: 0, random: new Uint8Array(16) });
+}
+
 export function newSecret(): string {
   return randomBytes(32).toString('base64url');
 }

@@ -14,6 +14,8 @@ interface Topics {
   cancel: [id: string];
   /** A person with something new in the outbox. */
   delivery: [userId: string];
+  /** A session or a person that has been deleted. */
+  deletion: [id: string];
 }
 
 const CHANNEL = 'hango';

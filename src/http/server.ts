@@ -12,6 +12,7 @@ import { version } from '../common/package.ts';
 import type { Services } from '../runs/services.ts';
 import type { ToolCatalog } from '../tools/toolbox.ts';
 import { refusalFor } from './errors.ts';
+import { limitRequests } from './limits.ts';
 import { agentRoutes } from './routes/agents.ts';
 import { healthRoutes, type Readiness } from './routes/health.ts';
 import { memoryRoutes } from './routes/memories.ts';
@@ -66,7 +67,7 @@ export async function buildApi(services: Services, { catalog, readiness, inviteU
   });
   healthRoutes(api, readiness);
 
-  const streams = new Streams();
+  const streams = new Streams(services.config.http.maxStreams);
   api.addHook('preClose', async () => streams.endAll());
   await api.register(
     async (v1: Api) => {
@@ -77,6 +78,7 @@ export async function buildApi(services: Services, { catalog, readiness, inviteU
         if (!actor) throw new HangoError('unauthorized', 'Send a valid API key as "Authorization: Bearer KEY".', 401);
         request.actor = actor;
       });
+      await limitRequests(v1, services.config.http.requestsPerMinute);
       userRoutes(v1, services, inviteUrl);
       agentRoutes(v1, services, catalog);
       sessionRoutes(v1, services);

@@ -2,45 +2,70 @@ import { once } from 'node:events';
 import type { FastifyReply } from 'fastify';
 import { HangoError } from '../common/errors.ts';
 
-const HEARTBEAT_MS = 15_000;
+/** A client that has taken nothing from one heartbeat to the next is dropped, and can resume. */
+const HEARTBEAT_MS = 20_000;
 const HEADERS = {
   'content-type': 'text/event-stream; charset=utf-8',
   'cache-control': 'no-store',
   'x-accel-buffering': 'no',
 };
 
+type Chunks = (signal: AbortSignal) => AsyncIterable<string>;
+
 /** The event streams that are open on this node. */
 export class Streams {
-  readonly #open = new Set<AbortController>();
+  /** By person. */
+  readonly #open = new Map<string, Set<AbortController>>();
 
-  /** Writes each chunk as it comes, and asks for the next only when the client has taken it. */
-  async send(reply: FastifyReply, chunks: (signal: AbortSignal) => AsyncIterable<string>): Promise<void> {
-    const response = reply.hijack().raw;
+  constructor(private readonly limitPerPerson: number) {}
+
+  /** `prepare` runs once the stream has a place, so a request that is refused has done nothing. It may still refuse. */
+  async send(reply: FastifyReply, prepare: () => Promise<Chunks>): Promise<void> {
+    const { userId } = reply.request.actor;
+    const open = this.#open.get(userId) ?? new Set();
+    if (open.size >= this.limitPerPerson) {
+      throw new HangoError('too_many_streams', `You have ${open.size} streams open. Close some, or poll the run.`, 429);
+    }
     const stream = new AbortController();
-    const stop = (): void => stream.abort();
-    const heartbeat = setInterval(() => response.writableNeedDrain || response.write(':\n\n'), HEARTBEAT_MS);
-    this.#open.add(stream);
-    response.on('close', stop).writeHead(200, HEADERS);
-    if (response.destroyed) stop();
+    this.#open.set(userId, open.add(stream));
     try {
-      // A resumed stream may have nothing to say for a long time, and its client waits for the headers.
-      response.cork();
-      response.flushHeaders();
-      setImmediate(() => response.uncork());
-      for await (const chunk of chunks(stream.signal)) {
-        if (!response.write(chunk)) await once(response, 'drain', { signal: stream.signal });
-      }
-    } catch (err) {
-      if (!(stream.signal.aborted || err instanceof HangoError)) reply.log.error({ err }, 'an event stream failed');
+      await write(reply, await prepare(), stream);
     } finally {
-      clearInterval(heartbeat);
-      this.#open.delete(stream);
-      response.off('close', stop).end();
+      open.delete(stream);
     }
   }
 
   /** Clients reconnect with `Last-Event-ID`, to another node or to this one when it is back. */
   endAll(): void {
-    for (const stream of this.#open) stream.abort();
+    for (const open of this.#open.values()) for (const stream of open) stream.abort();
+  }
+}
+
+/** Asks for the next chunk only when the client has taken the last, so a stalled one costs one chunk. */
+async function write(reply: FastifyReply, chunks: Chunks, stream: AbortController): Promise<void> {
+  const response = reply.hijack().raw;
+  const stop = (): void => stream.abort();
+  let stalled = false;
+  const heartbeat = setInterval(() => {
+    if (stalled) response.destroy();
+    stalled = response.writableNeedDrain;
+    if (!stalled) response.write(':\n\n');
+  }, HEARTBEAT_MS);
+  response.on('close', stop).writeHead(200, HEADERS);
+  if (response.destroyed) stop();
+  try {
+    // A resumed stream may have nothing to say for a long time, and its client waits for the headers.
+    response.cork();
+    response.flushHeaders();
+    setImmediate(() => response.uncork());
+    for await (const chunk of chunks(stream.signal)) {
+      if (!response.write(chunk)) await once(response, 'drain', { signal: stream.signal });
+      stalled = false;
+    }
+  } catch (err) {
+    if (!(stream.signal.aborted || err instanceof HangoError)) reply.log.error({ err }, 'an event stream failed');
+  } finally {
+    clearInterval(heartbeat);
+    response.off('close', stop).end();
   }
 }

@@ -41,19 +41,29 @@ export function eventsOf(from: Position, reports: readonly Report[]): RunEvent[]
   });
 }
 
-export function insertReports(run: Fence, lastSeq: number, reports: readonly Report[], condition: Sql): Sql {
-  return sql`insert into run_events (run_id, attempt, last_seq, events)
-    select ${run.id}, ${run.attempt}, ${lastSeq}, ${json(reports)} where ${condition} on conflict do nothing`;
-}
+const ROWS_PER_READ = 8;
+/** A batch is stored in rows of at most this many reports, which bounds what a follower holds at once. */
+const REPORTS_PER_ROW = 500;
 
-const BATCHES_PER_READ = 32;
+export function insertReports(run: Fence, lastSeq: number, reports: readonly Report[], condition: Sql): Sql {
+  const rows: { last_seq: number; events: Report[] }[] = [];
+  for (let end = reports.length; end > 0; end -= REPORTS_PER_ROW) {
+    rows.push({
+      last_seq: lastSeq - reports.length + end,
+      events: reports.slice(Math.max(0, end - REPORTS_PER_ROW), end),
+    });
+  }
+  return sql`insert into run_events (run_id, attempt, last_seq, events)
+    select ${run.id}, ${run.attempt}, last_seq, events from json_populate_recordset(null::run_events, ${json(rows)})
+    where ${condition} on conflict do nothing`;
+}
 
 /** The next stored events after `after`; empty when there are no more. */
 export async function readEvents(db: Db, runId: string, after: Position): Promise<RunEvent[]> {
   const batches = await db.rows<{ attempt: number; last_seq: number; events: Report[] }>(sql`
     select attempt, last_seq, events from run_events
     where run_id = ${runId} and (attempt, last_seq) > (${after.attempt}, ${after.seq})
-    order by attempt, last_seq limit ${BATCHES_PER_READ}`);
+    order by attempt, last_seq limit ${ROWS_PER_READ}`);
   return batches.flatMap(({ attempt, last_seq, events }) => {
     const before = last_seq - events.length;
     const seq = attempt === after.attempt ? Math.max(before, after.seq) : before;

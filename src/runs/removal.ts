@@ -2,7 +2,8 @@ import { type Actor, requireAdmin } from '../accounts/actor.ts';
 import { auditChange } from '../accounts/audit.ts';
 import { getUser, requireAnotherAdmin, type User } from '../accounts/users.ts';
 import { HangoError } from '../common/errors.ts';
-import { sql } from '../db/database.ts';
+import { type Sql, sql } from '../db/database.ts';
+import { getSession } from '../sessions/sessions.ts';
 import type { Services } from './services.ts';
 
 /** Deletes a person with their keys, sessions, memory and private agents, and stops their runs. Usage and audit rows stay. */
@@ -18,18 +19,31 @@ export async function removePerson({ db, bus, config }: Services, actor: Actor, 
   }
   await db.transaction(async (tx) => {
     await requireAnotherAdmin(tx, actor.tenantId, id);
-    // Also those in groups. Runs are locked before their sessions, as a commit does.
-    const stopped = await tx.rows<{ id: string }>(
-      sql`delete from runs where created_by = ${id} and finished_at is null returning id`,
-    );
+    await dropRuns({ db: tx, bus }, sql`created_by = ${id}`, id);
     await tx.rows(
       sql`update agents set deleted_at = now(), name = '', system_prompt = '' where created_by = ${id} and visibility = 'private'`,
     );
     await tx.rows(sql`delete from users where id = ${id}`);
     await auditChange(tx, actor, 'user_removed', id);
-    tx.afterCommit(() => {
-      for (const run of stopped) bus.publish('cancel', run.id);
-    });
   });
   return user;
+}
+
+/** Deletes a session with its messages, files and runs, and stops what is running in it. */
+export async function deleteSession({ db, bus }: Services, actor: Actor, id: string): Promise<void> {
+  await getSession(db, actor, id);
+  await db.transaction(async (tx) => {
+    await dropRuns({ db: tx, bus }, sql`session_id = ${id}`, id);
+    await tx.rows(sql`delete from sessions where id = ${id}`);
+    await auditChange(tx, actor, 'session_deleted', id);
+  });
+}
+
+/** Unfinished runs go first, since a commit too locks its run before its session. */
+async function dropRuns({ db, bus }: Pick<Services, 'db' | 'bus'>, which: Sql, deletedId: string): Promise<void> {
+  const runs = await db.rows<{ id: string }>(sql`delete from runs where ${which} and finished_at is null returning id`);
+  db.afterCommit(() => {
+    for (const { id } of runs) for (const topic of ['cancel', 'run'] as const) bus.publish(topic, id);
+    bus.publish('deletion', deletedId);
+  });
 }

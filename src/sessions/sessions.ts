@@ -46,3 +46,12 @@ export async function listSessions(db: Db, actor: Actor, page: PageRequest): Pro
   const query = sql`select ${COLUMNS} from sessions s where ${inSpaceOf(actor, 's')} ${paged(page, 'newest')}`;
   return toPage(await db.rows<Session>(query), page);
 }
+
+/** Those of `ids` that no longer exist. */
+export async function deletedSessions(db: Db, ids: string[]): Promise<string[]> {
+  if (ids.length === 0) return [];
+  const rows = await db.rows<{ id: string }>(
+    sql`select unnest(${ids}::uuid[]) as id except select id from sessions where id = any(${ids})`,
+  );
+  return rows.map(({ id }) => id);
+}

@@ -1,6 +1,5 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
-import type { Actor } from '../../accounts/actor.ts';
 import { HangoError } from '../../common/errors.ts';
 import { cancelRun } from '../../runs/cancel.ts';
 import { createRun, inputText, type RunRequest } from '../../runs/create.ts';
@@ -37,9 +36,13 @@ const eventStream = {
 export function runRoutes(api: Api, services: Services, streams: Streams): void {
   const { db } = services;
 
-  function stream(reply: FastifyReply, actor: Actor, run: Run, lastEventId?: string): Promise<void> {
-    return streams.send(reply, async function* (signal) {
-      for await (const events of followRun(services, actor, run, lastEventId, signal)) yield events.map(frame).join('');
+  function stream(reply: FastifyReply, find: () => Promise<Run>, lastEventId?: string): Promise<void> {
+    return streams.send(reply, async () => {
+      const run = await find();
+      return async function* (signal) {
+        for await (const events of followRun(services, reply.request.actor, run, lastEventId, signal))
+          yield events.map(frame).join('');
+      };
     });
   }
 
@@ -62,8 +65,8 @@ export function runRoutes(api: Api, services: Services, streams: Streams): void 
         origin: 'api',
         idempotencyKey: headers['idempotency-key'],
       };
-      const run = await createRun(services, actor, request);
-      return body.stream ? stream(reply, actor, run) : reply.code(202).send(run);
+      const create = (): Promise<Run> => createRun(services, actor, request);
+      return body.stream ? stream(reply, create) : reply.code(202).send(await create());
     },
   );
 
@@ -105,7 +108,7 @@ export function runRoutes(api: Api, services: Services, streams: Streams): void 
       const run = await getRun(db, actor, params.id);
       const lastEventId = headers['last-event-id'] || undefined;
       // 204 is what stops a browser's EventSource from reconnecting.
-      return lastEventId === FINISHED_ID ? reply.code(204).send(null) : stream(reply, actor, run, lastEventId);
+      return lastEventId === FINISHED_ID ? reply.code(204).send(null) : stream(reply, async () => run, lastEventId);
     },
   );
 

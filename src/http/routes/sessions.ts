@@ -1,9 +1,10 @@
 import { z } from 'zod';
+import { deleteSession } from '../../runs/removal.ts';
 import type { Services } from '../../runs/services.ts';
 import { type ListedMessage, listMessages } from '../../sessions/history.ts';
 import { block, textOf } from '../../sessions/message.ts';
 import { createSession, getSession, listSessions } from '../../sessions/sessions.ts';
-import { type Api, answers, byId, id, pageOf, pageQuery } from '../schemas.ts';
+import { type Api, answers, byId, id, noContent, pageOf, pageQuery } from '../schemas.ts';
 
 const session = z.object({
   id: z.string(),
@@ -22,7 +23,9 @@ const message = z.object({
   created_at: z.date(),
 });
 
-export function sessionRoutes(api: Api, { db }: Services): void {
+export function sessionRoutes(api: Api, services: Services): void {
+  const { db } = services;
+
   api.post(
     '/sessions',
     { schema: { summary: 'Start a session', body: z.strictObject({ agent_id: id }), response: answers(201, session) } },
@@ -39,6 +42,15 @@ export function sessionRoutes(api: Api, { db }: Services): void {
     '/sessions/:id',
     { schema: { summary: 'Get a session', params: byId, response: answers(200, session) } },
     ({ actor, params }) => getSession(db, actor, params.id),
+  );
+
+  api.delete(
+    '/sessions/:id',
+    { schema: { summary: 'Delete a session and all that it holds', params: byId, response: noContent } },
+    async ({ actor, params }, reply) => {
+      await deleteSession(services, actor, params.id);
+      return reply.code(204).send(null);
+    },
   );
 
   api.get(

@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { mkdir, readdir, realpath, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
 import { codeOf, HangoError } from '../../common/errors.ts';
@@ -64,10 +64,17 @@ export class SessionFiles {
     return false;
   }
 
+  /** The sessions that have files on this host. */
+  async sessions(): Promise<string[]> {
+    return (await entriesOf(this.#workDir))
+      .map((path) => basename(path))
+      .filter((name) => z.guid().safeParse(name).success);
+  }
+
+  /** The work folder goes last: it is what tells that there is something to delete. */
   async delete(sessionId: string): Promise<void> {
-    const roots = [this.#workDir, this.#transcripts, this.#logs];
-    const folders = await Promise.all(roots.map((root) => foldersOf(root, sessionId)));
-    await Promise.all(folders.flat().map(remove));
+    for (const root of [this.#transcripts, this.#logs, this.#workDir])
+      await Promise.all((await foldersOf(root, sessionId)).map(remove));
   }
 }
 

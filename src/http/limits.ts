@@ -1,0 +1,19 @@
+import rateLimit from '@fastify/rate-limit';
+import { HangoError } from '../common/errors.ts';
+import type { Api } from './schemas.ts';
+
+/** Counts each person's requests on this node. Add it after the hook that finds the actor. */
+export async function limitRequests(api: Api, perMinute: number): Promise<void> {
+  await api.register(rateLimit, { global: false });
+  const count = api.createRateLimit({ max: perMinute, timeWindow: 60_000, keyGenerator: ({ actor }) => actor.userId });
+  api.addHook('onRequest', async (request, reply) => {
+    const limit = await count(request);
+    if (limit.isAllowed || !limit.isExceeded) return;
+    reply.header('retry-after', limit.ttlInSeconds);
+    throw new HangoError(
+      'rate_limited',
+      `You are over ${perMinute} requests a minute. Try again in ${limit.ttlInSeconds} s.`,
+      429,
+    );
+  });
+}
