@@ -15,19 +15,24 @@ export async function personAt(db: Db, address: string): Promise<Actor | undefin
 /** `person` as they act in the group at `address`, which the first member to speak brings in. Undefined for another tenant's group. */
 export async function inGroupAt(db: Db, person: Actor, address: string): Promise<Actor | undefined> {
   const [space] = await db.rows<{ id: string; tenant_id: string }>(sql`
-    with added as (
-      insert into spaces (id, tenant_id, kind, address) values (${newId()}, ${person.tenantId}, 'group', ${address})
-      on conflict do nothing returning id, tenant_id)
-    table added union all select id, tenant_id from spaces where address = ${address} and kind = 'group'`);
+    with known as (
+      select id, tenant_id from spaces where (address = ${address} or former_address = ${address}) and kind = 'group'
+    ), added as (
+      insert into spaces (id, tenant_id, kind, address)
+      select ${newId()}, ${person.tenantId}, 'group', ${address} where not exists (table known)
+      on conflict (address) do update set address = excluded.address returning id, tenant_id)
+    table known union all table added`);
   return space?.tenant_id === person.tenantId ? { ...person, spaceId: space.id } : undefined;
 }
 
-/** Everything of a group follows it to its new address. A space that was begun there meanwhile gives way. */
+/** Everything of a group follows it to its new address, late messages to the old one included. A space that was begun there meanwhile gives way. */
 export async function moveGroup(db: Db, from: string, to: string): Promise<void> {
   await db.transaction(async (tx) => {
     await tx.rows(sql`update spaces set address = null where address = ${to} and kind = 'group'
       and exists (select from spaces where address = ${from} and kind = 'group')`);
-    await tx.rows(sql`update spaces set address = ${to} where address = ${from} and kind = 'group'`);
+    await tx.rows(
+      sql`update spaces set address = ${to}, former_address = address where address = ${from} and kind = 'group'`,
+    );
   });
 }
 

@@ -21,11 +21,17 @@ export async function cancelRun({ db, bus }: Services, actor: Actor, id: string)
   return run;
 }
 
-/** Cancels the session's unfinished runs, the last first, so that none starts meanwhile. Returns how many there were. */
-export async function cancelSession(services: Services, actor: Actor, sessionId: string): Promise<number> {
-  const runs = await services.db.rows<{ id: string }>(
-    sql`select id from runs where session_id = ${sessionId} and finished_at is null order by seq desc`,
-  );
-  for (const { id } of runs) await cancelRun(services, actor, id);
+/** Cancels the run whose turn it is in a session, or all that are unfinished. Returns how many there were. */
+export async function cancelInSession(
+  services: Services,
+  actor: Actor,
+  sessionId: string,
+  which: 'current' | 'all',
+): Promise<number> {
+  const runs = await services.db.rows<{ id: string }>(sql`
+    select id from runs where session_id = ${sessionId} and finished_at is null
+    order by attempt = 0, seq limit ${which === 'current' ? 1 : null}`);
+  // The last goes first, so that none starts meanwhile.
+  for (const { id } of runs.reverse()) await cancelRun(services, actor, id);
   return runs.length;
 }

@@ -1,6 +1,6 @@
 import { usableAgents } from '../../agents/agents.ts';
 import { startSession } from '../../deliveries/chats.ts';
-import { cancelSession } from '../../runs/cancel.ts';
+import { cancelInSession } from '../../runs/cancel.ts';
 import type { Command, CommandCall, Reply } from './command.ts';
 
 const MOST_BUTTONS = 30;
@@ -9,7 +9,7 @@ export const newSession: Command = { scope: 'anywhere', run: (call) => begin(cal
 
 export const stop: Command = {
   scope: 'anywhere',
-  run: async (call) => ((await stopRuns(call)) > 0 ? null : call.words.commands.nothingToStop),
+  run: async (call) => ((await stopRuns(call, 'current')) > 0 ? null : call.words.commands.nothingToStop),
 };
 
 export const agent: Command = {
@@ -33,11 +33,11 @@ export const agent: Command = {
 /** What is still running is stopped, or its answer would turn up in the new conversation. */
 async function begin(call: CommandCall, agentId?: string): Promise<Reply> {
   const { services, actor, chat, words } = call;
-  await stopRuns(call);
   const started = await startSession(services.db, services.config.claudeCli.ownerId, actor, chat, agentId);
+  await stopRuns(call, 'all');
   return words.commands.newSession(started.agent.name);
 }
 
-async function stopRuns({ services, actor, chat }: CommandCall): Promise<number> {
-  return chat.sessionId ? cancelSession(services, actor, chat.sessionId) : 0;
+async function stopRuns({ services, actor, chat }: CommandCall, which: 'current' | 'all'): Promise<number> {
+  return chat.sessionId ? cancelInSession(services, actor, chat.sessionId, which) : 0;
 }

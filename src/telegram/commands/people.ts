@@ -11,13 +11,16 @@ const SHOWN = 25;
 
 export const invite: Command = {
   scope: 'admin',
-  async run({ services: { db }, actor, argument, words, botUsername }) {
+  async run({ services: { db, config }, actor, argument, words, botUsername }) {
     const name = truncate(argument.replace(/\s+/g, ' '), 100);
     if (!name) return words.joining.inviteUsage;
     // Inviting someone again, because the link was lost or has expired, does not add them twice.
     const { data } = await listUsers(db, actor, { limit: 500 });
-    const waiting = data.find((user) => user.name === name && !user.first_used_at);
-    const { id } = waiting ?? (await createUser(db, actor, { name }));
+    const namesake = data.find((user) => user.name === name);
+    if (namesake && (namesake.first_used_at || namesake.role === 'admin' || namesake.id === config.firstAdmin.id)) {
+      return words.joining.nameTaken(name);
+    }
+    const { id } = namesake ?? (await createUser(db, actor, { name }));
     const { code } = await issueInvite(db, actor, id);
     return words.joining.invite(name, inviteLink(botUsername, code), INVITE_DAYS);
   },

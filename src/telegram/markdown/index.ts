@@ -1,7 +1,7 @@
 import type { InputRichMessage } from 'grammy/types';
 import { clean } from '../../common/text.ts';
 import { parseBlocks } from './blocks.ts';
-import { type PlainPart, toMessages, toPlain } from './plain.ts';
+import { type PlainPart, toMessages, toPlain, withoutMentions } from './plain.ts';
 import { toRich } from './rich.ts';
 import { tailOf } from './tail.ts';
 
@@ -45,7 +45,7 @@ export function renderPreview(modelMarkdownSoFar: string): Part | undefined {
   return undefined;
 }
 
-/** hango's own text, as it is. */
+/** hango's own text, as it is. It can quote what a model wrote, such as a memory, so it mentions nobody. */
 export function splitPlain(text: string): PlainPart[] {
-  return toMessages([{ text: clean(text) }]);
+  return toMessages([{ text: withoutMentions(clean(text)) }]);
 }

@@ -115,6 +115,8 @@ export class Stream {
       return true;
     } catch (error) {
       if (!isTrouble(error, 'throttled', 'unavailable', 'refused')) throw error;
+      // The group may have got the message all the same, and each further try could leave another.
+      if (error.kind === 'unavailable' && !isPrivate(this.#caller.place) && this.#messageId === undefined) throw error;
       return error.kind === 'refused';
     }
   }
