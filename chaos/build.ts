@@ -1,0 +1,34 @@
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { scratchDir } from '../test/support/postgres.ts';
+
+const ROOT = fileURLToPath(new URL('..', import.meta.url));
+
+/** Safeguards that can be cut out of the private build, to show that the checker notices. */
+export const BREAKAGES = {
+  fence: { file: 'runs/leases.js', from: / and attempt = \$\{attempt\} and status = 'running'/g, to: '' },
+  idempotency: { file: 'tools/chain/idempotency.js', from: /run\.attempt === 1 \?/g, to: 'true ?' },
+};
+
+export type Breakage = keyof typeof BREAKAGES;
+
+/** A folder with a copy of the built hango, which a rebuild meanwhile does not touch. */
+export function copyBuild(breakage: Breakage | undefined): string {
+  const build = scratchDir();
+  const filter = (path: string): boolean => !basename(path).startsWith('.');
+  for (const name of ['dist', 'migrations', 'package.json'])
+    cpSync(join(ROOT, name), join(build, name), { recursive: true, filter });
+  symlinkSync(join(ROOT, 'node_modules'), join(build, 'node_modules'));
+  if (breakage) patch(build, breakage);
+  return build;
+}
+
+function patch(build: string, breakage: Breakage): void {
+  const { file, from, to } = BREAKAGES[breakage];
+  const path = join(build, 'dist', file);
+  const code = readFileSync(path, 'utf8');
+  if (code.match(from)?.length !== 1)
+    throw new Error(`Cannot break ${breakage}: dist/${file} must match ${from} exactly once. Update chaos/build.ts.`);
+  writeFileSync(path, code.replace(from, to));
+}

@@ -1,0 +1,37 @@
+// A hango node with two tools whose every effect can be counted. Its working folder is the private build.
+import { once } from 'node:events';
+import { appendFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+
+const built = (file) => import(`${process.cwd()}/dist/${file}.js`);
+const { startApp } = await built('app/app');
+const { parseConfig } = await built('config/config');
+const { sql } = await built('db/database');
+const { createLog } = await built('telemetry/log');
+
+/** Gives a fault the chance to fall between an effect and its result. */
+const LINGER_MS = 25;
+
+function countedTool(name, effect, act) {
+  return {
+    name,
+    effect,
+    description: 'Does one step of a job.',
+    input: z.object({ step: z.string() }),
+    async run({ step }, { db, run }) {
+      await act(step, db);
+      await sleep(LINGER_MS);
+      return `Step ${step} done by ${run.id} in attempt ${run.attempt}.`;
+    },
+  };
+}
+
+const signalled = once(process, 'SIGTERM');
+const app = await startApp(parseConfig(process.env), await createLog('error'), [
+  countedTool('write_row', 'database', (step, db) => db.rows(sql`insert into chaos_effects values (${step})`)),
+  countedTool('write_file', 'outside', (step) => appendFileSync(process.argv[2], `${step}\n`)),
+]);
+console.log(`ready ${app.url}`);
+await signalled;
+await app.stop();
