@@ -18,6 +18,7 @@ export type Payload =
   /** The end of a run that came from a chat. A trigger on `runs` adds it, under the run's id, in the commit that ends the run. */
   | {
       type: 'answer';
+      kind: 'turn' | 'compaction';
       status: 'succeeded' | 'failed' | 'cancelled';
       output: string | null;
       stop_reason: string | null;

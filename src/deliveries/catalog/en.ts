@@ -23,7 +23,8 @@ export const en = {
     askTimezone: 'So that I get times right, tell me where you are, like this: /timezone Ho Chi Minh',
     stranger: 'This is a private assistant. If it belongs to your family, ask its admin for an invite link.',
     badInvite: 'That invite has been used or has expired. Ask for a new one.',
-    alreadyIn: 'You are already in, so I have not used that invite. Pass the link on to the person that it is for.',
+    alreadyIn: 'You are already in. If that link is for someone else, pass it on: opening it has not used it up.',
+    nameTaken: (name: string): string => `There is already someone called ${name}. Choose another name.`,
     inviteUsage: 'Add the name of the person: /invite Grandma',
     invite: (name: string, url: string, days: number): string =>
       `Send this link to ${name}. It works once, for ${days} days:\n${url}`,
@@ -31,7 +32,8 @@ export const en = {
 
   commands: {
     intro: 'Send me text, photos, PDFs, text files or voice notes.',
-    groupIntro: 'Mention me or reply to me, and I will answer. Here I see only what belongs to this group.',
+    groupIntro:
+      'Reply to one of my messages, and I will answer. Mentions work too if my privacy mode is off. Here I see only what belongs to this group.',
     unknown: 'I do not know that command. /help lists them.',
     privateOnly: 'Send me that in our private chat.',
     newSession: (agent: string): string => `New conversation with ${agent}.`,
@@ -67,11 +69,15 @@ export const en = {
     tooManySteps: 'I stopped after many steps. Say "go on" if I should.',
     declined: 'The model declined to answer this.',
     resetsAt: (time: string): string => `It resets on ${time}.`,
+    onFallback: (model: string): string =>
+      `The subscription is at its limit, so ${model} answers this one, paid for by the API key.`,
     usingTool: (tool: string): string => `Using ${tool}…`,
     retrying: 'The model is busy; trying again…',
   },
 
   alerts: {
+    backup_failed:
+      'For the admin: the daily backup failed. Earlier ones are kept, and I will keep trying. Check that the disk is not full; the log on the server has the cause.',
     provider_not_configured:
       'For the admin: no model is set up. Put an API key in .env on the server and restart hango.',
     provider_auth_failed:
@@ -84,6 +90,8 @@ export const en = {
 
   failures: {
     internal_error: 'Something went wrong on my side. Please try again.',
+    restored_from_backup:
+      'The server was restored from a backup made before I had finished that. If you still need it, please ask again.',
     too_many_crashes: 'The server kept stopping while I worked on that. Please try again.',
     provider_not_configured: 'I am not connected to a model yet. The admin has been told.',
     provider_auth_failed: 'My key to the model no longer works. The admin has been told.',
@@ -115,6 +123,17 @@ export const en = {
       'I can read photos, PDFs and plain text files (UTF-8), but not that. Try sending it as one of those.',
     attachment_too_large:
       'That is too large for me. The limits are 20 MB in all, 7 MB for an image and 500 kB for a text file.',
+    too_many_attachments: 'I can take 20 files at a time, so I have left out the rest. Please send those again.',
+    download_failed: 'I could not fetch that file from Telegram. Please send it again.',
+    transcription_off: 'I cannot listen to voice notes yet. Please type it, or ask the admin to set up transcription.',
+    transcription_failed: 'I could not turn that recording into text. Please try again, or type it.',
+    nothing_heard: 'I heard no words in that recording.',
+    question_expired: 'I had no answer to my question, so I have let that go. Write again when you want to go on.',
+    no_question: 'That question is no longer open.',
+    not_your_question: 'That question is for someone else.',
+    session_busy: 'I am still working. Wait for the answer, or send /stop first.',
+    nothing_to_undo: 'There is nothing to undo.',
+    compaction_failed: 'I could not summarise the conversation, so it is unchanged.',
     forbidden: 'Only an admin can do that.',
     not_found: 'That no longer exists.',
     last_admin: 'The only admin cannot be removed.',

@@ -23,14 +23,17 @@ export const vi: Words = {
     askTimezone: 'Để tôi tính giờ cho đúng, hãy cho biết bạn ở đâu, ví dụ: /timezone Hồ Chí Minh',
     stranger: 'Đây là trợ lý riêng của một gia đình. Nếu đó là nhà bạn, hãy xin quản trị viên một đường dẫn mời.',
     badInvite: 'Lời mời này đã được dùng hoặc đã hết hạn. Hãy xin lời mời mới.',
-    alreadyIn: 'Bạn đã tham gia rồi nên tôi chưa dùng lời mời này. Hãy gửi đường dẫn cho người được mời.',
+    alreadyIn:
+      'Bạn đã tham gia rồi. Nếu đường dẫn đó dành cho người khác, hãy gửi cho họ: việc bạn mở nó không làm nó mất hiệu lực.',
+    nameTaken: (name) => `Đã có người tên ${name}. Hãy chọn tên khác.`,
     inviteUsage: 'Hãy thêm tên người được mời: /invite Bà ngoại',
     invite: (name, url, days) => `Hãy gửi đường dẫn này cho ${name}. Nó dùng được một lần, trong ${days} ngày:\n${url}`,
   },
 
   commands: {
     intro: 'Bạn có thể gửi tin nhắn, ảnh, PDF, tệp văn bản hoặc tin nhắn thoại.',
-    groupIntro: 'Hãy nhắc tên hoặc trả lời tin của tôi, tôi sẽ đáp. Ở đây tôi chỉ thấy những gì thuộc về nhóm này.',
+    groupIntro:
+      'Hãy trả lời một tin của tôi, tôi sẽ đáp. Nhắc tên cũng được nếu chế độ riêng tư của tôi đã tắt. Ở đây tôi chỉ thấy những gì thuộc về nhóm này.',
     unknown: 'Tôi không biết lệnh đó. Gõ /help để xem các lệnh.',
     privateOnly: 'Hãy gửi lệnh đó trong cuộc trò chuyện riêng với tôi.',
     newSession: (agent) => `Bắt đầu cuộc trò chuyện mới với ${agent}.`,
@@ -65,11 +68,14 @@ export const vi: Words = {
     tooManySteps: 'Tôi dừng lại sau khá nhiều bước. Hãy nhắn "tiếp đi" nếu bạn muốn tôi làm tiếp.',
     declined: 'Mô hình từ chối trả lời câu này.',
     resetsAt: (time) => `Giới hạn được đặt lại lúc ${time}.`,
+    onFallback: (model) => `Gói thuê bao đã chạm giới hạn nên ${model} sẽ trả lời câu này, tính phí vào khoá API.`,
     usingTool: (tool) => `Đang dùng ${tool}…`,
     retrying: 'Mô hình đang bận; tôi đang thử lại…',
   },
 
   alerts: {
+    backup_failed:
+      'Gửi quản trị viên: sao lưu hằng ngày bị lỗi. Các bản cũ vẫn còn, và tôi sẽ thử lại. Hãy kiểm tra xem ổ đĩa có đầy không; nguyên nhân có trong nhật ký trên máy chủ.',
     provider_not_configured:
       'Gửi quản trị viên: chưa có mô hình nào. Hãy thêm khoá API vào .env trên máy chủ rồi khởi động lại hango.',
     provider_auth_failed:
@@ -82,6 +88,8 @@ export const vi: Words = {
 
   failures: {
     internal_error: 'Phía tôi gặp trục trặc. Bạn thử lại nhé.',
+    restored_from_backup:
+      'Máy chủ vừa được khôi phục từ bản sao lưu tạo lúc tôi chưa làm xong việc đó. Nếu vẫn cần, bạn hỏi lại nhé.',
     too_many_crashes: 'Máy chủ bị dừng nhiều lần khi tôi đang làm việc này. Bạn thử lại nhé.',
     provider_not_configured: 'Tôi chưa được kết nối với mô hình nào. Tôi đã báo quản trị viên.',
     provider_auth_failed: 'Khoá truy cập mô hình không còn dùng được. Tôi đã báo quản trị viên.',
@@ -111,6 +119,17 @@ export const vi: Words = {
     unsupported_attachment:
       'Tôi đọc được ảnh, PDF và tệp văn bản thuần (UTF-8), nhưng không đọc được loại này. Bạn thử gửi ở một trong các dạng đó nhé.',
     attachment_too_large: 'Tệp lớn quá. Giới hạn là tổng cộng 20 MB, 7 MB cho một ảnh và 500 kB cho một tệp văn bản.',
+    too_many_attachments: 'Mỗi lần tôi chỉ nhận được 20 tệp nên đã bỏ qua phần còn lại. Bạn gửi lại các tệp đó nhé.',
+    download_failed: 'Tôi không tải được tệp đó từ Telegram. Bạn gửi lại nhé.',
+    transcription_off: 'Tôi chưa nghe được tin nhắn thoại. Bạn gõ chữ nhé, hoặc nhờ quản trị viên bật tính năng này.',
+    transcription_failed: 'Tôi không chuyển được bản ghi âm đó thành chữ. Bạn thử lại hoặc gõ chữ nhé.',
+    nothing_heard: 'Tôi không nghe thấy lời nào trong bản ghi âm đó.',
+    question_expired: 'Tôi không nhận được câu trả lời nên đã dừng việc đó. Khi nào muốn tiếp tục, bạn cứ nhắn lại.',
+    no_question: 'Câu hỏi đó đã khép lại.',
+    not_your_question: 'Câu hỏi đó dành cho người khác.',
+    session_busy: 'Tôi vẫn đang làm. Hãy chờ câu trả lời, hoặc gõ /stop trước.',
+    nothing_to_undo: 'Không có gì để hoàn tác.',
+    compaction_failed: 'Tôi không tóm tắt được cuộc trò chuyện nên nó vẫn như cũ.',
     forbidden: 'Chỉ quản trị viên mới làm được việc đó.',
     not_found: 'Mục đó không còn nữa.',
     last_admin: 'Không thể xoá quản trị viên duy nhất.',

@@ -1,0 +1,131 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Actor, isInPrivate } from '../../accounts/actor.ts';
+import { inGroupAt, moveGroup, personAt } from '../../accounts/spaces.ts';
+import { HangoError } from '../../common/errors.ts';
+import { type Db, throughOutage } from '../../db/database.ts';
+import { explain, wordsIn } from '../../deliveries/catalog/index.ts';
+import { openChat, sessionOf } from '../../deliveries/chats.ts';
+import { deliver } from '../../deliveries/outbox.ts';
+import { cancelInSession } from '../../runs/cancel.ts';
+import { createRun } from '../../runs/create.ts';
+import type { Run } from '../../runs/run.ts';
+import type { Services } from '../../runs/services.ts';
+import type { CommandCall, Reply } from '../commands/command.ts';
+import { runCommand } from '../commands/index.ts';
+import { addressOf, isPrivate, type Place, topicOf } from '../place.ts';
+import { type Commanded, isSaid } from './arrival.ts';
+import type { Fetcher } from './files.ts';
+import { markHandled } from './inbox.ts';
+import { type Input, readInput } from './input.ts';
+import type { Batch } from './queues.ts';
+
+const PAUSES_MS = [100, 500];
+
+export interface Desk extends Fetcher {
+  outbound: { show(run: Run, actor: Actor, place: Place): void };
+  stopping: AbortSignal;
+}
+
+/** The sender in their chat, inside the transaction that marks the batch as handled. */
+type Visit = Omit<CommandCall, 'argument' | 'botUsername'>;
+type Effect = (visit: Visit) => Promise<Reply>;
+
+/** Ends in the batch's effect or in a plain failure, once. Only a node that stops leaves it in the inbox. */
+export async function handle(desk: Desk, batch: Batch, interrupted: AbortSignal): Promise<void> {
+  const { services, stopping } = desk;
+  let effect: Effect | undefined;
+  for (let tries = 0; ; tries++) {
+    try {
+      effect ??= await prepare(desk, batch, interrupted);
+      if (!stopping.aborted) await settle(desk, batch, effect);
+      return;
+    } catch (err) {
+      if (stopping.aborted) return;
+      if (err instanceof HangoError) return refuse(desk, batch, err.code);
+      if (tries === PAUSES_MS.length) {
+        services.log.error({ err, update_id: batch[0].id }, 'gave up on a Telegram update');
+        return refuse(desk, batch, 'internal_error');
+      }
+      await sleep(PAUSES_MS[tries]);
+    }
+  }
+}
+
+/** Does the network's part, which no transaction may wait for, and returns the database's. */
+async function prepare(desk: Desk, batch: Batch, interrupted: AbortSignal): Promise<Effect> {
+  const [head] = batch;
+  if (head.kind === 'command') return (visit) => obey(visit, head);
+  if (head.kind !== 'message') return stopRuns;
+  const messages = batch.filter(isSaid).map(({ message }) => message);
+  const input = await readInput(desk, messages, interrupted);
+  if (interrupted.aborted) return async ({ words }) => words.answers.stopped;
+  return (visit) => ask(desk, visit, head.place, input);
+}
+
+async function obey(visit: Visit, { name, argument, botUsername }: Commanded): Promise<Reply> {
+  const { words, actor } = visit;
+  if (name === 'start' && argument && isInPrivate(actor)) return words.joining.alreadyIn;
+  const reply = await runCommand(name, { ...visit, argument, botUsername });
+  // In a group, an unknown command is most likely another bot's.
+  if (reply === undefined) return isInPrivate(actor) ? words.commands.unknown : null;
+  return reply;
+}
+
+async function stopRuns({ services, actor, chat }: Visit): Promise<Reply> {
+  if (chat.sessionId) await cancelInSession(services, actor, chat.sessionId, 'current');
+  return null;
+}
+
+async function ask({ outbound }: Desk, visit: Visit, place: Place, { request, refusals }: Input): Promise<Reply> {
+  const { services, actor, chat, words } = visit;
+  if (request) {
+    const sessionId = await sessionOf(services.db, services.config.claudeCli.ownerId, actor, chat);
+    const target = { sessionId };
+    const run = await createRun(services, actor, { ...request, target, origin: 'telegram', chatId: chat.id });
+    services.db.afterCommit(() => outbound.show(run, actor, place));
+  }
+  return refusals.map((code) => explain(words, code)).join('\n\n') || null;
+}
+
+/** If even that cannot be said, the batch is dropped, or it would block its chat. */
+async function refuse(desk: Desk, batch: Batch, code: string): Promise<void> {
+  try {
+    await settle(desk, batch, async ({ words }) => explain(words, code));
+  } catch (error) {
+    if (!desk.stopping.aborted) await once(desk, batch, async () => {});
+    throw error;
+  }
+}
+
+function settle(desk: Desk, batch: Batch, effect: Effect): Promise<void> {
+  const [head] = batch;
+  return once(desk, batch, async (db) => {
+    if (head.kind === 'moved') return moveGroup(db, addressOf(head.place.chatId), addressOf(head.to));
+    const actor = await actorAt(db, head.senderId, head.place);
+    if (!actor) return;
+    const services: Services = { ...desk.services, db };
+    const chat = await openChat(db, actor, topicOf(head.place));
+    const reply = await effect({ services, actor, chat, words: wordsIn(actor.language) });
+    if (reply === null) return;
+    const content = typeof reply === 'string' ? { text: reply } : reply;
+    await deliver(services, { userId: actor.userId, chatId: chat.id }, { type: 'text', ...content });
+  });
+}
+
+function once({ services, bot, stopping }: Desk, batch: Batch, work: (tx: Db) => Promise<void>): Promise<void> {
+  const ids = batch.map(({ id }) => id);
+  return throughOutage(stopping, () =>
+    services.db.transaction(async (tx) => {
+      if (await markHandled(tx, bot.id, ids)) await work(tx);
+    }),
+  );
+}
+
+/** Undefined for someone who has been removed since they wrote, and in another household's group. */
+async function actorAt(db: Db, senderId: number, place: Place): Promise<Actor | undefined> {
+  const person = await personAt(db, addressOf(senderId));
+  if (!person || isPrivate(place)) return person;
+  const address = addressOf(place.chatId);
+  // When two topics bring a group in at once, the loser sees it only at a second look.
+  return (await inGroupAt(db, person, address)) ?? inGroupAt(db, person, address);
+}

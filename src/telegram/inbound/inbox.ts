@@ -1,0 +1,37 @@
+import { type Db, json, sql } from '../../db/database.ts';
+import type { Arrival } from './arrival.ts';
+
+/** Stores, in their order, those that have not been seen before. */
+export async function storeArrivals(db: Db, botId: number, arrivals: Arrival[]): Promise<void> {
+  await db.rows(sql`
+    insert into telegram_inbox (bot_id, update_id, arrival)
+    select ${botId}, (arrival ->> 'id')::bigint, arrival from json_array_elements(${json(arrivals)}) arrival
+    on conflict do nothing`);
+}
+
+/** Notes an update that was handled without being stored. */
+export async function markSeen(db: Db, botId: number, id: number): Promise<void> {
+  await db.rows(sql`insert into telegram_inbox (bot_id, update_id) values (${botId}, ${id}) on conflict do nothing`);
+}
+
+export async function unhandled(db: Db, botId: number, except: number[]): Promise<Arrival[]> {
+  const rows = await db.rows<{ arrival: Arrival }>(sql`
+    select arrival from telegram_inbox
+    where arrival is not null and bot_id = ${botId} and update_id <> all(${except}) order by seq`);
+  return rows.map(({ arrival }) => arrival);
+}
+
+/** Erases the content of all of `ids`; or of none, returning false, if any has been handled already. */
+export async function markHandled(tx: Db, botId: number, ids: number[]): Promise<boolean> {
+  const these = sql`bot_id = ${botId} and update_id = any(${ids})`;
+  const marked = await tx.rows(sql`
+    update telegram_inbox set arrival = null where ${these} and ${ids.length} = (
+      select count(*) from (select from telegram_inbox where ${these} and arrival is not null order by seq for update) open)
+    returning update_id`);
+  return marked.length > 0;
+}
+
+/** Telegram repeats an update for one day at most, and may use its id again after seven. */
+export async function pruneInbox(db: Db): Promise<void> {
+  await db.rows(sql`delete from telegram_inbox where arrival is null and received_at < now() - interval '2 days'`);
+}

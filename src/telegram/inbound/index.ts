@@ -1,0 +1,44 @@
+import { setMaxListeners } from 'node:events';
+import { repeat } from '../../common/repeat.ts';
+import { reportTo } from '../../db/database.ts';
+import type { Services } from '../../runs/services.ts';
+import type { Bot } from './bot.ts';
+import { type Desk, handle } from './handle.ts';
+import { pruneInbox, unhandled } from './inbox.ts';
+import { Intake } from './intake.ts';
+import { Poller } from './poller.ts';
+import { Queues } from './queues.ts';
+
+/** The sweep finds what an earlier leader stored late. */
+const SWEEP_MS = 2000;
+const PRUNE_MS = 3_600_000;
+
+export interface Inbound {
+  health(): string;
+  /** What is not handled by then stays in the inbox. */
+  stop(): Promise<void>;
+}
+
+/** An update goes from the poller through the intake to the inbox, and from there by its chat's queue to `handle`. */
+export function startInbound(services: Services, bot: Bot, outbound: Desk['outbound']): Inbound {
+  const { db, log } = services;
+  const report = reportTo(log, 'the Telegram inbox failed');
+  const stopping = new AbortController();
+  const { signal } = stopping;
+  setMaxListeners(0, signal);
+
+  const desk: Desk = { services, bot, outbound, stopping: signal, isOnline: () => poller.health === 'ok' };
+  const queues = new Queues((batch, overtaken) => handle(desk, batch, overtaken).catch(report));
+  const dispatcher = repeat(SWEEP_MS, async () => queues.add(await unhandled(db, bot.id, queues.held)), report);
+  const pruner = repeat(PRUNE_MS, () => pruneInbox(db), report);
+  const intake = new Intake(services, bot, signal);
+  const poller: Poller = new Poller(bot, log, signal, (updates) => intake.take(updates).finally(dispatcher.wake));
+
+  return {
+    health: () => poller.health,
+    async stop() {
+      stopping.abort();
+      await Promise.all([queues.stop(), poller.done, dispatcher.stop(), pruner.stop()]);
+    },
+  };
+}

@@ -1,0 +1,70 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { GrammyError, HttpError } from 'grammy';
+import type { Update } from 'grammy/types';
+import type { Log } from '../../telemetry/log.ts';
+import { type Bot, forGrammy } from './bot.ts';
+
+const POLL_SECONDS = 25;
+const FIRST_PAUSE_MS = 250;
+const LONGEST_PAUSE_MS = 15_000;
+const KINDS = ['message', 'callback_query', 'stopped_message_generation'] as const;
+
+/** Long polling that acknowledges updates only once `store` has resolved. */
+export class Poller {
+  /** `ok`, or what is wrong. */
+  health = 'connecting';
+  readonly done: Promise<void>;
+  #offset: number | undefined;
+  #pauseMs = FIRST_PAUSE_MS;
+
+  constructor(
+    private readonly bot: Bot,
+    private readonly log: Log,
+    private readonly stopping: AbortSignal,
+    private readonly store: (updates: Update[]) => Promise<void>,
+  ) {
+    this.done = this.#run();
+  }
+
+  async #run(): Promise<void> {
+    while (!this.stopping.aborted) await this.#poll().catch((error: unknown) => this.#backOff(error));
+  }
+
+  async #poll(): Promise<void> {
+    // After trouble, a poll that returns at once shows that it is over.
+    const timeout = this.health === 'ok' ? POLL_SECONDS : 0;
+    await this.bot.username();
+    const request = { offset: this.#offset, timeout, allowed_updates: KINDS };
+    const updates = await this.bot.api.getUpdates(request, forGrammy(this.stopping));
+    const last = updates.at(-1);
+    if (last) await this.store(updates);
+    // The offset is dropped once it has been used: after a quiet week, ids may start again lower.
+    this.#offset = last && last.update_id + 1;
+    if (timeout > 0) this.#pauseMs = FIRST_PAUSE_MS;
+    else this.log.info('listening to Telegram');
+    this.health = 'ok';
+  }
+
+  async #backOff(err: unknown): Promise<void> {
+    if (this.stopping.aborted) return;
+    const health = diagnose(err);
+    if (health !== this.health) this.log.warn({ err }, `Telegram: ${health}`);
+    this.health = health;
+    const refusal = err instanceof GrammyError ? err : undefined;
+    // A webhook left from the token's earlier use would block polling for good. If this fails, the next poll says so.
+    if (refusal?.error_code === 409 && /webhook/i.test(refusal.description))
+      await this.bot.api.deleteWebhook({}, forGrammy(this.stopping)).catch(() => {});
+    const pauseMs = Math.max(this.#pauseMs, (refusal?.parameters.retry_after ?? 0) * 1000);
+    this.#pauseMs = Math.min(this.#pauseMs * 2, LONGEST_PAUSE_MS);
+    await sleep(pauseMs, undefined, { signal: this.stopping }).catch(() => {});
+  }
+}
+
+function diagnose(error: unknown): string {
+  if (error instanceof HttpError) return 'unreachable';
+  if (!(error instanceof GrammyError)) return 'updates cannot be stored';
+  const status = error.error_code;
+  if (status === 409) return 'conflict (409): another program is using this token; stop it';
+  if (status === 401 || status === 404) return `token rejected (${status}): copy HANGO_TELEGRAM_TOKEN from @BotFather`;
+  return `unreachable (${status})`;
+}

@@ -1,0 +1,113 @@
+import { Alarm } from '../../common/alarm.ts';
+import type { Place } from '../place.ts';
+import { type Arrival, isSaid, type Said } from './arrival.ts';
+import { belongTogether, patienceAfter } from './fragments.ts';
+
+/** One arrival, or the messages that were sent as one. */
+export type Batch = [Arrival, ...Said[]];
+
+/** Never rejects. `interrupted` aborts when a stop waits behind the batch, or the node stops. */
+type Handler = (batch: Batch, interrupted: AbortSignal) => Promise<void>;
+
+interface Queue {
+  /** Its head is being handled. */
+  arrivals: Arrival[];
+  grown: Alarm;
+  grownAt: number;
+  interruption: AbortController;
+  done: Promise<void>;
+}
+
+function isStop(arrival: Arrival): boolean {
+  return arrival.kind === 'stop' || (arrival.kind === 'command' && arrival.name === 'stop');
+}
+
+/** Hands arrivals to `handle`, in order within each place; places do not wait for each other. */
+export class Queues {
+  readonly #queues = new Map<string, Queue>();
+  /** By a group's new id: the work that is left under its old one, which ends with the move. */
+  readonly #moves = new Map<number, Promise<void>>();
+  #stopped = false;
+
+  constructor(private readonly handle: Handler) {}
+
+  get held(): number[] {
+    return [...this.#queues.values()].flatMap(({ arrivals }) => arrivals.map(({ id }) => id));
+  }
+
+  add(arrivals: Arrival[]): void {
+    for (const arrival of arrivals) {
+      const queue = this.#queueAt(arrival.place);
+      // The messages that a stop overtakes will say "Stopped", so it must not add that nothing is running.
+      const overtakes = arrival.kind === 'command' && isStop(arrival) && queue.arrivals.some(isSaid);
+      queue.arrivals.push(overtakes ? { ...arrival, kind: 'stop' } : arrival);
+      queue.grownAt = performance.now();
+      queue.grown.ring();
+      if (isStop(arrival)) queue.interruption.abort();
+      if (arrival.kind === 'moved') {
+        this.#moves.set(arrival.to, queue.done);
+        void queue.done.then(() => this.#moves.delete(arrival.to));
+      }
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    const queues = [...this.#queues.values()];
+    for (const { grown, interruption } of queues) {
+      grown.ring();
+      interruption.abort();
+    }
+    await Promise.all(queues.map(({ done }) => done));
+  }
+
+  #queueAt({ chatId, threadId }: Place): Queue {
+    const key = `${chatId} ${threadId}`;
+    const queue = this.#queues.get(key) ?? {
+      arrivals: [],
+      grown: new Alarm(),
+      grownAt: 0,
+      interruption: new AbortController(),
+      // It begins after the rest of this `add`, and so sees what arrived together.
+      done: Promise.resolve().then((): Promise<void> => this.#work(key, queue)),
+    };
+    this.#queues.set(key, queue);
+    return queue;
+  }
+
+  async #work(key: string, queue: Queue): Promise<void> {
+    const { arrivals } = queue;
+    for (let head = arrivals[0]; head; head = arrivals[0]) {
+      await this.#moves.get(head.place.chatId);
+      const batch: Batch = isSaid(head) ? await this.#gather(queue, head) : [head];
+      if (this.#stopped) break;
+      queue.interruption = new AbortController();
+      if (arrivals.some(isStop)) queue.interruption.abort();
+      await this.handle(batch, queue.interruption.signal);
+      queue.arrivals.splice(0, arrivals.length, ...arrivals.filter((arrival) => !batch.includes(arrival)));
+    }
+    this.#queues.delete(key);
+  }
+
+  /** The head, and the rest of what its sender sent with it. In a group, others may speak in between. */
+  async #gather(queue: Queue, head: Said): Promise<Batch> {
+    const batch: Batch = [head];
+    let last = head;
+    for (let index = 1; !this.#stopped; ) {
+      const next = queue.arrivals[index];
+      if (!next) {
+        const leftMs = queue.grownAt + patienceAfter(last.message) - performance.now();
+        if (leftMs <= 0) break;
+        await queue.grown.wait(leftMs);
+        continue;
+      }
+      index++;
+      if (!isSaid(next)) break;
+      if (next.senderId !== head.senderId) continue;
+      if (!belongTogether(last.message, next.message)) break;
+      batch.push(next);
+      last = next;
+    }
+    return batch;
+  }
+}

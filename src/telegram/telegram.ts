@@ -1,0 +1,79 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { issueInvite } from '../accounts/invites.ts';
+import { adminToInvite } from '../accounts/spaces.ts';
+import { lead } from '../db/leader.ts';
+import type { Services } from '../runs/services.ts';
+import { Bot } from './inbound/bot.ts';
+import { type Inbound, startInbound } from './inbound/index.ts';
+import { inviteLink } from './invite-link.ts';
+import { startOutbound } from './outbound/index.ts';
+
+const PATIENCE_MS = 2000;
+
+/** The Telegram edge. Every node makes links; only the one that leads polls and sends. */
+export class Telegram {
+  readonly #bot: Bot;
+  readonly #draining = new AbortController();
+  #leader: { stop(): Promise<void> } | undefined;
+  #inbound: Inbound | undefined;
+
+  constructor(
+    private readonly services: Services,
+    token: string,
+  ) {
+    this.#bot = new Bot(token, services.config.telegram.apiRoot, this.#draining.signal);
+  }
+
+  /** Waits for nothing, so that Telegram's being down holds up no start. */
+  start(): void {
+    this.#leader = lead(this.services, 'telegram', () => {
+      const outbound = startOutbound(this.services, this.#bot.api);
+      const inbound = this.#draining.signal.aborted ? undefined : startInbound(this.services, this.#bot, outbound);
+      this.#inbound = inbound;
+      return {
+        stop: async () => {
+          this.#inbound = undefined;
+          await Promise.all([inbound?.stop(), outbound.stop()]);
+        },
+      };
+    });
+  }
+
+  /** `ok`, or why this node hears nothing although it should. */
+  health(): string {
+    return this.#inbound?.health() ?? 'ok';
+  }
+
+  /** Null as long as Telegram has never told the bot's name. */
+  async inviteUrl(code: string): Promise<string | null> {
+    const username = await this.#username();
+    return username ? inviteLink(username, code) : null;
+  }
+
+  /** A new link for the first admin, unless an admin is on Telegram. Waits until Telegram can be reached. */
+  async adminLink(): Promise<string | undefined> {
+    const { db } = this.services;
+    while (!this.#draining.signal.aborted) {
+      const admin = await adminToInvite(db);
+      if (!admin) break;
+      const username = await this.#username();
+      if (username) return inviteLink(username, (await issueInvite(db, admin, admin.userId)).code);
+      await sleep(PATIENCE_MS, undefined, { ref: false });
+    }
+    return undefined;
+  }
+
+  /** The first step of a drain: take nothing more in, but go on sending. */
+  async stopPolling(): Promise<void> {
+    this.#draining.abort();
+    await this.#inbound?.stop();
+  }
+
+  async stop(): Promise<void> {
+    await this.#leader?.stop();
+  }
+
+  #username(): Promise<string | undefined> {
+    return Promise.race([this.#bot.username().catch(() => undefined), sleep(PATIENCE_MS, undefined, { ref: false })]);
+  }
+}
