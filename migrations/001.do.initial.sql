@@ -48,6 +48,7 @@ create table spaces (
   user_id uuid unique references users on delete cascade,
   -- Where a channel reaches it, such as telegram:12345.
   address text unique,
+  former_address text unique,
   check ((kind = 'person') = (user_id is not distinct from id))
 );
 
@@ -78,6 +79,8 @@ create table agents (
   model text not null,
   system_prompt text not null,
   tools text[],
+  -- What only a subscription agent has: Claude Code's own tools, their folder and permissions, and a fallback.
+  cli jsonb,
   visibility text not null check (visibility in ('private', 'tenant')),
   created_at timestamptz not null default now(),
   deleted_at timestamptz,
@@ -90,12 +93,16 @@ create table sessions (
   tenant_id uuid not null,
   space_id uuid not null references spaces on delete cascade,
   agent_id uuid not null,
+  -- Sessions that share messages through forks have the same family: the id of the first.
+  family_id uuid,
+  forked_from uuid,
   head_id uuid,
   cli_state jsonb,
   created_at timestamptz not null default now(),
   updated_at timestamptz not null default now()
 ) with (fillfactor = 80);
 create index on sessions (space_id, id);
+create index on sessions (family_id) where family_id is not null;
 
 create table chats (
   id uuid primary key,
@@ -135,6 +142,9 @@ create table messages (
   role text not null check (role in ('user', 'assistant', 'tool')),
   author_id uuid,
   content json not null,
+  -- It stands for everything before it, which a model is no longer shown.
+  summary boolean not null,
+  context_tokens integer,
   created_at timestamptz not null default now()
 );
 create index on messages (session_id);
@@ -197,9 +207,15 @@ create table runs (
   -- Time spent running, which is all that counts towards the deadline.
   elapsed_ms integer not null default 0,
 
+  question jsonb,
+  answer jsonb,
+  on_fallback boolean not null default false,
+
   iterations integer not null default 0,
   usage jsonb not null,
   output text,
+  -- How much of it went to the chat ahead of a question.
+  output_delivered integer not null default 0,
   stop_reason text,
   error jsonb,
 
@@ -213,6 +229,7 @@ create index on runs (space_id, id);
 create unique index runs_idempotency on runs (created_by, idempotency_key) where idempotency_key is not null;
 create index runs_queue on runs (lane, round, seq) where status = 'queued';
 create index runs_queue_by_person on runs (created_by, lane, round) where status = 'queued';
+create index runs_waiting on runs (id) where status = 'waiting';
 -- These two hold a lane to its cap and a session to one run at a time, whichever nodes claim at once.
 create unique index runs_lane_slot on runs (lane, slot) where status = 'running';
 create unique index runs_session_started on runs (session_id) where finished_at is null and attempt > 0;
@@ -224,15 +241,31 @@ create function deliver_answer() returns trigger language plpgsql as $$
 begin
   insert into deliveries (id, user_id, chat_id, payload)
   select new.id, new.created_by, id, jsonb_build_object(
-    'type', 'answer', 'status', new.status, 'output', new.output, 'stop_reason', new.stop_reason, 'error', new.error)
-  from chats where id = new.chat_id;
+    'type', 'answer', 'kind', new.kind, 'status', new.status, 'output', substr(new.output, new.output_delivered + 1),
+    'stop_reason', new.stop_reason, 'error', new.error)
+  from chats where id = new.chat_id
+    -- What was stopped to start a new conversation is no longer of interest.
+    and (new.status <> 'cancelled' or (session_id = new.session_id and (new.stop_reason <> 'steered' or new.output is not null)));
   return null;
 end $$;
 create trigger deliver_answer after update of finished_at on runs for each row
   when (new.chat_id is not null and old.finished_at is null and new.finished_at is not null)
   execute function deliver_answer();
 
--- One row a batch. An entry of `events` is {type, data}, or a bare string for a text delta.
+create function deliver_question() returns trigger language plpgsql as $$
+begin
+  insert into deliveries (id, user_id, chat_id, payload)
+  select (new.question ->> 'id')::uuid, new.created_by, id, jsonb_build_object(
+    'type', 'question', 'run_id', new.id, 'output', substr(new.output, new.output_delivered + 1), 'question', new.question)
+  from chats where id = new.chat_id;
+  new.output_delivered := coalesce(length(new.output), 0);
+  return new;
+end $$;
+create trigger deliver_question before update of question on runs for each row
+  when (new.chat_id is not null and new.status = 'waiting' and new.question is not null)
+  execute function deliver_question();
+
+-- An entry of `events` is {type, data}, or a bare string for a text delta.
 create table run_events (
   run_id uuid not null references runs on delete cascade,
   attempt integer not null,
@@ -247,7 +280,7 @@ create table tool_calls (
   -- A hash of the tool's name and arguments.
   fingerprint text not null,
   seq bigint generated always as identity,
-  status text not null check (status in ('started', 'waiting', 'done')),
+  -- Null for a call with an outside effect that has started, and whose outcome is not known.
   result json,
   primary key (run_id, call_id, fingerprint)
 );
@@ -307,3 +340,21 @@ create table memory_terms (
   primary key (space_id, term, memory_id)
 );
 create index on memory_terms (memory_id);
+
+-- Which node does a job that only one may do. Unlogged, so that renewing a lease never touches the disk.
+create unlogged table leaders (
+  role text primary key,
+  node_id uuid not null,
+  lease_until timestamptz not null
+);
+
+-- Updates that Telegram has been told arrived. Once one is handled, only its id stays, to recognise a repeat.
+create table telegram_inbox (
+  bot_id bigint not null,
+  update_id bigint not null,
+  seq bigint generated always as identity,
+  arrival json,
+  received_at timestamptz not null default now(),
+  primary key (bot_id, update_id)
+);
+create index on telegram_inbox (bot_id, seq) where arrival is not null;

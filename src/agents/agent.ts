@@ -12,4 +12,18 @@ export interface Agent {
   /** Null stands for the default tools. */
   tools: string[] | null;
   visibility: 'private' | 'tenant';
+  /** Null on every provider but the subscription. */
+  cli: CliOptions | null;
 }
+
+export interface CliOptions {
+  /** Claude Code's own tools. */
+  nativeTools: string[];
+  /** Their folder; null for the session's own. */
+  workspace: string | null;
+  permissions: 'ask' | 'allow';
+  /** Answers, as API use, while the subscription is at its limit. */
+  fallback: { provider: Exclude<ProviderName, 'claude_cli'>; model: string } | null;
+}
+
+export const DEFAULT_CLI_OPTIONS: CliOptions = { nativeTools: [], workspace: null, permissions: 'ask', fallback: null };

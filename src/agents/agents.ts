@@ -1,20 +1,21 @@
+import { isDeepStrictEqual } from 'node:util';
 import { type Actor, isInPrivate, requireAdmin } from '../accounts/actor.ts';
 import { auditChange } from '../accounts/audit.ts';
-import { notFound } from '../common/errors.ts';
+import { HangoError, notFound } from '../common/errors.ts';
 import { newId } from '../common/ids.ts';
 import { clean } from '../common/text.ts';
-import { type Db, empty, type Sql, sql } from '../db/database.ts';
+import { type Db, empty, json, type Sql, sql } from '../db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
-import type { Agent } from './agent.ts';
+import { type Agent, type CliOptions, DEFAULT_CLI_OPTIONS } from './agent.ts';
 import { mayUseProvider, providerNotAllowed } from './owner-rule.ts';
 
-export type AgentFields = Omit<Agent, 'id' | 'tenantId' | 'createdBy'>;
+export type AgentFields = Omit<Agent, 'id' | 'tenantId' | 'createdBy' | 'cli'> & { cli?: Partial<CliOptions> };
 export type AgentSeed = 'default' | 'subscription';
 
 /** The JSON of an `Agent`, from a row of `agents` named `a`. */
 export const agentJson: Sql = sql`json_build_object('id', a.id, 'tenantId', a.tenant_id, 'createdBy', a.created_by,
   'name', a.name, 'provider', a.provider, 'model', a.model, 'systemPrompt', a.system_prompt, 'tools', a.tools,
-  'visibility', a.visibility)`;
+  'visibility', a.visibility, 'cli', a.cli)`;
 
 /** Whether agent `a` can be seen: shared ones by the tenant, and private and subscription ones by their creator in private. */
 export function agentVisible(tenantId: Sql | string, privateUserId: Sql | string | null): Sql {
@@ -57,7 +58,12 @@ export async function createAgent(
   fields: AgentFields,
   seed: AgentSeed | null = null,
 ): Promise<Agent> {
-  const agent = allowed(ownerId, actor, { ...fields, id: newId(), tenantId: actor.tenantId, createdBy: actor.userId });
+  const agent = changed(
+    ownerId,
+    actor,
+    { ...fields, id: newId(), tenantId: actor.tenantId, createdBy: actor.userId, cli: null },
+    fields,
+  );
   await db.transaction(async (tx) => {
     const created = await tx.rows(sql`
       insert into agents (id, tenant_id, created_by, seed, ${FIELD_COLUMNS})
@@ -76,7 +82,7 @@ export function updateAgent(
   changes: Partial<AgentFields>,
 ): Promise<Agent> {
   return db.transaction(async (tx) => {
-    const agent = allowed(ownerId, actor, { ...(await editable(tx, actor, id)), ...changes });
+    const agent = changed(ownerId, actor, await editable(tx, actor, id), changes);
     await tx.rows(sql`update agents set (${FIELD_COLUMNS}) = (${fieldValues(agent)}) where id = ${id}`);
     await auditChange(tx, actor, 'agent_updated', id);
     return agent;
@@ -99,14 +105,24 @@ async function editable(tx: Db, actor: Actor, id: string): Promise<Agent> {
   return agent;
 }
 
-function allowed(ownerId: string | null, actor: Actor, agent: Agent): Agent {
+function changed(
+  ownerId: string | null,
+  actor: Actor,
+  before: Agent,
+  { cli, ...changes }: Partial<AgentFields>,
+): Agent {
+  const agent = { ...before, ...changes };
   if (!mayUseProvider(ownerId, actor, agent)) throw providerNotAllowed(ownerId);
-  return agent.provider === 'claude_cli' ? { ...agent, visibility: 'private' } : agent;
+  if (agent.provider === 'claude_cli')
+    return { ...agent, visibility: 'private', cli: { ...DEFAULT_CLI_OPTIONS, ...before.cli, ...cli } };
+  if (isDeepStrictEqual({ ...DEFAULT_CLI_OPTIONS, ...cli }, DEFAULT_CLI_OPTIONS)) return { ...agent, cli: null };
+  const message = 'native_tools, workspace, permissions and fallback are for provider claude_cli only. Leave them out.';
+  throw new HangoError('provider_not_allowed', message, 422);
 }
 
-const FIELD_COLUMNS = sql`name, provider, model, system_prompt, tools, visibility`;
+const FIELD_COLUMNS = sql`name, provider, model, system_prompt, tools, visibility, cli`;
 
 function fieldValues(agent: Agent): Sql {
-  const { name, provider, model, systemPrompt, tools, visibility } = agent;
-  return sql`${name}, ${provider}, ${model}, ${systemPrompt}, ${tools?.map(clean) ?? null}, ${visibility}`;
+  const { name, provider, model, systemPrompt, tools, visibility, cli } = agent;
+  return sql`${name}, ${provider}, ${model}, ${systemPrompt}, ${tools?.map(clean) ?? null}, ${visibility}, ${json(cli)}`;
 }

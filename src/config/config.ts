@@ -16,14 +16,20 @@ export const settings = z.object({
 
   ANTHROPIC_API_KEY: value.key.optional(),
   ANTHROPIC_BASE_URL: value.httpUrl.default('https://api.anthropic.com'),
+  OPENAI_API_KEY: value.key.optional(),
+  OPENAI_BASE_URL: value.httpUrl.optional(),
   HANGO_MODEL_PRICES: value.prices.prefault(''),
   HANGO_MONTHLY_BUDGET_USD: value.dollars.default(100),
 
   HANGO_MAX_CONCURRENT: value.count.default(32),
   HANGO_MAX_QUEUED: value.count.default(1000),
+  HANGO_MAX_STREAMS: value.count.default(2000),
+  HANGO_MAX_REQUESTS_PER_MINUTE: value.count.default(60_000),
   HANGO_MAX_ITERATIONS: value.count.default(25),
   HANGO_RUN_DEADLINE: value.positiveDuration.prefault('10m'),
   HANGO_SILENCE_TIMEOUT: value.positiveDuration.prefault('3m'),
+  HANGO_QUESTION_TIMEOUT: value.positiveDuration.prefault('24h'),
+  HANGO_COMPACT_TOKENS: value.count.default(60_000),
   HANGO_DRAIN_TIMEOUT: value.duration.prefault('10s'),
 
   HANGO_TELEGRAM_TOKEN: z
@@ -31,6 +37,12 @@ export const settings = z.object({
     .regex(/^\d+:[\w-]+$/, 'must look like 123456:ABC-DEF, as @BotFather gives it')
     .optional(),
   HANGO_TELEGRAM_API_ROOT: value.httpUrl.default('https://api.telegram.org'),
+  HANGO_TRANSCRIBE_BASE_URL: value.httpUrl.optional(),
+  HANGO_TRANSCRIBE_API_KEY: value.key.optional(),
+  HANGO_TRANSCRIBE_MODEL: z
+    .string()
+    .regex(/^\S+$/, 'must be the name of a model, such as whisper-1')
+    .default('whisper-1'),
 
   HANGO_CLAUDE_CLI_ENABLED: value.flag.default(false),
   HANGO_CLAUDE_CLI_OWNER_USER_ID: value.uuid.optional(),
@@ -63,18 +75,36 @@ export interface RunLimits {
   deadlineMs: number;
   /** How long a model or the CLI may say nothing before the turn is given up. */
   silenceMs: number;
+  questionMs: number;
+  /** The size of a prompt at which the loop summarises its history. */
+  compactTokens: number;
   drainMs: number;
+}
+
+/** A server that speaks OpenAI's API. One on the household's own computer needs no key. */
+interface OpenAiEndpoint {
+  baseUrl: string;
+  apiKey: string | undefined;
+}
+
+export interface Transcriber extends OpenAiEndpoint {
+  model: string;
 }
 
 export interface Config {
   /** Where the settings came from; child processes get an allow-listed part of it. */
   env: Environment;
   listen: value.Address;
+  /** For each person, on one node. */
+  http: { maxStreams: number; requestsPerMinute: number };
   dataDir: string;
   databaseUrl: string | undefined;
   firstAdmin: { id: string | undefined; key: string | undefined };
   logLevel: string;
   anthropic: { apiKey: string | undefined; baseUrl: string };
+  /** Undefined when neither its key nor its URL is set. */
+  openai: OpenAiEndpoint | undefined;
+  transcribe: Transcriber | undefined;
   prices: Record<string, value.Price>;
   monthlyBudgetUsd: number;
   runs: RunLimits;
@@ -93,15 +123,22 @@ export function parseConfig(env: Environment): Config {
       'HANGO_CLAUDE_CLI_OWNER_USER_ID is required when HANGO_CLAUDE_CLI_ENABLED is true: set it to your id from GET /v1/me, or before the first start to any new UUID.',
     ]);
   }
+  const openai =
+    set.OPENAI_API_KEY || set.OPENAI_BASE_URL
+      ? { baseUrl: set.OPENAI_BASE_URL ?? 'https://api.openai.com/v1', apiKey: set.OPENAI_API_KEY }
+      : undefined;
   const dataDir = value.path(set.HANGO_DATA_DIR ?? defaultDataDir(env));
   return {
     env,
     listen: set.HANGO_ADDR,
+    http: { maxStreams: set.HANGO_MAX_STREAMS, requestsPerMinute: set.HANGO_MAX_REQUESTS_PER_MINUTE },
     dataDir,
     databaseUrl: set.DATABASE_URL,
     firstAdmin: { id: set.HANGO_CLAUDE_CLI_OWNER_USER_ID, key: set.HANGO_ADMIN_KEY },
     logLevel: set.HANGO_LOG_LEVEL,
     anthropic: { apiKey: set.ANTHROPIC_API_KEY, baseUrl: set.ANTHROPIC_BASE_URL },
+    openai,
+    transcribe: transcriberOf(set, openai),
     prices: set.HANGO_MODEL_PRICES,
     monthlyBudgetUsd: set.HANGO_MONTHLY_BUDGET_USD,
     runs: {
@@ -110,6 +147,8 @@ export function parseConfig(env: Environment): Config {
       maxIterations: set.HANGO_MAX_ITERATIONS,
       deadlineMs: set.HANGO_RUN_DEADLINE,
       silenceMs: set.HANGO_SILENCE_TIMEOUT,
+      questionMs: set.HANGO_QUESTION_TIMEOUT,
+      compactTokens: set.HANGO_COMPACT_TOKENS,
       drainMs: set.HANGO_DRAIN_TIMEOUT,
     },
     telegram: { token: set.HANGO_TELEGRAM_TOKEN, apiRoot: set.HANGO_TELEGRAM_API_ROOT },
@@ -124,6 +163,16 @@ export function parseConfig(env: Environment): Config {
       onMissingSession: set.HANGO_CLAUDE_CLI_ON_MISSING_SESSION,
     },
   };
+}
+
+/** A key goes only to the server that it was set for. */
+function transcriberOf(set: z.infer<typeof settings>, openai: OpenAiEndpoint | undefined): Transcriber | undefined {
+  const { HANGO_TRANSCRIBE_BASE_URL: baseUrl, HANGO_TRANSCRIBE_API_KEY: apiKey, HANGO_TRANSCRIBE_MODEL: model } = set;
+  if (baseUrl) return { baseUrl, model, apiKey: apiKey ?? (baseUrl === openai?.baseUrl ? openai.apiKey : undefined) };
+  if (!apiKey) return openai && { ...openai, model };
+  throw invalid([
+    'HANGO_TRANSCRIBE_BASE_URL is required with HANGO_TRANSCRIBE_API_KEY: set it to the service that the key is for, such as https://api.openai.com/v1.',
+  ]);
 }
 
 function invalid(problems: string[]): HangoError {

@@ -10,6 +10,8 @@ import type { Prices } from '../usage/prices.ts';
 import { answerCalls } from './answer-calls.ts';
 import type { Claim } from './claim.ts';
 import type { Ending } from './commit.ts';
+import { compact } from './compaction.ts';
+import { fallBack } from './fallback.ts';
 import { observeAttempt, observeAttemptEnd } from './instruments.ts';
 import { Journal } from './journal.ts';
 import { RunLostError } from './leases.ts';
@@ -20,7 +22,7 @@ import type { Services } from './services.ts';
 import type { Toolbox, ToolContext } from './tool.ts';
 
 /** Makes the toolbox of one attempt. */
-export type OpenToolbox = (attempt: ToolContext & { recorder: RunRecorder; log: Log }) => Toolbox;
+export type OpenToolbox = (attempt: Omit<ToolContext, 'ask'> & { recorder: RunRecorder; log: Log }) => Toolbox;
 
 /** What plays runs on a node. The composition root supplies it. */
 export interface Workshop {
@@ -132,8 +134,9 @@ export class Attempt {
       await Promise.allSettled(this.#calls);
     }
     if (outcome.status === 'succeeded') return outcome;
-    if (outcome.status === 'failed') return failed(outcome.error);
-    if (outcome.status === 'suspended') return { status: 'waiting' };
+    if (outcome.status === 'failed')
+      return (await fallBack(this.services, claim, recorder, outcome.error)) ?? failed(outcome.error);
+    if (outcome.status === 'suspended') return recorder.suspend(this.services.config.runs.questionMs);
     if (this.#interruption === 'cancel') return { status: 'cancelled', stopReason: 'cancelled' };
     if (recorder.answered) return { status: 'succeeded', stopReason: 'end_turn' };
     if (this.#interruption !== 'deadline') return { status: 'queued', lane };
@@ -152,7 +155,7 @@ export class Attempt {
     if (turn.signal.aborted) return { status: 'interrupted' };
     if (claim.iterations >= services.config.runs.maxIterations)
       return { status: 'succeeded', stopReason: 'max_iterations' };
-    return runtime(turn);
+    return claim.kind === 'compaction' ? compact(turn, runtime) : runtime(turn);
   }
 
   #turnWith(recorder: RunRecorder): Turn {

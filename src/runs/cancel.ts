@@ -4,11 +4,16 @@ import { getRun, type Lane, RUN, type Run } from './run.ts';
 import type { Services } from './services.ts';
 
 /** queued or waiting → cancelled. A running run is told to stop and ends itself; a finished one stays as it is. */
-export async function cancelRun({ db, bus }: Services, actor: Actor, id: string): Promise<Run> {
+export async function cancelRun(
+  { db, bus }: Services,
+  actor: Actor,
+  id: string,
+  reason: 'cancelled' | 'steered' = 'cancelled',
+): Promise<Run> {
   const [changed] = await db.rows<Run & { lane: Lane }>(sql`
     update runs set cancel_requested = true,
       status = case when status = 'running' then status else 'cancelled' end,
-      stop_reason = case when status <> 'running' then 'cancelled' end,
+      stop_reason = ${reason},
       finished_at = case when status <> 'running' then now() end
     where id = ${id} and ${inSpaceOf(actor, 'runs')} and finished_at is null
     returning ${RUN}, lane`);
@@ -34,4 +39,12 @@ export async function cancelInSession(
   // The last goes first, so that none starts meanwhile.
   for (const { id } of runs.reverse()) await cancelRun(services, actor, id);
   return runs.length;
+}
+
+/** Ends the session's turn in progress, keeping what it has done. A run that has not started is left to be answered. */
+export async function interruptTurn(services: Services, actor: Actor, sessionId: string): Promise<void> {
+  const [run] = await services.db.rows<{ id: string }>(
+    sql`select id from runs where session_id = ${sessionId} and finished_at is null and attempt > 0`,
+  );
+  if (run) await cancelRun(services, actor, run.id, 'steered');
 }

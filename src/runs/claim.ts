@@ -6,7 +6,8 @@ import type { CliState } from '../sessions/sessions.ts';
 import { type Budget, budgetJson } from '../usage/budget.ts';
 import type { Input } from './create.ts';
 import { LEASE } from './leases.ts';
-import type { Lane, Origin, RunUsage } from './run.ts';
+import type { Answer } from './questions.ts';
+import type { Lane, Origin, RunKind, RunUsage } from './run.ts';
 import type { Services } from './services.ts';
 
 /** One attempt at a run, with all that it needs to start. */
@@ -16,6 +17,11 @@ export interface Claim {
   lane: Lane;
   slot: number;
   origin: Origin;
+  kind: RunKind;
+  chatId: string | null;
+  answer: Answer | null;
+  /** The subscription was at its limit, and `agent` has the provider and model of its fallback. */
+  onFallback: boolean;
   sessionId: string;
   headId: string | null;
   cliState: CliState | null;
@@ -64,7 +70,9 @@ export async function claimRuns(services: Services, lane: Lane, cap: number): Pr
       )
       select r.id, attempt, lane, slot, origin, session_id as "sessionId", head_id as "headId", cli_state as "cliState",
         ${actorJson(sql`r.space_id`)} as actor,
-        ${agentJson} as agent,
+        kind, chat_id as "chatId", answer, on_fallback as "onFallback",
+        case when on_fallback and a.cli ->> 'fallback' is not null
+          then (${agentJson}::jsonb || (a.cli -> 'fallback') || '{"cli": null}')::json else ${agentJson} end as agent,
         ${agentVisible(sql`r.tenant_id`, sql`r.space_id`)} is true as "agentVisible",
         ${budgetJson(sql`r.tenant_id`, sql`r.created_by`, config.monthlyBudgetUsd)} as budget,
         inputs, base_id as "baseId", cancel_requested as "cancelRequested", elapsed_ms as "elapsedMs",

@@ -8,14 +8,15 @@ import { recordUsage, type UsageRecord } from '../usage/records.ts';
 import type { Claim } from './claim.ts';
 import { insertReports, type Report } from './events.ts';
 import { fenced, LEASE, RunLostError, STOP_CLOCK } from './leases.ts';
+import type { PendingQuestion } from './questions.ts';
 import { type Lane, RUN, type Run, type RunUsage } from './run.ts';
 
 /** The ways out of `running` that an attempt takes itself. */
 export type Ending =
   | { status: 'succeeded' | 'cancelled'; stopReason: string }
   | { status: 'failed'; stopReason: string; error: Failure }
-  | { status: 'waiting' }
-  | { status: 'queued'; lane: Lane };
+  | { status: 'waiting'; question: PendingQuestion | null }
+  | { status: 'queued'; lane: Lane; onFallback?: boolean };
 
 /** What an attempt has recorded since its last commit. */
 export interface Batch {
@@ -69,10 +70,15 @@ export async function commitBatch(db: Db, claim: Claim, batch: Batch): Promise<R
 function endingChanges(ending: Ending): Sql {
   switch (ending.status) {
     case 'queued':
-      return sql`${STOP_CLOCK}, status = 'queued', queued_at = now(), lane = ${ending.lane}`;
+      return sql`${STOP_CLOCK}, status = 'queued', queued_at = now(), lane = ${ending.lane},
+        on_fallback = on_fallback or ${ending.onFallback ?? false}`;
     case 'waiting':
       // A cancel that came too late for this attempt is left to the next, or the run would wait for ever.
-      return sql`${STOP_CLOCK}, status = case when cancel_requested then 'queued' else 'waiting' end`;
+      return sql`${STOP_CLOCK}, status = case when cancel_requested then 'queued' else 'waiting' end,
+        question = ${json(ending.question)}`;
+    case 'cancelled':
+      // Whoever cancelled has left the reason.
+      return sql`${STOP_CLOCK}, status = 'cancelled', stop_reason = coalesce(stop_reason, ${ending.stopReason}), finished_at = now()`;
     default:
       return sql`${STOP_CLOCK}, status = ${ending.status}, stop_reason = ${ending.stopReason}, finished_at = now()
         ${ending.status === 'failed' ? sql`, error = ${json(ending.error)}` : empty}`;

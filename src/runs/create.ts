@@ -16,6 +16,7 @@ import {
 } from '../sessions/attachments.ts';
 import type { Block } from '../sessions/message.ts';
 import { insertSession } from '../sessions/sessions.ts';
+import { interruptTurn } from './cancel.ts';
 import { laneOf, NO_USAGE, type Origin, RUN, type Run } from './run.ts';
 import type { Services } from './services.ts';
 
@@ -33,6 +34,8 @@ export interface RunRequest {
   notes?: readonly string[];
   /** The chat that gets the answer. There, messages that pile up behind a running run are answered together. */
   chatId?: string;
+  /** Interrupts the session's turn in progress. */
+  steer?: boolean;
   idempotencyKey?: string | undefined;
 }
 
@@ -51,10 +54,11 @@ export async function createRun(services: Services, actor: Actor, request: RunRe
   }
   const input = inputOf(actor, request, attachments);
   try {
-    if (attachments.length === 0) return await accept(services, actor, request, input);
+    if (attachments.length === 0 && !request.steer) return await accept(services, actor, request, input);
     return await services.db.transaction(async (db) => {
       const run = await accept({ ...services, db }, actor, request, input);
       await storeAttachments(db, actor, run.session_id, attachments);
+      if (request.steer) await interruptTurn({ ...services, db }, actor, run.session_id);
       return run;
     });
   } catch (error) {
@@ -66,14 +70,25 @@ export async function createRun(services: Services, actor: Actor, request: RunRe
   }
 }
 
-async function accept(services: Services, actor: Actor, request: RunRequest, input: Input): Promise<Run> {
+/** Queues a run that replaces the session's history by a summary. */
+export function createCompaction(
+  services: Services,
+  actor: Actor,
+  sessionId: string,
+  from: Pick<RunRequest, 'origin' | 'chatId'>,
+): Promise<Run> {
+  return accept(services, actor, { ...from, target: { sessionId }, text: '' }, null);
+}
+
+/** A run without input is a compaction. */
+async function accept(services: Services, actor: Actor, request: RunRequest, input: Input | null): Promise<Run> {
   const { config, db } = services;
   const { target } = request;
   const agent =
     'agentId' in target ? await getAgent(db, actor, target.agentId) : await agentOfSession(db, actor, target.sessionId);
   const { ownerId } = config.claudeCli;
   if (!mayUseProvider(ownerId, actor, agent)) throw ownerId ? notFound('agent') : providerNotAllowed(ownerId);
-  return (await joinQueued(db, actor, request, input)) ?? enqueue(services, actor, request, agent, input);
+  return (input && (await joinQueued(db, actor, request, input))) ?? enqueue(services, actor, request, agent, input);
 }
 
 /** Adds the input to the session's last run, if that is the same person's in the same chat, has not started, and has room. */
@@ -103,7 +118,7 @@ async function enqueue(
   actor: Actor,
   request: RunRequest,
   agent: Agent,
-  input: Input,
+  input: Input | null,
 ): Promise<Run> {
   const { target, origin, chatId = null, idempotencyKey = null } = request;
   const lane = laneOf(agent.provider);
@@ -116,10 +131,10 @@ async function enqueue(
         0) as round
       from runs where status = 'queued' and created_by = ${actor.userId} having count(*) < ${config.runs.maxQueued}
     ) ${'agentId' in target ? sql`, session as (${insertSession(actor, sessionId, agent.id, sql`exists (table admitted)`)})` : empty}
-    insert into runs (id, tenant_id, space_id, session_id, created_by, origin, chat_id, lane, round, inputs, usage,
+    insert into runs (id, tenant_id, space_id, session_id, created_by, origin, chat_id, kind, lane, round, inputs, usage,
       trace_id, idempotency_key, request_hash)
     select ${newId()}, ${actor.tenantId}, ${actor.spaceId}, ${sessionId}, ${actor.userId}, ${origin}, ${chatId},
-      ${lane}, round, ${json([input])}, ${json(NO_USAGE)}, ${randomHex()},
+      ${input ? 'turn' : 'compaction'}, ${lane}, round, ${json(input ? [input] : [])}, ${json(NO_USAGE)}, ${randomHex()},
       ${idempotencyKey}, ${idempotencyKey && hashOf(request)}
     from admitted returning ${RUN}`);
   if (!run) {

@@ -1,6 +1,6 @@
 import { type Db, json, type Sql, sql } from '../db/database.ts';
 import type { Fence } from './leases.ts';
-import type { Run } from './run.ts';
+import type { Question, Run } from './run.ts';
 
 /** What an attempt reports. A bare string is a text delta: there are so many that they are kept lean. */
 export type Report =
@@ -8,6 +8,7 @@ export type Report =
   | { type: 'text-reset'; data: object }
   | { type: 'tool-call'; data: { id: string; name: string; input: unknown } }
   | { type: 'tool-result'; data: { id: string; name: string; text: string; is_error: boolean } }
+  | { type: 'question'; data: Question }
   | { type: 'notice'; data: { code: string; message: string } };
 
 /** The first and last events are not stored: they follow from the run, so every stream has them exactly once. */

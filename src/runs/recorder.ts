@@ -10,6 +10,7 @@ import type { Claim } from './claim.ts';
 import type { Ending, Progress } from './commit.ts';
 import { observeGeneration } from './instruments.ts';
 import type { Journal } from './journal.ts';
+import type { PendingQuestion } from './questions.ts';
 import type { RunUsage } from './run.ts';
 import type { Generation, Recorder } from './runtime.ts';
 import type { ToolResult } from './tool.ts';
@@ -19,6 +20,9 @@ const INTERRUPTED: ToolResult = {
   isError: true,
 };
 
+/** After these, what the run added would fail every later run too. */
+const SPOILERS = ['input_refused', 'context_too_long'];
+
 /** Keeps an attempt's history, output and usage, and hands each change to the journal. */
 export class RunRecorder implements Recorder {
   /** The span under which generations and tool calls go. */
@@ -26,6 +30,8 @@ export class RunRecorder implements Recorder {
   #iterations: number;
   /** Whether the last thing recorded is a whole answer. */
   answered = false;
+  /** The first question of this attempt. It is put when the attempt ends. */
+  question: Omit<PendingQuestion, 'id' | 'expires_at'> | undefined;
   #baseId: string | null;
   #output: string | null;
   #usage: RunUsage;
@@ -50,11 +56,11 @@ export class RunRecorder implements Recorder {
   /** Puts the run's inputs in the history, unless an earlier attempt has. */
   begin(): void {
     if (this.claim.attempt > 1) this.resetText();
-    if (this.claim.inputs.length === 0) return;
+    if (this.history.at(-1)?.runId === this.claim.id) return;
     // The run before may have ended where no attempt could tidy up after it.
     for (const call of unansweredCalls(this.history)) this.#appendResult(call, INTERRUPTED);
     this.#baseId = this.history.at(-1)?.id ?? null;
-    for (const { id, authorId, content } of this.claim.inputs) this.#append('user', content, id, authorId);
+    for (const { id, authorId, content } of this.claim.inputs) this.#append('user', content, { id, authorId });
   }
 
   text(delta: string): void {
@@ -78,7 +84,12 @@ export class RunRecorder implements Recorder {
     if (!generation.content) return;
     const content = cleanValue(generation.content);
     this.#iterations += 1;
-    this.#appendAnswer(content);
+    const { input, output, cacheRead, cacheWrite } = generation.tokens;
+    // The CLI's count includes a prompt of its own, and says nothing of what the loop would send.
+    this.#appendAnswer(
+      content,
+      generation.provider === 'claude_cli' ? null : Math.min(2e9, input + output + cacheRead + cacheWrite),
+    );
     const calls = callsOf(content);
     for (const { id, name, input } of calls)
       this.journal.reportOnceStored({ type: 'tool-call', data: { id, name, input } });
@@ -95,6 +106,20 @@ export class RunRecorder implements Recorder {
       type: 'tool-result',
       data: { id, name, text: result.text, is_error: result.isError },
     });
+  }
+
+  summary(content: Block[]): void {
+    this.#append('user', cleanValue(content), { summary: true });
+    this.history.splice(0, this.history.length - 1);
+  }
+
+  /** The ending of an attempt that is suspended. Clients hear of its question with that commit. */
+  suspend(timeoutMs: number): Ending {
+    if (!this.question) return { status: 'waiting', question: null };
+    const question = { ...this.question, id: newId(), expires_at: new Date(Date.now() + timeoutMs).toISOString() };
+    const { fingerprint: _, ...data } = question;
+    this.journal.reportOnceStored({ type: 'question', data });
+    return { status: 'waiting', question };
   }
 
   audit(entry: Omit<AuditEntry, 'run_id'>): void {
@@ -130,7 +155,7 @@ export class RunRecorder implements Recorder {
   }
 
   progress(ending: Ending | undefined): Progress {
-    const refused = ending?.status === 'failed' && ending.error.code === 'input_refused';
+    const refused = ending?.status === 'failed' && SPOILERS.includes(ending.error.code);
     const headId = refused ? this.#baseId : (this.history.at(-1)?.id ?? null);
     const openRunId = ending && 'stopReason' in ending ? null : this.claim.id;
     const cliSessionId = this.#cliSessionId;
@@ -172,19 +197,20 @@ export class RunRecorder implements Recorder {
     observeGeneration(this.span, generation, cost);
   }
 
-  #appendAnswer(content: Block[]): void {
+  #appendAnswer(content: Block[], contextTokens: number | null = null): void {
     const text = textOf(content);
     if (text.trim()) this.#output = this.#output ? `${this.#output}\n\n${text}` : text;
     this.#unfinished = '';
-    this.#append('assistant', content);
+    this.#append('assistant', content, { contextTokens });
   }
 
   #appendResult({ id, name }: ToolCallBlock, { text, isError }: ToolResult): void {
     this.#append('tool', [cleanValue({ type: 'tool_result', call_id: id, name, text, is_error: isError })]);
   }
 
-  #append(role: Message['role'], content: Block[], id: string = newId(), authorId: string | null = null): void {
-    const message = { id, parentId: this.history.at(-1)?.id ?? null, runId: this.claim.id, role, authorId, content };
+  #append(role: Message['role'], content: Block[], fields: Partial<Message> = {}): void {
+    const parentId = this.history.at(-1)?.id ?? null;
+    const message = { id: newId(), parentId, runId: this.claim.id, role, authorId: null, content, ...fields };
     this.history.push(message);
     this.journal.add('messages', message);
   }

@@ -3,6 +3,7 @@ import { auditChange } from '../accounts/audit.ts';
 import { getUser, requireAnotherAdmin, type User } from '../accounts/users.ts';
 import { HangoError } from '../common/errors.ts';
 import { type Sql, sql } from '../db/database.ts';
+import { bequeath } from '../sessions/history.ts';
 import { getSession } from '../sessions/sessions.ts';
 import type { Services } from './services.ts';
 
@@ -34,6 +35,8 @@ export async function deleteSession({ db, bus }: Services, actor: Actor, id: str
   await getSession(db, actor, id);
   await db.transaction(async (tx) => {
     await dropRuns({ db: tx, bus }, sql`session_id = ${id}`, id);
+    await getSession(tx, actor, id, sql`for update`);
+    await bequeath(tx, id);
     await tx.rows(sql`delete from sessions where id = ${id}`);
     await auditChange(tx, actor, 'session_deleted', id);
   });

@@ -6,6 +6,7 @@ import { type Db, empty, type Sql, sql } from '../db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
 
 export type Lane = 'main' | 'claude_cli';
+export type RunKind = 'turn' | 'compaction';
 export type Origin = 'api' | 'telegram' | 'wakeup' | 'peer' | 'parent';
 
 export function laneOf(provider: ProviderName): Lane {
@@ -23,6 +24,15 @@ const runUsage = z.object({
   api_equivalent_cost_usd: z.number().optional().describe('On the subscription, what the API would have cost.'),
 });
 
+const question = z.object({
+  id: z.string(),
+  call_id: z.string(),
+  text: z.string().describe("For an approval, the tool's name and its arguments."),
+  choices: z.array(z.string()),
+  approval: z.boolean(),
+  expires_at: z.string(),
+});
+
 export const runSchema = z.object({
   id: z.string(),
   session_id: z.string(),
@@ -32,11 +42,13 @@ export const runSchema = z.object({
   iterations: z.number(),
   usage: runUsage,
   error: z.object({ code: z.string(), message: z.string() }).nullable(),
+  question: question.nullable().describe('What a waiting run needs answered.'),
   trace_id: z.string(),
   created_at: z.date(),
   finished_at: z.date().nullable(),
 });
 
+export type Question = z.infer<typeof question>;
 export type RunUsage = z.infer<typeof runUsage>;
 export type Run = z.infer<typeof runSchema>;
 export type RunStatus = Run['status'];
@@ -51,7 +63,8 @@ export const NO_USAGE: RunUsage = {
 };
 
 /** The columns of a `Run`. */
-export const RUN: Sql = sql`id, session_id, status, output, stop_reason, iterations, usage, error, trace_id, created_at, finished_at`;
+export const RUN: Sql = sql`id, session_id, status, output, stop_reason, iterations, usage, error, trace_id, created_at,
+  finished_at, case when status = 'waiting' then question - 'fingerprint' end as question`;
 
 export async function getRun(db: Db, actor: Actor, id: string): Promise<Run> {
   const [run] = await db.rows<Run>(sql`select ${RUN} from runs where id = ${id} and ${inSpaceOf(actor, 'runs')}`);

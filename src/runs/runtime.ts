@@ -14,7 +14,7 @@ export type Runtime = (turn: Turn) => Promise<Outcome>;
 export type Outcome =
   /** Also for an answer that was cut short: `stopReason` is then `max_tokens`, `max_iterations` or `refusal`. */
   | { status: 'succeeded'; stopReason: string }
-  /** With the code `input_refused`, the run's messages leave the history, so that they cannot spoil the session. */
+  /** With `input_refused` or `context_too_long`, the run's messages leave the history, so as not to spoil the session. */
   | { status: 'failed'; error: Failure }
   /** A tool call awaits its result. The next attempt finds that result in the history. */
   | { status: 'suspended' }
@@ -68,6 +68,8 @@ export interface Recorder {
   generation(generation: Generation): void;
   /** Ignored unless the call is still unanswered. */
   toolResult(call: ToolCallBlock, result: ToolResult): void;
+  /** Adds a message that stands for the whole history, which from here on is all that the turn has. */
+  summary(content: Block[]): void;
   /** Opens the span under which later generations and tool calls go. The caller ends it. */
   openSpan(name: string, attributes: Attributes): Span;
   /** From now on, every commit stores that this CLI session holds the history; null stores that none does. */

@@ -3,6 +3,7 @@ import type { Actor } from '../accounts/actor.ts';
 import type { Db } from '../db/database.ts';
 import type { ToolCallBlock } from '../sessions/message.ts';
 import type { Claim } from './claim.ts';
+import type { Question } from './run.ts';
 
 export interface Tool<Input = unknown> {
   name: string;
@@ -13,11 +14,13 @@ export interface Tool<Input = unknown> {
    * `outside`: it acts where nothing can be rolled back, so a call whose outcome was lost is not made again.
    */
   effect: 'none' | 'database' | 'outside';
+  /** The person is asked before each call. */
+  needsApproval?: boolean;
   /** Returns the text for the model. A `HangoError` becomes an error result with its message. */
   run(input: Input, context: ToolContext): Promise<string | typeof SUSPEND>;
 }
 
-/** What a tool returns when its result will come later, through `resolveCall`. */
+/** What a tool returns when its result will come later. The run waits, and the next attempt calls the tool again. */
 export const SUSPEND: unique symbol = Symbol('suspend');
 
 export interface ToolContext {
@@ -26,6 +29,8 @@ export interface ToolContext {
   run: Claim;
   db: Db;
   signal: AbortSignal;
+  /** The person's answer, if this call has one by now. Otherwise the question is put, and the tool must return `SUSPEND`. */
+  ask: (question: Pick<Question, 'text' | 'choices' | 'approval'>) => string | typeof SUSPEND;
 }
 
 /** A tool as a model is told of it. */

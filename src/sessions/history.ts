@@ -6,22 +6,51 @@ import { type Page, type PageRequest, toPage } from '../db/page.ts';
 import type { Message } from './message.ts';
 import { getSession } from './sessions.ts';
 
-const COLUMNS = sql`id, parent_id as "parentId", run_id as "runId", role, author_id as "authorId", content`;
+const COLUMNS = sql`id, parent_id as "parentId", run_id as "runId", role, author_id as "authorId", content, summary,
+  context_tokens as "contextTokens"`;
 
-/** The query `chain (id, parent_id, age)`: the message `headId`, with age 0, and its ancestors. */
-function chain(headId: string | null): Sql {
+/** The query `chain`: the message `headId`, with age 0, and its ancestors for as long as `goOn` holds. */
+function chain(headId: string | null, goOn: Sql = sql`true`): Sql {
   return sql`recursive chain as (
-    select id, parent_id, 0 as age from messages where id = ${headId}
+    select id, parent_id, run_id, author_id, summary, 0 as age from messages where id = ${headId}
     union all
-    select m.id, m.parent_id, age + 1 from chain join messages m on m.id = chain.parent_id)`;
+    select m.id, m.parent_id, m.run_id, m.author_id, m.summary, age + 1
+    from chain join messages m on m.id = chain.parent_id where ${goOn})`;
+}
+
+export type Link = Pick<Message, 'id' | 'runId' | 'authorId'>;
+
+/** The whole history up to `headId`, oldest first and without content. */
+export function pathTo(db: Db, headId: string | null): Promise<Link[]> {
+  return db.rows(
+    sql`with ${chain(headId)} select id, run_id as "runId", author_id as "authorId" from chain order by age desc`,
+  );
+}
+
+/** Before a session is deleted: gives its forks the messages that they share with it, and the files that those name. */
+export async function bequeath(tx: Db, sessionId: string): Promise<void> {
+  const heirs = await tx.rows<{ id: string; head_id: string | null }>(sql`
+    select id, head_id from sessions
+    where family_id = (select coalesce(family_id, id) from sessions where id = ${sessionId}) and id <> ${sessionId}
+    order by id for key share`);
+  for (const { id, head_id } of heirs) {
+    await tx.rows(sql`
+      with ${chain(head_id)}, moved as (
+        update messages set session_id = ${id} where session_id = ${sessionId} and id in (select id from chain) returning content
+      ), named as (
+        select (regexp_matches(content::text, '[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}', 'g'))[1]::uuid as id from moved
+      ), files as (update attachments set session_id = ${id} where session_id = ${sessionId} and id in (table named))
+      update result_pages set session_id = ${id} where session_id = ${sessionId} and result_id in (table named)`);
+  }
 }
 
 /** Adds `messages` while `condition` holds. Adding one again does nothing. */
 export function insertMessages(sessionId: string, messages: readonly Message[], condition: Sql): Sql {
   return sql`
-    insert into messages (id, session_id, parent_id, run_id, role, author_id, content)
-    select id, ${sessionId}, "parentId", "runId", role, "authorId", content
-    from json_to_recordset(${json(messages)}) as m (id uuid, "parentId" uuid, "runId" uuid, role text, "authorId" uuid, content json)
+    insert into messages (id, session_id, parent_id, run_id, role, author_id, content, summary, context_tokens)
+    select id, ${sessionId}, "parentId", "runId", role, "authorId", content, summary is true, "contextTokens"
+    from json_to_recordset(${json(messages)}) as m (
+      id uuid, "parentId" uuid, "runId" uuid, role text, "authorId" uuid, content json, summary boolean, "contextTokens" int)
     where ${condition} on conflict do nothing`;
 }
 
@@ -35,7 +64,7 @@ export async function listMessages(
   page: PageRequest,
 ): Promise<Page<ListedMessage>> {
   const { head_id } = await getSession(db, actor, sessionId);
-  const path = await db.rows<{ id: string }>(sql`with ${chain(head_id)} select id from chain order by age desc`);
+  const path = await pathTo(db, head_id);
   const start = path.findIndex(({ id }) => id === page.cursor) + 1;
   if (page.cursor && start === 0) {
     throw new HangoError(
@@ -61,14 +90,14 @@ export class Histories {
 
   constructor(private readonly db: Db) {}
 
-  /** Oldest first. The array is the caller's to extend. */
+  /** What a model is shown: oldest first, from the last summary on. The array is the caller's to extend. */
   async take(headId: string | null): Promise<Message[]> {
     if (headId === null) return [];
     const cached = this.#cache.get(headId);
     this.#cache.delete(headId);
     if (cached) return [...cached];
     return this.db.rows<Message>(
-      sql`with ${chain(headId)} select ${COLUMNS} from (select id, age from chain) c join messages using (id) order by age desc`,
+      sql`with ${chain(headId, sql`not chain.summary`)} select ${COLUMNS} from (select id, age from chain) c join messages using (id) order by age desc`,
     );
   }
 

@@ -54,6 +54,10 @@ export interface Message {
   /** Who wrote a `user` message. */
   authorId: string | null;
   content: Block[];
+  /** It stands for everything before it, which a model is no longer shown. */
+  summary?: boolean;
+  /** For an answer on the loop: the size of its prompt and itself, as the provider counted. */
+  contextTokens?: number | null;
 }
 
 export function textOf(content: readonly Block[]): string {

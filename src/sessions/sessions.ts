@@ -2,7 +2,7 @@ import { type Actor, inSpaceOf } from '../accounts/actor.ts';
 import { getAgent } from '../agents/agents.ts';
 import { notFound } from '../common/errors.ts';
 import { newId } from '../common/ids.ts';
-import { type Db, one, raw, type Sql, sql } from '../db/database.ts';
+import { type Db, empty, one, raw, type Sql, sql } from '../db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
 
 export interface Session {
@@ -34,9 +34,9 @@ export async function createSession(db: Db, actor: Actor, agentId: string): Prom
   return one<Session>(db, insertSession(actor, newId(), agentId));
 }
 
-export async function getSession(db: Db, actor: Actor, id: string): Promise<Session> {
+export async function getSession(db: Db, actor: Actor, id: string, lock: Sql = empty): Promise<Session> {
   const [session] = await db.rows<Session>(
-    sql`select ${COLUMNS} from sessions s where id = ${id} and ${inSpaceOf(actor, 's')}`,
+    sql`select ${COLUMNS} from sessions s where id = ${id} and ${inSpaceOf(actor, 's')} ${lock}`,
   );
   if (!session) throw notFound('session');
   return session;
@@ -54,4 +54,21 @@ export async function deletedSessions(db: Db, ids: string[]): Promise<string[]> 
     sql`select unnest(${ids}::uuid[]) as id except select id from sessions where id = any(${ids})`,
   );
   return rows.map(({ id }) => id);
+}
+
+export function insertFork(db: Db, sourceId: string, headId: string | null): Promise<Session> {
+  return one(
+    db,
+    sql`
+    insert into sessions (id, tenant_id, space_id, agent_id, family_id, forked_from, head_id)
+    select ${newId()}, tenant_id, space_id, agent_id, coalesce(family_id, id), id, ${headId} from sessions where id = ${sourceId}
+    returning ${COLUMNS}`,
+  );
+}
+
+export function moveHead(db: Db, id: string, headId: string | null): Promise<Session> {
+  return one(
+    db,
+    sql`update sessions set head_id = ${headId}, updated_at = now() where id = ${id} returning ${COLUMNS}`,
+  );
 }

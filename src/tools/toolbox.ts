@@ -3,7 +3,9 @@ import { HangoError } from '../common/errors.ts';
 import { cleanValue, truncate } from '../common/text.ts';
 import { isOutage } from '../db/database.ts';
 import type { OpenToolbox } from '../runs/attempt.ts';
-import { SUSPEND, type Tool, type ToolOutcome, type ToolSpec } from '../runs/tool.ts';
+import { fingerprintOf } from '../runs/calls.ts';
+import { SUSPEND, type Tool, type ToolContext, type ToolOutcome, type ToolSpec } from '../runs/tool.ts';
+import { approval } from './chain/approval.ts';
 import { audit } from './chain/audit.ts';
 import { idempotency } from './chain/idempotency.ts';
 import { type Handler, type Invocation, type Request, refusal } from './chain/middleware.ts';
@@ -15,7 +17,7 @@ import { validation } from './chain/validation.ts';
 
 /** The tool chain, outermost first. Every call from either runtime goes through it. */
 function chain(): Handler<Request> {
-  return telemetry(audit(policy(validation(idempotency(timeout(offload(execute)))))));
+  return telemetry(audit(policy(validation(approval(idempotency(timeout(offload(execute))))))));
 }
 
 /** The tools that agents can be given. */
@@ -45,7 +47,23 @@ export class ToolCatalog {
       specs: granted.map(({ spec }) => spec),
       call: (call) => {
         const { id, name, input } = cleanValue(call);
-        return handle({ id, tool: offered.get(name), input, context, offered, recorder, log });
+        const fingerprint = fingerprintOf({ name, input });
+        const ask: ToolContext['ask'] = (question) => {
+          const { answer } = context.run;
+          if (answer?.callId === id && answer.fingerprint === fingerprint) return answer.text;
+          recorder.question ??= { ...question, call_id: id, fingerprint };
+          return SUSPEND;
+        };
+        return handle({
+          id,
+          fingerprint,
+          tool: offered.get(name),
+          input,
+          context: { ...context, ask },
+          offered,
+          recorder,
+          log,
+        });
       },
     };
   };
@@ -64,7 +82,7 @@ async function execute({ tool, input, context, log }: Invocation): Promise<ToolO
 }
 
 /** Some models refuse schema keywords beyond the basic ones. The arguments are checked in full all the same. */
-const DROPPED_KEYWORDS = ['pattern', 'format', 'minLength', 'maxLength', 'minimum', 'maximum', 'default'];
+const DROPPED_KEYWORDS = ['pattern', 'format', 'minLength', 'maxLength', 'minimum', 'maximum', 'maxItems', 'default'];
 
 function specOf({ name, description, input, effect }: Tool): ToolSpec {
   const { $schema: _, ...schema } = z.toJSONSchema(input, {

@@ -1,5 +1,4 @@
-import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
-import { resolveCall } from '../../src/runs/calls.ts';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { PDF, PNG } from '../support/files.ts';
 import { type Hango, startHango } from '../support/hango.ts';
 import { never, probeTools } from '../support/probe-tools.ts';
@@ -243,17 +242,101 @@ describe.each([
     expect((await hango.admin.run({ session_id: run.session_id })).status).toBe('succeeded');
   });
 
-  test('waits without a slot when a tool suspends, and goes on with the result', async () => {
-    hango.model.queue({ calls: [{ name: 'wait', id: 'toolu_wait' }] });
-    const stream = await hango.admin.start({ agent_id, input: 'the question' });
-    await vi.waitUntil(async () => (await hango.admin.get(`/v1/runs/${stream.id}`)).status === 'waiting', 20_000);
+  test('asks a question, waits without a slot through a restart, and goes on with the answer', async () => {
+    hango.model.queue({ calls: [{ name: 'ask_user', input: { question: 'Which hive?', choices: ['blue', 'red'] } }] });
+    const before = await hango.admin.start({ agent_id });
+    const { id: lastEventId, data: question } = await before.until('question');
+    expect(question).toMatchObject({ text: 'Which hive?', choices: ['blue', 'red'], approval: false });
+    expect(await hango.admin.get(`/v1/runs/${before.id}`)).toMatchObject({ status: 'waiting', question });
     expect((await hango.admin.run({ agent_id })).status).toBe('succeeded');
 
+    await hango.restart();
     hango.model.queue('Thank you.');
-    await resolveCall(hango.app().services, stream.id, 'toolu_wait', { text: 'the late result', isError: false });
-    expect(await stream.finish()).toMatchObject({ status: 'succeeded', output: 'Thank you.', iterations: 2 });
-    expect(lastRequest().transcript).toContain('the late result');
-    expect(await roles(stream.sessionId)).toEqual(['user', 'assistant', 'tool', 'assistant']);
+    await hango.admin.post(`/v1/runs/${before.id}/answer`, { answer: 'the far one' });
+    const run = await (await hango.admin.follow(before.id, lastEventId)).finish();
+    expect(run).toMatchObject({ status: 'succeeded', output: 'Thank you.', iterations: 2, question: null });
+    expect(count(lastRequest().transcript, 'the far one')).toBe(1);
+    expect(await roles(before.sessionId)).toEqual(['user', 'assistant', 'tool', 'assistant']);
+  });
+
+  test('runs a call that needs approval only after a yes, and asks for each', async () => {
+    hango.model.queue({ calls: ['rent', 'yacht'].map((text) => ({ name: 'pay', input: { text } })) });
+    const stream = await hango.admin.start({ agent_id });
+    for (const [text, answer] of [
+      ['rent', 'Yes'],
+      ['yacht', 'yes, but not today'],
+    ]) {
+      expect((await stream.until('question')).data).toMatchObject({
+        approval: true,
+        text: expect.stringContaining(text),
+      });
+      await hango.admin.post(`/v1/runs/${stream.id}/answer`, { answer });
+    }
+    expect((await stream.finish()).status).toBe('succeeded');
+    expect(probe.ran).toEqual(['pay rent']);
+    expect(lastRequest().transcript).toContain('not today');
+  });
+
+  /** A session of two turns, with its messages. */
+  async function twoTurns() {
+    hango.model.queue('about apples', 'about bananas');
+    const { session_id } = await hango.admin.run({ agent_id, input: 'one?' });
+    await hango.admin.run({ session_id, input: 'two?' });
+    return { session_id, path: `/v1/sessions/${session_id}`, messages: await hango.admin.messages(session_id) };
+  }
+  /** How often the model sees each of the two answers in the session's next run. */
+  async function seen(session_id: string) {
+    expect((await hango.admin.run({ session_id })).status).toBe('succeeded');
+    return ['about apples', 'about bananas'].map((answer) => count(lastRequest().transcript, answer));
+  }
+
+  test('forks at the end or at a message, and a fork outlives its source', async () => {
+    const { session_id, path, messages } = await twoTurns();
+    const whole = await hango.admin.post(`${path}/fork`);
+    const half = await hango.admin.post(`${path}/fork`, { message_id: messages[1].id });
+    expect(await seen(whole.id)).toEqual([1, 1]);
+    expect(await roles(session_id)).toHaveLength(4);
+    await hango.admin.delete(path);
+    expect(await seen(half.id)).toEqual([1, 0]);
+    expect(await roles(whole.id)).toHaveLength(6);
+  });
+
+  test('rewinds to a message or by a turn, and clears', async () => {
+    const { session_id, path, messages } = await twoTurns();
+    await hango.admin.post(`${path}/rewind`, { message_id: messages[1].id });
+    expect(await seen(session_id)).toEqual([1, 0]);
+    expect((await hango.admin.post(`${path}/rewind`)).head_id).toBe(messages[1].id);
+    await hango.admin.post(`${path}/clear`);
+    expect(await seen(session_id)).toEqual([0, 0]);
+  });
+
+  test('is steered by a new message, and keeps what was done', async () => {
+    hango.model.queue(
+      { calls: [{ name: 'send', input: { text: 'the invitation' } }] },
+      { text: ['Going north', '…'], hold: never },
+    );
+    const first = await hango.admin.start({ agent_id, input: 'plan a trip' });
+    await first.until('text-delta');
+    const second = await hango.admin.run({ session_id: first.sessionId, input: 'south instead', steer: true });
+
+    expect(await first.finish()).toMatchObject({ status: 'cancelled', stop_reason: 'steered' });
+    expect(second.status).toBe('succeeded');
+    const { transcript, body } = lastRequest();
+    expect(['plan a trip', 'Going north', 'south instead'].map((said) => count(transcript, said))).toEqual([1, 1, 1]);
+    expect(count(JSON.stringify(body.messages), 'the invitation')).toBe(1);
+  });
+
+  test('compacts by hand, and keeps the full log', async () => {
+    const { session_id, path } = await twoTurns();
+    hango.model.queue({ calls: [{ name: 'send' }] }, 'We spoke of fruit.');
+    const run = await (await hango.admin.follow((await hango.admin.post(`${path}/compact`)).id)).finish();
+    expect(run).toMatchObject({ status: 'succeeded', text: '', output: null });
+    expect(run.usage.output_tokens).toBeGreaterThan(0);
+    expect([count(lastRequest().transcript, 'about bananas'), probe.ran]).toEqual([1, []]);
+
+    expect(await seen(session_id)).toEqual([0, 0]);
+    expect(count(lastRequest().transcript, 'We spoke of fruit.')).toBe(1);
+    expect(await roles(session_id)).toHaveLength(7);
   });
 
   test('goes on after a drain, without repeating a finished call that is issued anew', async () => {

@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { SUSPEND } from '../../src/runs/tool.ts';
 import { defineTool } from '../../src/tools/define.ts';
 
 /** Tools whose behaviour a test sets, and which note each time that they really run. */
@@ -25,14 +24,10 @@ export function probeTools() {
         return probe.act(args, signal);
       },
     });
-  const wait = defineTool({
-    name: 'wait',
-    description: 'Suspends.',
-    input,
-    effect: 'database',
-    run: async () => SUSPEND,
-  });
-  return { probe, tools: [acting('send', 'outside'), acting('look', 'none'), wait] };
+  return {
+    probe,
+    tools: [acting('send', 'outside'), acting('look', 'none'), { ...acting('pay', 'outside'), needsApproval: true }],
+  };
 }
 
 export const never = new Promise<never>(() => {});

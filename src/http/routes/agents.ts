@@ -1,28 +1,39 @@
 import { z } from 'zod';
-import { type Agent, PROVIDERS } from '../../agents/agent.ts';
+import { type Agent, DEFAULT_CLI_OPTIONS, PROVIDERS } from '../../agents/agent.ts';
 import { type AgentFields, createAgent, deleteAgent, getAgent, listAgents, updateAgent } from '../../agents/agents.ts';
 import type { Services } from '../../runs/services.ts';
 import type { ToolCatalog } from '../../tools/toolbox.ts';
 import { type Api, answers, byId, label, noContent, pageOf, pageQuery } from '../schemas.ts';
 
+const model = z.string().regex(/^\w[\w.:/@[\]+-]{0,199}$/, 'must be a model name such as claude-sonnet-5-6');
+
 const agentFields = z.strictObject({
   name: label,
   provider: z.enum(PROVIDERS),
-  model: z.string().regex(/^\w[\w.:/@[\]+-]{0,199}$/, 'must be a model name such as claude-sonnet-5-6'),
+  model,
   system_prompt: z.string().max(100_000),
   tools: z.array(z.string()).max(500).nullable().describe('Names; null stands for the default tools.'),
   visibility: z.enum(['private', 'tenant']),
+  native_tools: z.array(z.string()).max(50).describe("On the subscription: Claude Code's own tools."),
+  workspace: z.string().max(1000).nullable().describe('The folder of the native tools.'),
+  permissions: z.enum(['ask', 'allow']).describe('Whether native tools that change something ask first.'),
+  fallback: z
+    .strictObject({ provider: z.enum(PROVIDERS).exclude(['claude_cli']), model })
+    .nullable()
+    .describe('On the subscription: what answers, billed as API use, while it is at its limit.'),
 });
 
 const agent = z.object({ id: z.string(), created_by: z.string().nullable(), ...agentFields.shape });
-const newAgent = agentFields.partial({ system_prompt: true, tools: true, visibility: true });
+const newAgent = agentFields.partial().required({ name: true, provider: true, model: true });
 
 export function agentRoutes(api: Api, { db, config }: Services, catalog: ToolCatalog): void {
   const { ownerId } = config.claudeCli;
 
-  function fieldsOf({ system_prompt, ...fields }: Partial<z.infer<typeof agentFields>>): Partial<AgentFields> {
+  function fieldsOf(body: Partial<z.infer<typeof agentFields>>): Partial<AgentFields> {
+    const { system_prompt, native_tools, workspace, permissions, fallback, ...fields } = body;
     catalog.requireKnown(fields.tools ?? []);
-    return system_prompt === undefined ? fields : { ...fields, systemPrompt: system_prompt };
+    const cli = given({ nativeTools: native_tools, workspace, permissions, fallback });
+    return given({ ...fields, systemPrompt: system_prompt, cli });
   }
 
   api.post(
@@ -76,6 +87,11 @@ export function agentRoutes(api: Api, { db, config }: Services, catalog: ToolCat
   );
 }
 
-function show({ createdBy, systemPrompt, ...fields }: Agent): z.infer<typeof agent> {
-  return { ...fields, created_by: createdBy, system_prompt: systemPrompt };
+function given<Fields extends object>(fields: Fields): Partial<Fields> {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Partial<Fields>;
+}
+
+function show({ createdBy, systemPrompt, cli, ...fields }: Agent): z.infer<typeof agent> {
+  const { nativeTools, ...options } = cli ?? DEFAULT_CLI_OPTIONS;
+  return { ...fields, ...options, created_by: createdBy, system_prompt: systemPrompt, native_tools: nativeTools };
 }

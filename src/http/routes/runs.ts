@@ -5,6 +5,7 @@ import { cancelRun } from '../../runs/cancel.ts';
 import { createRun, inputText, type RunRequest } from '../../runs/create.ts';
 import { EVENT_ID, FINISHED_ID, type RunEvent } from '../../runs/events.ts';
 import { followRun } from '../../runs/follow.ts';
+import { answerQuestion } from '../../runs/questions.ts';
 import { getRun, listRuns, type Run, runSchema } from '../../runs/run.ts';
 import type { Services } from '../../runs/services.ts';
 import { ATTACHMENT_LIMITS } from '../../sessions/attachments.ts';
@@ -26,7 +27,15 @@ const runBody = z.strictObject({
     .max(ATTACHMENT_LIMITS.count)
     .default([])
     .describe('Images, PDFs and text files.'),
+  steer: z.boolean().default(false).describe("Interrupt the session's running turn, keeping what it has done."),
   stream: z.boolean().default(false).describe('Answer with the events of the run, not the run.'),
+});
+
+const answerBody = z.strictObject({
+  answer: inputText
+    .regex(/\S/, 'must not be blank')
+    .describe('One of the choices, or any text. An approval needs "yes".'),
+  question_id: id.optional().describe('Makes sure that the answer goes to this question, and to no later one.'),
 });
 
 const eventStream = {
@@ -63,6 +72,7 @@ export function runRoutes(api: Api, services: Services, streams: Streams): void 
         text: body.input,
         uploads: body.attachments.map(({ name, data }) => ({ name, bytes: Buffer.from(data, 'base64') })),
         origin: 'api',
+        steer: body.steer,
         idempotencyKey: headers['idempotency-key'],
       };
       const create = (): Promise<Run> => createRun(services, actor, request);
@@ -110,6 +120,19 @@ export function runRoutes(api: Api, services: Services, streams: Streams): void 
       // 204 is what stops a browser's EventSource from reconnecting.
       return lastEventId === FINISHED_ID ? reply.code(204).send(null) : stream(reply, async () => run, lastEventId);
     },
+  );
+
+  api.post(
+    '/runs/:id/answer',
+    {
+      schema: {
+        summary: "Answer a waiting run's question",
+        params: byId,
+        body: answerBody,
+        response: answers(200, runSchema),
+      },
+    },
+    ({ actor, params, body }) => answerQuestion(services, actor, params.id, body.answer, body.question_id),
   );
 
   api.post(

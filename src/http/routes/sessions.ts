@@ -1,6 +1,9 @@
 import { z } from 'zod';
+import { createCompaction } from '../../runs/create.ts';
 import { deleteSession } from '../../runs/removal.ts';
+import { runSchema } from '../../runs/run.ts';
 import type { Services } from '../../runs/services.ts';
+import { clearSession, forkSession, rewindSession } from '../../runs/session-operations.ts';
 import { type ListedMessage, listMessages } from '../../sessions/history.ts';
 import { block, textOf } from '../../sessions/message.ts';
 import { createSession, getSession, listSessions } from '../../sessions/sessions.ts';
@@ -20,8 +23,11 @@ const message = z.object({
   role: z.enum(['user', 'assistant', 'tool']),
   text: z.string().describe('The text blocks of `content`, joined.'),
   content: z.array(block),
+  summary: z.boolean().optional().describe('The model is shown this in place of all before it.'),
   created_at: z.date(),
 });
+
+const atMessage = z.strictObject({ message_id: id.optional().describe('The last message to keep.') }).nullish();
 
 export function sessionRoutes(api: Api, services: Services): void {
   const { db } = services;
@@ -42,6 +48,46 @@ export function sessionRoutes(api: Api, services: Services): void {
     '/sessions/:id',
     { schema: { summary: 'Get a session', params: byId, response: answers(200, session) } },
     ({ actor, params }) => getSession(db, actor, params.id),
+  );
+
+  api.post(
+    '/sessions/:id/fork',
+    {
+      schema: {
+        summary: 'Fork a session, at its end or at a message',
+        params: byId,
+        body: atMessage,
+        response: answers(201, session),
+      },
+    },
+    async ({ actor, params, body }, reply) =>
+      reply.code(201).send(await forkSession(services, actor, params.id, body?.message_id)),
+  );
+
+  api.post(
+    '/sessions/:id/rewind',
+    {
+      schema: {
+        summary: 'Go back to a message, or by one turn',
+        params: byId,
+        body: atMessage,
+        response: answers(200, session),
+      },
+    },
+    ({ actor, params, body }) => rewindSession(services, actor, params.id, body?.message_id),
+  );
+
+  api.post(
+    '/sessions/:id/clear',
+    { schema: { summary: 'Empty the history', params: byId, response: answers(200, session) } },
+    ({ actor, params }) => clearSession(services, actor, params.id),
+  );
+
+  api.post(
+    '/sessions/:id/compact',
+    { schema: { summary: 'Queue a run that summarises the history', params: byId, response: answers(202, runSchema) } },
+    async ({ actor, params }, reply) =>
+      reply.code(202).send(await createCompaction(services, actor, params.id, { origin: 'api' })),
   );
 
   api.delete(

@@ -1,4 +1,5 @@
 import type { Tool } from '../../runs/tool.ts';
+import { askUserTool } from './ask-user.ts';
 import { currentTimeTool } from './current-time.ts';
 import { memoryForgetTool, memorySaveTool, memorySearchTool } from './memory.ts';
 import { readResultTool } from './read-result.ts';
@@ -10,4 +11,5 @@ export const BUILTIN_TOOLS: readonly Tool[] = [
   memorySaveTool,
   memorySearchTool,
   memoryForgetTool,
+  askUserTool,
 ];

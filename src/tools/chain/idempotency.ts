@@ -1,4 +1,3 @@
-import { sha256 } from '../../common/ids.ts';
 import { throughOutage } from '../../db/database.ts';
 import { loadCalls, type StoredCall, storeCall } from '../../runs/calls.ts';
 import type { ToolOutcome } from '../../runs/tool.ts';
@@ -40,7 +39,7 @@ export function idempotency(next: Handler): Handler {
   }
 
   return (call) => {
-    const fingerprint = sha256(JSON.stringify([call.tool.name, call.input], sortKeys)).toString('base64url');
+    const { fingerprint } = call;
     const id = `${fingerprint} ${call.id}`;
     const outcome = made.get(id) ?? replayOrRun(call, { callId: call.id, fingerprint });
     made.set(id, outcome);
@@ -51,7 +50,7 @@ export function idempotency(next: Handler): Handler {
 async function runOnce(next: Handler, call: Invocation, key: CallKey): Promise<ToolOutcome> {
   const { db, run, signal } = call.context;
   const store = (stored: StoredCall): Promise<void> => throughOutage(signal, () => storeCall(db, run, stored));
-  if (call.tool.effect === 'outside') await store({ ...key, status: 'started', result: null });
+  if (call.tool.effect === 'outside') await store({ ...key, result: null });
   let outcome: ToolOutcome;
   try {
     if (call.tool.effect === 'database') return await runInTransaction(next, call, key);
@@ -60,7 +59,7 @@ async function runOnce(next: Handler, call: Invocation, key: CallKey): Promise<T
     if (!(error instanceof Undo)) throw error;
     ({ outcome } = error);
   }
-  await store(recordOf(key, outcome));
+  if (outcome !== 'suspended') await store({ ...key, result: outcome });
   return outcome;
 }
 
@@ -77,24 +76,14 @@ function runInTransaction(next: Handler, call: Invocation, key: CallKey): Promis
       if (committed) return outcomeOf(committed);
       tried = true;
       const outcome = await next({ ...call, context: { ...call.context, db: tx } });
-      if (outcome !== 'suspended' && outcome.isError) throw new Undo(outcome);
-      await storeCall(tx, run, recordOf(key, outcome));
+      if (outcome === 'suspended') return outcome;
+      if (outcome.isError) throw new Undo(outcome);
+      await storeCall(tx, run, { ...key, result: outcome });
       return outcome;
     }),
   );
 }
 
-function recordOf(key: CallKey, outcome: ToolOutcome): StoredCall {
-  return outcome === 'suspended'
-    ? { ...key, status: 'waiting', result: null }
-    : { ...key, status: 'done', result: outcome };
-}
-
-function outcomeOf({ status, result }: StoredCall): ToolOutcome {
-  return result ?? (status === 'waiting' ? 'suspended' : OUTCOME_LOST);
-}
-
-function sortKeys(_key: string, value: unknown): unknown {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+function outcomeOf({ result }: StoredCall): ToolOutcome {
+  return result ?? OUTCOME_LOST;
 }

@@ -5,6 +5,7 @@ import type { Log } from '../../telemetry/log.ts';
 /** A call on its way through the chain. */
 export interface Invocation<T = Tool> {
   id: string;
+  fingerprint: string;
   tool: T;
   input: unknown;
   context: ToolContext;

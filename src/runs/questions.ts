@@ -1,0 +1,68 @@
+import { type Actor, inSpaceOf } from '../accounts/actor.ts';
+import { type Failure, HangoError } from '../common/errors.ts';
+import { type Db, json, sql } from '../db/database.ts';
+import { getRun, type Lane, type Question, RUN, type Run } from './run.ts';
+import type { Services } from './services.ts';
+
+/** The latest answer that a run got. It holds for one call, with exactly these arguments. */
+export interface Answer {
+  callId: string;
+  fingerprint: string;
+  text: string;
+}
+
+/** A question as it is stored. */
+export type PendingQuestion = Question & { fingerprint: string };
+
+const EXPIRED: Failure = {
+  code: 'question_expired',
+  message: 'The question was not answered in time, so the run has ended. Send a new message to go on.',
+};
+
+/** waiting → queued. Only the person asked can answer. With `questionId`, an answer to an earlier question is refused. */
+export async function answerQuestion(
+  { db, bus }: Services,
+  actor: Actor,
+  runId: string,
+  text: string,
+  questionId?: string,
+): Promise<Run> {
+  const [answered] = await db.rows<Run & { lane: Lane }>(sql`
+    update runs set status = 'queued', queued_at = now(), question = null,
+      answer = jsonb_build_object('callId', question -> 'call_id', 'fingerprint', question -> 'fingerprint', 'text', ${text}::text)
+    where id = ${runId} and ${inSpaceOf(actor, 'runs')} and created_by = ${actor.userId} and status = 'waiting'
+      and question ->> 'id' = coalesce(${questionId ?? null}, question ->> 'id')
+    returning ${RUN}, lane`);
+  if (answered) {
+    const { lane, ...run } = answered;
+    db.afterCommit(() => bus.publish('queue', lane));
+    return run;
+  }
+  const { question } = await getRun(db, actor, runId);
+  if (question && question.id === (questionId ?? question.id)) {
+    throw new HangoError('not_your_question', 'Only the person who was asked can answer this question.', 403);
+  }
+  throw new HangoError('no_question', 'The run is not waiting for that answer: it has had one, or has ended.', 409);
+}
+
+/** The run that waits for an answer in a session, if one does. */
+export async function findQuestion(
+  db: Db,
+  sessionId: string,
+): Promise<{ runId: string; askedId: string; question: Question } | undefined> {
+  const [found] = await db.rows<{ runId: string; askedId: string; question: Question }>(sql`
+    select id as "runId", created_by as "askedId", question from runs
+    where session_id = ${sessionId} and finished_at is null and attempt > 0 and status = 'waiting' and question is not null`);
+  return found;
+}
+
+/** waiting → failed */
+export async function expireQuestions({ db, bus }: Services): Promise<void> {
+  const expired = await db.rows<{ id: string; lane: Lane }>(sql`
+    update runs set status = 'failed', stop_reason = 'error', error = ${json(EXPIRED)}, finished_at = now()
+    where status = 'waiting' and (question ->> 'expires_at')::timestamptz < now() returning id, lane`);
+  for (const { id, lane } of expired) {
+    bus.publish('run', id);
+    bus.publish('queue', lane);
+  }
+}

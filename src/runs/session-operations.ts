@@ -1,0 +1,59 @@
+import type { Actor } from '../accounts/actor.ts';
+import { HangoError } from '../common/errors.ts';
+import { type Db, sql } from '../db/database.ts';
+import { type Link, pathTo } from '../sessions/history.ts';
+import { getSession, insertFork, moveHead, type Session } from '../sessions/sessions.ts';
+import type { Services } from './services.ts';
+
+// Each of these only moves or copies a pointer. No message is deleted, and a runtime sees the change in its history.
+
+/** A new session with the same agent, and the history up to `messageId`, or all of it. */
+export function forkSession({ db }: Services, actor: Actor, id: string, messageId?: string): Promise<Session> {
+  return db.transaction(async (tx) => {
+    const source = await getSession(tx, actor, id, sql`for key share`);
+    if (messageId) indexIn(await pathTo(tx, source.head_id), messageId);
+    return insertFork(tx, id, messageId ?? source.head_id);
+  });
+}
+
+/** Makes `messageId` the last message. Without one, takes back the person's last turn. */
+export function rewindSession({ db }: Services, actor: Actor, id: string, messageId?: string): Promise<Session> {
+  return whileIdle(db, actor, id, async (tx, { head_id }) => {
+    const path = await pathTo(tx, head_id);
+    const kept = messageId ? indexIn(path, messageId) + 1 : lastTurnIn(path);
+    return moveHead(tx, id, path[kept - 1]?.id ?? null);
+  });
+}
+
+export function clearSession({ db }: Services, actor: Actor, id: string): Promise<Session> {
+  return whileIdle(db, actor, id, (tx) => moveHead(tx, id, null));
+}
+
+/** The lock on the session also holds off new runs, whose foreign key waits for it. */
+function whileIdle(
+  db: Db,
+  actor: Actor,
+  id: string,
+  change: (tx: Db, session: Session) => Promise<Session>,
+): Promise<Session> {
+  return db.transaction(async (tx) => {
+    const session = await getSession(tx, actor, id, sql`for update`);
+    const busy = await tx.rows(sql`select from runs where session_id = ${id} and finished_at is null limit 1`);
+    if (busy.length > 0)
+      throw new HangoError('session_busy', 'The session has an unfinished run. Wait for it, or cancel it.', 409);
+    return change(tx, session);
+  });
+}
+
+function indexIn(path: Link[], messageId: string): number {
+  const index = path.findIndex(({ id }) => id === messageId);
+  if (index < 0)
+    throw new HangoError('not_found', 'That message is not in the history of this session. List its messages.', 404);
+  return index;
+}
+
+function lastTurnIn(path: Link[]): number {
+  const asked = path.findLast(({ authorId }) => authorId !== null);
+  if (!asked) throw new HangoError('nothing_to_undo', 'The session has no turn to take back.', 409);
+  return path.findIndex(({ id, runId }) => (asked.runId ? runId === asked.runId : id === asked.id));
+}
