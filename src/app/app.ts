@@ -11,14 +11,18 @@ import { LiveRuns } from '../runs/live.ts';
 import { Scheduler } from '../runs/scheduler.ts';
 import type { Services } from '../runs/services.ts';
 import type { Tool } from '../runs/tool.ts';
+import type { ClaudeCli } from '../runtimes/claude-cli/engine.ts';
 import { createLoopRuntime } from '../runtimes/loop/loop.ts';
 import { createAnthropicProvider } from '../runtimes/loop/providers/anthropic.ts';
 import { Histories } from '../sessions/history.ts';
+import type { Telegram } from '../telegram/telegram.ts';
 import type { Log } from '../telemetry/log.ts';
 import { BUILTIN_TOOLS } from '../tools/builtin/index.ts';
 import { ToolCatalog } from '../tools/toolbox.ts';
 import { Prices } from '../usage/prices.ts';
 import { repriceEstimates } from '../usage/records.ts';
+import { startDailyBackup } from './daily-backup.ts';
+import { startHousekeeping } from './housekeeping.ts';
 import { readiness } from './readiness.ts';
 import { type FirstStart, seed } from './seed.ts';
 
@@ -26,6 +30,7 @@ export interface App {
   url: string;
   services: Services;
   first: FirstStart | undefined;
+  telegram: Telegram | undefined;
   /** Drains, then stops every part. */
   stop(): Promise<void>;
 }
@@ -45,19 +50,27 @@ export async function startApp(config: Config, log: Log, tools: readonly Tool[] 
   try {
     const services = await connect(config, log, defer);
     const catalog = new ToolCatalog(tools);
-    const workshop = await equip(services, catalog, defer);
+    const cli = await loadClaudeCli(services);
+    defer(async () => cli?.close());
+    defer(startHousekeeping(services, cli));
+    const workshop = await equip(services, catalog, cli);
+    const telegram = await loadTelegram(services);
     const api = await buildApi(services, {
       catalog,
-      readiness: readiness(services, stopping.signal),
-      inviteUrl: async () => null,
+      readiness: readiness(services, stopping.signal, telegram),
+      inviteUrl: async (code) => telegram?.inviteUrl(code) ?? null,
     });
     const url = await listen(api, config);
     defer(() => api.close());
     // Last of all that can fail, so that the first key is made only by a start that goes on to show it.
     const first = await seed(services.db, config);
     const scheduler = new Scheduler(services, workshop);
+    telegram?.start();
+    // Answers go on being sent while the scheduler drains, but no more messages are taken.
+    defer(async () => telegram?.stop());
     defer(() => scheduler.drain());
-    return { url, services, first, stop };
+    defer(async () => telegram?.stopPolling());
+    return { url, services, first, telegram, stop };
   } catch (error) {
     await stop();
     throw error;
@@ -77,20 +90,31 @@ async function connect(config: Config, log: Log, defer: Defer): Promise<Services
   const bus = new Bus(url, log);
   defer(() => bus.close());
   await bus.connect();
-  return { config, db, bus, live: new LiveRuns(), log };
+  const services = { config, db, bus, live: new LiveRuns(), log };
+  if (config.databaseUrl === undefined) defer(startDailyBackup(services, url));
+  return services;
 }
 
-async function equip({ config, db, log }: Services, catalog: ToolCatalog, defer: Defer): Promise<Workshop> {
+async function equip({ config, db }: Services, catalog: ToolCatalog, cli: ClaudeCli | undefined): Promise<Workshop> {
   const prices = new Prices(config.prices);
   await repriceEstimates(db, prices);
-  const runtimes: Workshop['runtimes'] = { main: createLoopRuntime({ anthropic: createAnthropicProvider(config) }) };
-  if (config.claudeCli.ownerId && config.claudeCli.serve) {
-    const { startClaudeCli } = await import('../runtimes/claude-cli/engine.ts');
-    const cli = await startClaudeCli(config, log);
-    defer(() => cli.close());
-    runtimes.claude_cli = cli.runtime;
-  }
+  const runtimes = {
+    main: createLoopRuntime({ anthropic: createAnthropicProvider(config) }, config.runs.compactTokens),
+    claude_cli: cli?.runtime,
+  };
   return { runtimes, openToolbox: catalog.open, histories: new Histories(db), prices };
+}
+
+async function loadClaudeCli({ config, log }: Services): Promise<ClaudeCli | undefined> {
+  if (!config.claudeCli.ownerId || !config.claudeCli.serve) return undefined;
+  return (await import('../runtimes/claude-cli/engine.ts')).startClaudeCli(config, log);
+}
+
+async function loadTelegram(services: Services): Promise<Telegram | undefined> {
+  const { token } = services.config.telegram;
+  if (!token) return undefined;
+  const edge = await import('../telegram/telegram.ts');
+  return new edge.Telegram(services, token);
 }
 
 async function listen(api: Api, { listen: address }: Config): Promise<string> {

@@ -2,10 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { sql } from '../db/database.ts';
 import type { Readiness } from '../http/routes/health.ts';
 import type { Services } from '../runs/services.ts';
+import type { Telegram } from '../telegram/telegram.ts';
 
 const PATIENCE_MS = 2000;
 
-export function readiness({ db, bus }: Services, stopping: AbortSignal): Readiness {
+export function readiness({ db, bus }: Services, stopping: AbortSignal, telegram: Telegram | undefined): Readiness {
   return async () => {
     const probe = db.rows(sql`select`).then(
       () => 'ok',
@@ -15,6 +16,7 @@ export function readiness({ db, bus }: Services, stopping: AbortSignal): Readine
       database: await Promise.race([probe, sleep(PATIENCE_MS, 'not answering', { ref: false })]),
       notifications: bus.connected ? 'ok' : 'reconnecting',
       scheduler: stopping.aborted ? 'draining' : 'ok',
+      ...(telegram && { telegram: telegram.health() }),
     };
     return { ready: Object.values(checks).every((state) => state === 'ok'), checks };
   };

@@ -1,6 +1,12 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type App, startApp } from '../app/app.ts';
+import { HangoError } from '../common/errors.ts';
 import type { Config } from '../config/config.ts';
+import { reportTo } from '../db/database.ts';
 import { createLog } from '../telemetry/log.ts';
+
+/** What a stop gets beyond the drain timeout, whatever hangs. */
+const LAST_RESORT_MS = 15_000;
 
 /** Serves until SIGTERM or SIGINT, then drains. */
 export async function serve(config: Config): Promise<void> {
@@ -8,12 +14,33 @@ export async function serve(config: Config): Promise<void> {
   const signalled = new Promise((resolve) =>
     process.on('SIGTERM', resolve).on('SIGINT', resolve).on('SIGHUP', resolve),
   );
+  await Promise.race([
+    serveUntil(signalled, config),
+    signalled.then(() => giveUpAfter(config.runs.drainMs + LAST_RESORT_MS)),
+  ]);
+}
+
+async function giveUpAfter(ms: number): Promise<never> {
+  await sleep(ms);
+  throw new HangoError(
+    'unavailable',
+    `hango could not stop cleanly within ${ms / 1000} s. Check that the database answers. Unfinished runs go on at the next start.`,
+  );
+}
+
+async function serveUntil(signalled: Promise<unknown>, config: Config): Promise<void> {
   const log = await createLog(config.logLevel);
   const app = await startApp(config, log);
   console.log(welcome(app, config));
+  app.telegram?.adminLink().then(showAdminLink, reportTo(log, "the admin's link could not be made"));
   await signalled;
   log.info('draining');
   await app.stop();
+}
+
+function showAdminLink(link: string | undefined): void {
+  if (link)
+    console.log(`To become the admin on Telegram, open this link and press Start. Show it to nobody:\n\n  ${link}\n`);
 }
 
 function welcome({ url, first }: App, config: Config): string {

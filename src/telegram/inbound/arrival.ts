@@ -27,11 +27,11 @@ export interface Identity {
   username: string;
 }
 
+/** What people can send and no model can read. */
+export const UNSUPPORTED = ['video', 'video_note', 'animation', 'sticker', 'story', 'dice', 'game', 'paid_media'];
+const WORDS = ['text', 'rich_message', 'location', 'contact', 'poll', 'checklist'];
 /** A message with none of these is Telegram's own notice, such as of a pin or a new member. */
-const CONTENT = [
-  ...['text', 'rich_message', 'photo', 'document', 'voice', 'audio', 'location', 'contact', 'poll', 'checklist'],
-  ...['video', 'video_note', 'animation', 'live_photo', 'sticker', 'story', 'dice', 'game', 'paid_media'],
-];
+const CONTENT = [...WORDS, 'photo', 'live_photo', 'document', 'voice', 'audio', ...UNSUPPORTED];
 
 /** Undefined for what hango ignores: edits, notices, bots, anonymous senders and other bots' commands. */
 export function readUpdate(update: Update, me: Identity): Arrival | undefined {

@@ -5,13 +5,13 @@ import { request } from 'undici';
 import { codeOf, HangoError } from '../../common/errors.ts';
 import type { Services } from '../../runs/services.ts';
 import { ATTACHMENT_LIMITS, mediaTypeOf, type Upload } from '../../sessions/attachments.ts';
+import { UNSUPPORTED } from './arrival.ts';
 import { type Bot, forGrammy } from './bot.ts';
 import { bodyOf } from './response.ts';
 import { transcribe } from './transcribe.ts';
 
 const SILENCE_MS = 30_000;
 const PAUSES_MS = [200, 600, 1800];
-const UNSUPPORTED = ['video', 'video_note', 'animation', 'sticker', 'story', 'dice', 'game', 'paid_media'];
 
 export interface Fetcher {
   services: Services;

@@ -8,10 +8,10 @@ import { openChat, sessionOf } from '../../deliveries/chats.ts';
 import { deliver } from '../../deliveries/outbox.ts';
 import { cancelInSession } from '../../runs/cancel.ts';
 import { createRun } from '../../runs/create.ts';
-import type { Run } from '../../runs/run.ts';
 import type { Services } from '../../runs/services.ts';
 import type { CommandCall, Reply } from '../commands/command.ts';
 import { runCommand } from '../commands/index.ts';
+import type { Outbound } from '../outbound/index.ts';
 import { addressOf, isPrivate, type Place, topicOf } from '../place.ts';
 import { type Commanded, isSaid } from './arrival.ts';
 import type { Fetcher } from './files.ts';
@@ -22,7 +22,7 @@ import type { Batch } from './queues.ts';
 const PAUSES_MS = [100, 500];
 
 export interface Desk extends Fetcher {
-  outbound: { show(run: Run, actor: Actor, place: Place): void };
+  outbound: Outbound;
   stopping: AbortSignal;
 }
 

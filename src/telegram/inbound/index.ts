@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { repeat } from '../../common/repeat.ts';
 import { reportTo } from '../../db/database.ts';
 import type { Services } from '../../runs/services.ts';
+import type { Outbound } from '../outbound/index.ts';
 import type { Bot } from './bot.ts';
 import { type Desk, handle } from './handle.ts';
 import { pruneInbox, unhandled } from './inbox.ts';
@@ -20,7 +21,7 @@ export interface Inbound {
 }
 
 /** An update goes from the poller through the intake to the inbox, and from there by its chat's queue to `handle`. */
-export function startInbound(services: Services, bot: Bot, outbound: Desk['outbound']): Inbound {
+export function startInbound(services: Services, bot: Bot, outbound: Outbound): Inbound {
   const { db, log } = services;
   const report = reportTo(log, 'the Telegram inbox failed');
   const stopping = new AbortController();

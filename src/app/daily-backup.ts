@@ -1,0 +1,52 @@
+import { existsSync } from 'node:fs';
+import { readdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type Repeater, repeat } from '../common/repeat.ts';
+import { backupFolder, PARTIAL, writeBackup } from '../db/backup.ts';
+import { reportTo, sql } from '../db/database.ts';
+import { settleMatters, tellAdminsOnce } from '../deliveries/outbox.ts';
+import type { Services } from '../runs/services.ts';
+
+/** The first moments belong to the runs that a restart has interrupted. */
+const FIRST_LOOK_MS = 15_000;
+const LOOK_MS = 15 * 60_000;
+const KEPT = 7;
+const DAILY = /^daily-\d{4}-\d\d-\d\d\.dump/;
+const MATTER = 'backup_failed';
+
+/** Backs up once each UTC day. The files are its only state, so restarts and sleep do not upset it. Returns its stop. */
+export function startDailyBackup(services: Services, url: string): () => Promise<void> {
+  const stopping = new AbortController();
+  const report = reportTo(services.log, 'the daily backup failed');
+  let looking: Repeater | undefined;
+  const first = setTimeout(() => {
+    looking = repeat(LOOK_MS, () => backUpIfDue(services, url, stopping.signal), report);
+  }, FIRST_LOOK_MS);
+  return async () => {
+    clearTimeout(first);
+    stopping.abort();
+    await looking?.stop();
+  };
+}
+
+export async function backUpIfDue(services: Services, url: string, signal: AbortSignal): Promise<void> {
+  const { config, db, log } = services;
+  const folder = backupFolder(config.dataDir);
+  const today = `daily-${new Date().toISOString().slice(0, 10)}.dump`;
+  if (existsSync(join(folder, today))) return;
+  const remove = (names: string[]): Promise<unknown> => Promise.all(names.map((name) => rm(join(folder, name))));
+  try {
+    const earlier = existsSync(folder) ? (await readdir(folder)).filter((name) => DAILY.test(name)).sort() : [];
+    await remove(earlier.filter((name) => name.endsWith(PARTIAL)));
+    await writeBackup({ url, env: config.env, signal }, join(folder, today));
+    // By count and only after a success: failures and days switched off cost no good backup.
+    await remove(earlier.filter((name) => name.endsWith('.dump')).slice(0, 1 - KEPT));
+  } catch (err) {
+    if (signal.aborted) return;
+    log.warn({ err }, 'the daily backup failed');
+    for (const { id } of await db.rows<{ id: string }>(sql`select id from tenants`))
+      await tellAdminsOnce(services, id, MATTER, (words) => words.alerts[MATTER]);
+    return;
+  }
+  await settleMatters(db, [MATTER]);
+}

@@ -1,0 +1,71 @@
+import { closeSync, existsSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { HangoError } from '../common/errors.ts';
+import type { Config } from '../config/config.ts';
+import { survey, type Target } from '../db/client-program.ts';
+import { type Cluster, clusterFolder, startCluster } from '../db/cluster.ts';
+import { clusterAddress } from '../db/cluster-folder.ts';
+import { lockFolder } from '../db/cluster-lock.ts';
+import type { Log } from '../telemetry/log.ts';
+
+const PATIENCE_MS = 30_000;
+const RETRY_MS = 100;
+
+/**
+ * Gives a command on the host its database for the length of `work`: the one in DATABASE_URL, the private cluster
+ * of a running hango, or the private cluster started just for this. It neither makes a cluster nor migrates one.
+ */
+export function withDatabase<T>(config: Config, log: Log, work: (target: Target) => Promise<T>): Promise<T> {
+  const { databaseUrl, env } = config;
+  return interruptible(async (signal) => {
+    const cluster = databaseUrl ? { url: databaseUrl, stop: undefined } : await reachCluster(config, log, signal);
+    try {
+      return await work({ url: cluster.url, env, signal });
+    } finally {
+      await cluster.stop?.();
+    }
+  });
+}
+
+/** Turns Ctrl-C and SIGTERM into an abort that `work` has to heed, so that it stops what it has started. */
+export async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const stopping = new AbortController();
+  const abort = (): void => stopping.abort(new HangoError('interrupted', 'Interrupted.'));
+  process.on('SIGINT', abort).on('SIGTERM', abort);
+  try {
+    return await work(stopping.signal);
+  } catch (error) {
+    stopping.signal.throwIfAborted();
+    throw error;
+  } finally {
+    process.off('SIGINT', abort).off('SIGTERM', abort);
+  }
+}
+
+/** Whoever holds the data folder may be just starting or stopping its cluster, so this looks until one way works. */
+async function reachCluster({ dataDir, env }: Config, log: Log, signal: AbortSignal): Promise<Cluster> {
+  const folder = clusterFolder(dataDir);
+  if (!existsSync(folder)) {
+    throw new HangoError(
+      'no_data',
+      `There is no database in ${dataDir}, and DATABASE_URL is not set. Run this as the account that runs hango, in the folder with its .env.`,
+    );
+  }
+  const deadline = performance.now() + PATIENCE_MS;
+  for (;;) {
+    const lock = await lockFolder(dataDir);
+    if (lock !== undefined) {
+      closeSync(lock);
+      return startCluster(dataDir, env, log);
+    }
+    const address = clusterAddress(folder);
+    try {
+      await survey(address.url);
+      return { url: address.url, stop: async () => address.release() };
+    } catch (error) {
+      address.release();
+      if (performance.now() > deadline) throw error;
+    }
+    await sleep(RETRY_MS, undefined, { signal });
+  }
+}
