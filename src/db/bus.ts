@@ -24,6 +24,8 @@ const GATHER_MS = 10;
 const HINTS_PER_NOTIFY = 100;
 const RECONNECT_MS = 200;
 const PING_MS = 5000;
+/** Also the ping: a connection that died in silence keeps the lock until the server notices. */
+const MARK_PRESENT = 'select pg_try_advisory_lock(hashtextextended($1, 0))';
 
 /** Whether the node has lost its bus connection, as it does the moment that its process dies. */
 export function nodeIsGone(nodeId: Sql): Sql {
@@ -37,7 +39,7 @@ export function nodeIsGone(nodeId: Sql): Sql {
 export class Bus extends EventEmitter<Topics> {
   readonly nodeId: string = newId();
   readonly #unsent = new Set<string>();
-  readonly #pinger = setInterval(() => this.#send('select 1'), PING_MS);
+  readonly #pinger = setInterval(() => this.#send(MARK_PRESENT, [this.nodeId]), PING_MS);
   #client: pg.Client | undefined;
   #gathering: NodeJS.Timeout | undefined;
   #reconnecting: NodeJS.Timeout | undefined;
@@ -67,7 +69,7 @@ export class Bus extends EventEmitter<Topics> {
     try {
       await client.connect();
       await client.query(`listen ${CHANNEL}`);
-      await client.query('select pg_try_advisory_lock(hashtextextended($1, 0))', [this.nodeId]);
+      await client.query(MARK_PRESENT, [this.nodeId]);
       if (this.#closed) await client.end();
       else this.#client = client;
     } catch {

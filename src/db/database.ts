@@ -38,6 +38,8 @@ types.setTypeParser(pg.types.builtins.NUMERIC, Number);
 const SESSION_SETTINGS = `set plan_cache_mode = force_generic_plan; set enable_seqscan = off; set jit = off;
   set timezone = 'UTC'; set idle_in_transaction_session_timeout = '3s'`;
 
+const QUERY_TIMEOUT_MS = 10_000;
+
 export function openDatabase(url: string, log: Log): Database {
   const pool = new pg.Pool({
     connectionString: url,
@@ -47,7 +49,7 @@ export function openDatabase(url: string, log: Log): Database {
     idleTimeoutMillis: 30_000,
     connectionTimeoutMillis: 5000,
     // A connection can die in silence, as after a failover.
-    query_timeout: 10_000,
+    query_timeout: QUERY_TIMEOUT_MS,
     keepAlive: true,
     application_name: 'hango',
     // oxlint-disable-next-line typescript/no-misused-promises -- the pool awaits this hook, though its type says void
@@ -58,6 +60,7 @@ export function openDatabase(url: string, log: Log): Database {
     },
   });
   pool.on('error', (err) => log.debug({ err }, 'an idle database connection was dropped'));
+  dropSilentTogether(pool);
   return {
     url,
     rows: (query) => execute(pool, query),
@@ -65,6 +68,18 @@ export function openDatabase(url: string, log: Log): Database {
     afterCommit: (action) => action(),
     close: () => pool.end(),
   };
+}
+
+/** When one connection times out, those that have been silent for as long go too, or each would cost its own timeout. */
+function dropSilentTogether(pool: pg.Pool): void {
+  const heardAt = new Map<pg.PoolClient, number>();
+  pool.on('remove', (client) => heardAt.delete(client));
+  pool.on('release', (error, client) => {
+    const now = performance.now();
+    if (!error) heardAt.set(client, now);
+    else if (messageOf(error) === 'Query read timeout')
+      for (const [other, at] of heardAt) if (now - at >= QUERY_TIMEOUT_MS) other.connection.stream.destroy();
+  });
 }
 
 const statementNames = new Map<string, string>();

@@ -1,12 +1,15 @@
 import type { Failure } from '../common/errors.ts';
 import { nodeIsGone } from '../db/bus.ts';
-import { type Db, json, type Sql, sql } from '../db/database.ts';
+import { type Db, json, raw, type Sql, sql } from '../db/database.ts';
 import type { Lane } from './run.ts';
 
 export const RENEW_MS = 750;
 /** Four renewals long: short enough for a takeover within five seconds. */
-export const LEASE: Sql = sql`interval '3.5 seconds'`;
+export const LEASE_MS = 3500;
+export const LEASE: Sql = raw(`interval '${LEASE_MS} milliseconds'`);
 const MAX_CRASHES = 4;
+/** A run that has been through this many crashes may be their cause. */
+export const SUSPECT_CRASHES = 2;
 
 const CRASHED: Failure = {
   code: 'too_many_crashes',
@@ -34,35 +37,62 @@ export class RunLostError extends Error {
 export const STOP_CLOCK: Sql = sql`elapsed_ms = least(2e9,
   elapsed_ms + greatest(0, extract(epoch from least(now(), lease_until) - claimed_at) * 1000))`;
 
+/** A node plays its suspects one at a time, so that the next crash is blamed on one of them and not on all. */
+const AWAITS_TURN = sql`(runs.crashes >= ${SUSPECT_CRASHES} and exists (
+  select from runs ahead where ahead.status = 'running' and ahead.node_id = runs.node_id
+    and ahead.crashes >= ${SUSPECT_CRASHES} and (ahead.claimed_at, ahead.seq) < (runs.claimed_at, runs.seq)))`;
+
+interface Renewed extends Fence {
+  cancelRequested: boolean;
+  awaitsTurn: boolean;
+}
+
+export interface Reclaimed {
+  id: string;
+  lane: Lane;
+}
+
 /** Extends the leases of `held`, and returns those that are still theirs. A row that is being written is left for next time. */
-export function renewLeases(db: Db, held: Fence[]): Promise<(Fence & { cancelRequested: boolean })[]> {
+export function renewLeases(db: Db, held: Fence[]): Promise<Renewed[]> {
   const mine = sql`status = 'running' and id = any(${held.map(({ id }) => id)})
     and (id, attempt) in (select * from json_to_recordset(${json(held)}) as held (id uuid, attempt int))`;
   return db.rows(sql`
     with renewed as (
       update runs set lease_until = now() + ${LEASE}
       where id = any(array(select id from runs where ${mine} for no key update skip locked)))
-    select id, attempt, cancel_requested as "cancelRequested" from runs where ${mine}`);
+    select id, attempt, cancel_requested as "cancelRequested", ${AWAITS_TURN} as "awaitsTurn" from runs where ${mine}`);
 }
 
 /** No lease could be renewed while PostgreSQL was down, so after its restart the workers get one lease's time. */
 const EXPIRED = sql`lease_until < now() and pg_postmaster_start_time() < now() - ${LEASE}`;
 
 /**
- * running → queued, or → failed after too many crashes. A node that has just started need not wait for the
- * leases of the one that it replaces: `atStart` also takes the runs of nodes that are no longer connected. The
- * caller's own runs, `held`, are alive even if it was asleep for longer than their leases.
+ * Takes back the runs whose lease has ended. A node that has just started need not wait for the leases of the one
+ * that it replaces: `atStart` takes the runs of nodes that are no longer connected. The caller's own runs, `held`,
+ * are alive even if it was asleep for longer than their leases. A node that is still connected has not crashed: it
+ * is frozen or cut off, or the answer to its claim was lost.
  */
-export function reclaimRuns(db: Db, held: Fence[], atStart: boolean): Promise<{ id: string; lane: Lane }[]> {
-  const spent = sql`crashes + 1 >= ${MAX_CRASHES}`;
+export function reclaimRuns(db: Db, held: Fence[], atStart: boolean): Promise<Reclaimed[]> {
+  const gone = nodeIsGone(sql`node_id`);
+  const orphaned = sql`status = 'running' and id <> all(${held.map(({ id }) => id)}) and ${atStart ? gone : EXPIRED}`;
+  return takeBack(db, orphaned, sql`${gone} and not ${AWAITS_TURN}`);
+}
+
+/** For an attempt that could not store its end. That counts as a crash, unless the run is someone else's by now. */
+export function forfeitRun(db: Db, fence: Fence): Promise<Reclaimed[]> {
+  return takeBack(db, fenced(fence), sql`true`);
+}
+
+/** running → queued, or → failed after too many crashes. */
+function takeBack(db: Db, which: Sql, crashed: Sql): Promise<Reclaimed[]> {
+  const spent = sql`total >= ${MAX_CRASHES}`;
   return db.rows(sql`
-    update runs set crashes = crashes + 1, queued_at = now(), ${STOP_CLOCK},
+    with taken as materialized (
+      select id, crashes + (${crashed})::int as total from runs where ${which} for no key update skip locked)
+    update runs set crashes = total, queued_at = now(), ${STOP_CLOCK},
       status = case when ${spent} then 'failed' else 'queued' end,
       error = case when ${spent} then ${json(CRASHED)}::jsonb end,
       finished_at = case when ${spent} then now() end
-    where id = any(array(
-      select id from runs where status = 'running' and id <> all(${held.map(({ id }) => id)})
-        and ${atStart ? nodeIsGone(sql`node_id`) : EXPIRED}
-      for no key update skip locked))
-    returning id, lane`);
+    from taken where runs.id = taken.id and runs.id = any(array(select id from taken))
+    returning runs.id, lane`);
 }

@@ -1,10 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Repeater, repeat } from '../common/repeat.ts';
-import { reportTo } from '../db/database.ts';
+import { isOutage, reportTo, sql } from '../db/database.ts';
 import { Alerts } from './alerts.ts';
 import { Attempt, type Workshop } from './attempt.ts';
 import { type Claim, claimRuns } from './claim.ts';
-import { type Fence, RENEW_MS, reclaimRuns, renewLeases } from './leases.ts';
+import {
+  type Fence,
+  forfeitRun,
+  LEASE_MS,
+  RENEW_MS,
+  type Reclaimed,
+  reclaimRuns,
+  renewLeases,
+  SUSPECT_CRASHES,
+} from './leases.ts';
 import type { Lane } from './run.ts';
 import type { Services } from './services.ts';
 
@@ -27,9 +36,15 @@ export class Scheduler {
   /** By session, since a session has one run at a time. */
   readonly #working = new Map<string, Working>();
   readonly #lanes = new Map<string, Repeater>();
-  readonly #upkeep: Repeater[];
+  /** Attempts that may be suspects, each with what lets it begin. */
+  readonly #unadmitted = new Map<Attempt, () => void>();
+  readonly #renewing: Repeater;
+  readonly #reclaiming: Repeater;
   readonly #alerts: Alerts;
   readonly #report: (error: unknown) => void;
+  #atStart = true;
+  #cutOff = false;
+  #patientUntil = 0;
 
   constructor(
     private readonly services: Services,
@@ -46,12 +61,8 @@ export class Scheduler {
         this.#repeat(SWEEP_MS, () => this.#claim(lane, cap)),
       );
 
-    let atStart = true;
-    const reclaim = async (): Promise<void> => {
-      await this.#reclaim(atStart);
-      atStart = false;
-    };
-    this.#upkeep = [this.#repeat(RENEW_MS, () => this.#renew()), this.#repeat(RECLAIM_MS, reclaim)];
+    this.#renewing = this.#repeat(RENEW_MS, () => this.#renew());
+    this.#reclaiming = this.#repeat(RECLAIM_MS, () => this.#reclaim());
 
     bus.on('queue', (lane) => this.#lanes.get(lane)?.wake());
     bus.on('run', (id) => live.emit(id));
@@ -63,9 +74,10 @@ export class Scheduler {
     await Promise.all([...this.#lanes.values()].map((lane) => lane.stop()));
     await this.#idleWithin(this.services.config.runs.drainMs);
     for (const attempt of this.#attempts) attempt.interrupt('drain');
+    for (const admit of this.#unadmitted.values()) admit();
     await this.#idleWithin(HAND_BACK_MS);
     for (const attempt of this.#attempts) attempt.abandon();
-    await Promise.all(this.#upkeep.map((job) => job.stop()));
+    await Promise.all([this.#renewing.stop(), this.#reclaiming.stop()]);
   }
 
   get #attempts(): Attempt[] {
@@ -86,12 +98,24 @@ export class Scheduler {
     // The session is claimable, so an attempt at it that is still here has either just ended or lost its run.
     const earlier = this.#working.get(claim.sessionId);
     earlier?.attempt.abandon();
-    const done = (earlier?.done.then(() => attempt.play()) ?? attempt.play()).then(async (run) => {
+    if (earlier) this.#unadmitted.get(earlier.attempt)?.();
+    const ready =
+      claim.attempt > SUSPECT_CRASHES ? Promise.all([earlier?.done, this.#admission(attempt)]) : earlier?.done;
+    const done = (ready?.then(() => attempt.play()) ?? attempt.play()).then(async (run) => {
+      if (!run) await forfeitRun(this.services.db, claim).then((runs) => this.#announce(runs), this.#report);
+      if (this.#unadmitted.size > 0) this.#renewing.wake();
       if (this.#working.get(claim.sessionId)?.attempt === attempt) this.#working.delete(claim.sessionId);
       this.services.bus.publish('queue', claim.lane);
       if (run) await this.#alerts.after(claim, run).catch(this.#report);
     });
     this.#working.set(claim.sessionId, { attempt, done });
+  }
+
+  /** Resolves once a renewal finds no suspect ahead of the attempt, or it has only its end to write. */
+  async #admission(attempt: Attempt): Promise<void> {
+    this.#renewing.wake();
+    await new Promise<void>((admit) => this.#unadmitted.set(attempt, admit));
+    this.#unadmitted.delete(attempt);
   }
 
   async #renew(): Promise<void> {
@@ -102,12 +126,32 @@ export class Scheduler {
       const run = kept.get(attempt.claim.id);
       if (!run) attempt.abandon();
       else if (run.cancelRequested) attempt.interrupt('cancel');
+      if (!run?.awaitsTurn || run.cancelRequested) this.#unadmitted.get(attempt)?.();
     }
   }
 
-  async #reclaim(atStart: boolean): Promise<void> {
-    const { db, bus, log } = this.services;
-    for (const { id, lane } of await reclaimRuns(db, this.#held, atStart)) {
+  async #reclaim(): Promise<void> {
+    if (performance.now() < this.#patientUntil) return;
+    const { db } = this.services;
+    try {
+      // Other nodes may have shared the outage, so they get one lease's time from its end.
+      if (this.#cutOff) {
+        await db.rows(sql`select`);
+        this.#patientUntil = performance.now() + LEASE_MS;
+        this.#cutOff = false;
+        return;
+      }
+      this.#announce(await reclaimRuns(db, this.#held, this.#atStart));
+      this.#atStart = false;
+    } catch (error) {
+      this.#cutOff = isOutage(error);
+      throw error;
+    }
+  }
+
+  #announce(runs: Reclaimed[]): void {
+    const { bus, log } = this.services;
+    for (const { id, lane } of runs) {
       log.warn({ run_id: id }, 'took over a run whose node had stopped');
       bus.publish('run', id);
       bus.publish('queue', lane);
