@@ -15,6 +15,21 @@ program
   .description('run the server, with settings from the environment and .env')
   .action(async () => (await import('./commands/serve.ts')).serve(config()));
 
+program
+  .command('backup')
+  .description('write a backup, also while hango is serving, and print its path')
+  .argument('[file]', 'a new file; by default one in the data folder')
+  .action(async (file?: string) => (await import('./commands/backup.ts')).backup(config(), file));
+
+program
+  .command('restore')
+  .description('load a backup into the private cluster or DATABASE_URL, while hango is stopped')
+  .argument('<file>', 'a file from `hango backup`')
+  .option('--replace', 'save the data that is there, then restore over it', false)
+  .action(async (file: string, { replace }: { replace: boolean }) =>
+    (await import('./commands/restore.ts')).restore(config(), file, replace),
+  );
+
 try {
   await program.parseAsync();
 } catch (error) {

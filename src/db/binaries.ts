@@ -27,7 +27,7 @@ export function findBinaries(folders: string[], env: Environment, major?: number
   for (const folder of folders) {
     if (!existsSync(join(folder, 'postgres'))) continue;
     const home = dirname(realpathSync(join(folder, 'postgres')));
-    const found = existsSync(join(home, 'initdb')) ? majorOf(home) : undefined;
+    const found = existsSync(join(home, 'initdb')) ? majorOf(join(home, 'postgres')) : undefined;
     if (found === undefined) continue;
     if (major === undefined ? found >= OLDEST_MAJOR : found === major) return home;
     others.add(found);
@@ -41,12 +41,29 @@ export function findBinaries(folders: string[], env: Environment, major?: number
       )
     : new HangoError(
         'postgres_mismatch',
-        `The data folder was made by PostgreSQL ${major}, which was not found${installed}. Your data is intact. ${remedy}`,
+        `The data folder was made by PostgreSQL ${major}, which was not found${installed}. Your data is intact. \`hango restore --replace FILE\` moves a backup of it to the version that you have, or you can go on with ${major}. ${remedy}`,
       );
 }
 
-function majorOf(folder: string): number | undefined {
-  const { stdout, status } = spawnSync(join(folder, 'postgres'), ['--version'], { env: {}, encoding: 'utf8' });
+/** The folders with `pg_dump`, `pg_restore` and `psql` of version `atLeast` or later, oldest first. Never empty. */
+export function findClients(env: Environment, atLeast: number): [string, ...string[]] {
+  const [first, ...rest] = [...new Set(binaryFolders(env))]
+    .filter((folder) => ['pg_dump', 'pg_restore', 'psql'].every((name) => existsSync(join(folder, name))))
+    // Debian's /usr/bin has wrappers, which choose a version by themselves. The real programs are found apart.
+    .filter((folder) => !realpathSync(join(folder, 'pg_dump')).endsWith('pg_wrapper'))
+    .map((folder) => ({ folder, major: majorOf(join(folder, 'pg_dump')) ?? 0 }))
+    .filter(({ major }) => major >= atLeast)
+    .sort((a, b) => a.major - b.major)
+    .map(({ folder }) => folder);
+  if (first !== undefined) return [first, ...rest];
+  throw new HangoError(
+    'postgres_missing',
+    `pg_dump, pg_restore and psql of PostgreSQL ${atLeast} or later were not found. Install them with:\n  ${installCommand(env, atLeast)}`,
+  );
+}
+
+function majorOf(program: string): number | undefined {
+  const { stdout, status } = spawnSync(program, ['--version'], { env: {}, encoding: 'utf8' });
   const version = status === 0 ? /\(PostgreSQL\) (\d+)/.exec(stdout)?.[1] : undefined;
   return version === undefined ? undefined : Number(version);
 }

@@ -21,7 +21,15 @@ const RESTART_DELAY_MS = 1000;
 /** Runs the private PostgreSQL cluster in `dataDir`, and keeps it running and the folder locked until `stop`. */
 export async function startCluster(dataDir: string, env: Environment, log: Log): Promise<Cluster> {
   const lock = await claimDataDir(dataDir);
-  const folder = resolve(dataDir, 'postgres');
+  return runCluster(clusterFolder(dataDir), env, log, () => closeSync(lock));
+}
+
+export function clusterFolder(dataDir: string): string {
+  return resolve(dataDir, 'postgres');
+}
+
+/** For a caller that has claimed the data folder. `onStopped` is also called when the start fails. */
+export async function runCluster(folder: string, env: Environment, log: Log, onStopped?: () => void): Promise<Cluster> {
   const address = clusterAddress(folder);
   const stopping = new AbortController();
   const connect = (): Promise<pg.Client> => connectOrStart(folder, address.url, env, stopping.signal);
@@ -34,7 +42,7 @@ export async function startCluster(dataDir: string, env: Environment, log: Log):
       if (existsSync(folder)) await stopServer(folder);
     } finally {
       address.release();
-      closeSync(lock);
+      onStopped?.();
     }
   }
 
@@ -49,7 +57,8 @@ export async function startCluster(dataDir: string, env: Environment, log: Log):
   return { url: address.url, stop: () => (stopped ??= shutDown()) };
 }
 
-async function claimDataDir(dataDir: string): Promise<number> {
+/** Locks the data folder until the returned descriptor is closed. */
+export async function claimDataDir(dataDir: string): Promise<number> {
   try {
     mkdirSync(dataDir, { recursive: true, mode: 0o700 });
     accessSync(dataDir, constants.R_OK | constants.W_OK | constants.X_OK);
