@@ -34,7 +34,7 @@ export async function inflict(rig: Rig, faults: FaultName[], random: Random, bef
   for (const name of faults) {
     while (ailing.size >= rig.nodes.length - 1) await Promise.race(ailing.values());
     beforeEach();
-    await sleep(random.between(300, 1200));
+    await sleep(random.between(200, 700));
     const node = random.pick(rig.nodes.filter((each) => !ailing.has(each)));
     const healed = FAULTS[name](rig, node, random);
     if (name.startsWith('database') || name === 'dropped connections') await healed;

@@ -14,6 +14,7 @@ import { Tally } from './tally.ts';
 
 /** How long the runs get to end after the last fault. */
 const SETTLE_MS = 90_000;
+const PROGRESS_MS = 20_000;
 const EXAMPLES = 5;
 
 const options = new Command('npm run chaos --')
@@ -39,9 +40,15 @@ await runScript(async () => {
     (await rig.rows<{ attempt: number }>('select attempt from runs where id = $1', [runId]))[0].attempt;
   model.script(chaosScript({ seed, jobs: conversations.flatMap(({ jobs }) => jobs), tally: modelTally, attemptOf }));
 
+  let round = 0;
+  const progress = setInterval(() => {
+    const ended = conversations
+      .flatMap(({ jobs }) => jobs)
+      .filter(({ events }) => events.at(-1)?.type === 'run-finished');
+    console.log(`So far ${round} faults, and ${ended.length} runs have ended.`);
+  }, PROGRESS_MS);
   const overdue = new AbortController();
   const talking: Promise<void>[] = [];
-  let round = 0;
   await inflict(rig, faults, seeded(seed, 'victims'), () => {
     for (const conversation of conversations.slice(
       talking.length,
@@ -53,6 +60,7 @@ await runScript(async () => {
   });
   setTimeout(() => overdue.abort(), SETTLE_MS);
   await Promise.all(talking);
+  clearInterval(progress);
 
   const orphans = await stopNodes(rig);
   const evidence = await gatherEvidence(rig);

@@ -24,7 +24,7 @@ interface Stage {
   seed: number;
   jobs: Job[];
   tally: Tally;
-  attemptOf(runId: string): Promise<number>;
+  attemptOf: (runId: string) => Promise<number>;
 }
 
 /** A model that works through a job's steps, going by what its prompt says is done. */
