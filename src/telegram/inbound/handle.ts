@@ -8,6 +8,7 @@ import { openChat, sessionOf } from '../../deliveries/chats.ts';
 import { deliver } from '../../deliveries/outbox.ts';
 import { cancelInSession } from '../../runs/cancel.ts';
 import { createRun } from '../../runs/create.ts';
+import { answerQuestion, findQuestion } from '../../runs/questions.ts';
 import type { Services } from '../../runs/services.ts';
 import type { CommandCall, Reply } from '../commands/command.ts';
 import { runCommand } from '../commands/index.ts';
@@ -76,15 +77,33 @@ async function stopRuns({ services, actor, chat }: Visit): Promise<Reply> {
   return null;
 }
 
-async function ask({ outbound }: Desk, visit: Visit, place: Place, { request, refusals }: Input): Promise<Reply> {
+async function ask(
+  { outbound }: Desk,
+  visit: Visit,
+  place: Place,
+  { request, refusals, forwarded }: Input,
+): Promise<Reply> {
   const { services, actor, chat, words } = visit;
+  const remarks = refusals.map((code) => explain(words, code));
   if (request) {
     const sessionId = await sessionOf(services.db, services.config.claudeCli.ownerId, actor, chat);
-    const target = { sessionId };
-    const run = await createRun(services, actor, { ...request, target, origin: 'telegram', chatId: chat.id });
+    const open = await findQuestion(services.db, sessionId);
+    const isAsked = open?.askedId === actor.userId;
+    // An answer is only text. A message with more than that replaces the question, so that none of it is lost.
+    const answers = isAsked && !request.uploads?.length && !forwarded;
+    const run = answers
+      ? await answerQuestion(services, actor, open.runId, request.text)
+      : await createRun(services, actor, {
+          ...request,
+          target: { sessionId },
+          origin: 'telegram',
+          chatId: chat.id,
+          steer: isAsked,
+        });
     services.db.afterCommit(() => outbound.show(run, actor, place));
+    if (open && !isAsked) remarks.push(words.answers.waitingForOther);
   }
-  return refusals.map((code) => explain(words, code)).join('\n\n') || null;
+  return remarks.join('\n\n') || null;
 }
 
 /** If even that cannot be said, the batch is dropped, or it would block its chat. */

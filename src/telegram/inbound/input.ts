@@ -16,6 +16,7 @@ export interface Input {
   request: Pick<RunRequest, 'text' | 'notes' | 'uploads'> | undefined;
   /** Why items were left out, as codes for `explain`. */
   refusals: string[];
+  forwarded: boolean;
 }
 
 /** Other people's words are quoted as JSON, so that they cannot pass for the sender's or for hango's. */
@@ -51,7 +52,11 @@ export async function readInput(fetcher: Fetcher, messages: Message[], signal: A
     throw new HangoError('attachment_too_large', 'The text is too long. Send less at a time.');
   const uploads = files.flatMap((file) => file?.upload ?? []);
   const request = { text: text.trimEnd() || (uploads.length > 0 ? '' : NO_COMMENT), notes, uploads };
-  return { request: usable ? request : undefined, refusals: [...refusals] };
+  return {
+    request: usable ? request : undefined,
+    refusals: [...refusals],
+    forwarded: messages.some((message) => message.forward_origin),
+  };
 }
 
 function wordsOf(message: Message | undefined, file: Fetched | undefined): string {

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { Alarm } from '../../common/alarm.ts';
 import type { Place } from '../place.ts';
 import { type Arrival, isSaid, type Said } from './arrival.ts';
@@ -82,9 +83,10 @@ export class Queues {
       const batch: Batch = isSaid(head) ? await this.#gather(queue, head) : [head];
       if (this.#stopped) break;
       queue.interruption = new AbortController();
+      setMaxListeners(0, queue.interruption.signal);
       if (arrivals.some(isStop)) queue.interruption.abort();
       await this.handle(batch, queue.interruption.signal);
-      queue.arrivals.splice(0, arrivals.length, ...arrivals.filter((arrival) => !batch.includes(arrival)));
+      arrivals.splice(0, arrivals.length, ...arrivals.filter((arrival) => !batch.includes(arrival)));
     }
     this.#queues.delete(key);
   }
