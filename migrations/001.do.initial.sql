@@ -149,6 +149,20 @@ create table messages (
 );
 create index on messages (session_id);
 
+-- What a rewind needs to undo an edit made with one of Claude Code's own tools.
+create table file_edits (
+  id uuid primary key,
+  seq bigint generated always as identity,
+  message_id uuid not null references messages on delete cascade,
+  call_id text not null,
+  path text not null,
+  -- Null for a file that the edit created.
+  before bytea,
+  -- Null until the edit is known to be over.
+  after_hash bytea
+);
+create index on file_edits (message_id);
+
 create table attachments (
   id uuid primary key,
   space_id uuid not null,
@@ -245,7 +259,7 @@ begin
     'stop_reason', new.stop_reason, 'error', new.error)
   from chats where id = new.chat_id
     -- What was stopped to start a new conversation is no longer of interest.
-    and (new.status <> 'cancelled' or (session_id = new.session_id and (new.stop_reason <> 'steered' or new.output is not null)));
+    and (new.status <> 'cancelled' or session_id = new.session_id);
   return null;
 end $$;
 create trigger deliver_answer after update of finished_at on runs for each row
@@ -320,6 +334,22 @@ create table usage_days (
   estimated_cost_usd numeric not null,
   primary key (tenant_id, day, user_id, provider, shard)
 ) with (fillfactor = 50);
+
+-- What Claude Code last said of the owner's subscription, for the nodes that do not run it.
+create table subscriptions (
+  user_id uuid primary key references users on delete cascade,
+  models text[] not null default '{}',
+  -- Each limit's use and reset time, by its name.
+  windows jsonb not null default '{}'
+);
+
+create table subscription_months (
+  user_id uuid not null references users on delete cascade,
+  -- YYYY-MM, in UTC.
+  month text not null,
+  api_equivalent_cost_usd numeric not null,
+  primary key (user_id, month)
+);
 
 create table memories (
   id uuid primary key,

@@ -4,7 +4,9 @@ import { type Db, empty, join, json, type Sql, sql } from '../db/database.ts';
 import { insertMessages } from '../sessions/history.ts';
 import type { Message } from '../sessions/message.ts';
 import type { CliState } from '../sessions/sessions.ts';
+import { roundUsd } from '../usage/prices.ts';
 import { recordUsage, type UsageRecord } from '../usage/records.ts';
+import { addApiEquivalent } from '../usage/subscription.ts';
 import type { Claim } from './claim.ts';
 import { insertReports, type Report } from './events.ts';
 import { fenced, LEASE, RunLostError, STOP_CLOCK } from './leases.ts';
@@ -46,6 +48,9 @@ export interface Progress {
 export async function commitBatch(db: Db, claim: Claim, batch: Batch): Promise<Run | undefined> {
   const { progress, ending } = batch;
   const owned = sql`exists (select from run)`;
+  // An attempt has one ending, so its share is added once.
+  const { api_equivalent_cost_usd: before = 0 } = claim.usage;
+  const worth = ending ? roundUsd((progress?.usage.api_equivalent_cost_usd ?? before) - before) : 0;
   const changes = [
     ending ? endingChanges(ending) : sql`lease_until = now() + ${LEASE}`,
     progress &&
@@ -61,6 +66,7 @@ export async function commitBatch(db: Db, claim: Claim, batch: Batch): Promise<R
     batch.reports.length > 0 && sql`events as (${insertReports(claim, batch.lastSeq, batch.reports, owned)})`,
     batch.audit.length > 0 && sql`audit as (${writeAudit(claim.actor, batch.audit, owned)})`,
     batch.usage.length > 0 && recordUsage(claim.actor, batch.usage, claim.slot, owned),
+    worth > 0 && sql`worth as (${addApiEquivalent(claim.actor.userId, worth, owned)})`,
   ];
   const [run] = await db.rows<Run>(sql`with ${present(writes)} select * from run`);
   if (!run) throw new RunLostError();

@@ -8,6 +8,9 @@ export const en = {
     help: 'What I can do',
     new: 'Start a new conversation',
     stop: 'Stop the answer',
+    steer: 'Interrupt the answer with a correction',
+    undo: 'Take back the last message',
+    compact: 'Shorten the conversation to a summary',
     agent: 'Choose an agent',
     usage: 'Spending this month',
     memory: 'What I remember',
@@ -37,6 +40,9 @@ export const en = {
     unknown: 'I do not know that command. /help lists them.',
     privateOnly: 'Send me that in our private chat.',
     newSession: (agent: string): string => `New conversation with ${agent}.`,
+    undone: 'I have taken back your last message and my answer.',
+    steerUsage: 'Add what I should do instead: /steer make it shorter',
+    steered: 'Changing course.',
     nothingToStop: 'Nothing is running.',
     chooseAgent: (agent: string): string => `You are talking to ${agent}. Choosing another starts a new conversation.`,
     noSuchAgent: 'There is no such agent here. /agent lists them.',
@@ -62,6 +68,16 @@ export const en = {
     removed: (name: string): string => `${name} has been removed.`,
   },
 
+  subscription: {
+    window: (name: string): string =>
+      `${name.replace('five_hour', '5-hour').replace('seven_day', 'weekly').replaceAll('_', ' ')} limit`,
+    used: (window: string, percent: number | null): string =>
+      `Subscription, ${window}: ${percent === null ? 'not reached' : `${percent}% used`}.`,
+    value: (amount: string): string => `This month's subscription runs would have cost ${amount} on the API.`,
+    nearLimit: (window: string): string => `The subscription is near its ${window}.`,
+    extraUsage: (window: string): string =>
+      `The subscription has reached its ${window}, and answers now count as paid extra usage.`,
+  },
   answers: {
     stopped: 'Stopped.',
     empty: 'I have nothing to add.',
@@ -71,6 +87,11 @@ export const en = {
     resetsAt: (time: string): string => `It resets on ${time}.`,
     onFallback: (model: string): string =>
       `The subscription is at its limit, so ${model} answers this one, paid for by the API key.`,
+    compacted: 'I have summarised our conversation, and will go on from the summary.',
+    mayI: 'May I do this?',
+    allow: 'Allow',
+    deny: 'Deny',
+    waitingForOther: 'I will answer once my open question has been answered. /stop drops that question.',
     usingTool: (tool: string): string => `Using ${tool}…`,
     retrying: 'The model is busy; trying again…',
   },

@@ -16,6 +16,18 @@ export function wordsIn(tag: string | null | undefined): Words {
   return CATALOG[languageOf(tag) ?? 'en'];
 }
 
+/** A time as its reader would write it. */
+export function timeFor(reader: { language: string | null; timezone: string | null }, time: Date): string {
+  return time.toLocaleString(languageOf(reader.language) ?? 'en', {
+    timeZone: reader.timezone ?? 'UTC',
+    month: 'short',
+    day: 'numeric',
+    hour: 'numeric',
+    minute: '2-digit',
+    timeZoneName: 'short',
+  });
+}
+
 /** Plain words for a failure or refusal, by its code. */
 export function explain(words: Words, code: string): string {
   const known: Record<string, string | (() => string)> = words.failures;

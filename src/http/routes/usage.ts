@@ -3,6 +3,7 @@ import type { Services } from '../../runs/services.ts';
 import { budgetResetDay, readBudget } from '../../usage/budget.ts';
 import { roundUsd } from '../../usage/prices.ts';
 import { usageByDay } from '../../usage/report.ts';
+import { readSubscriptionUse } from '../../usage/subscription.ts';
 import { type Api, answers } from '../schemas.ts';
 
 const usageDay = z.object({
@@ -18,6 +19,18 @@ const usageDay = z.object({
   estimated_cost_usd: z.number().describe('The part of `cost_usd` that is for models without a known price.'),
 });
 
+const limitWindow = z.object({
+  name: z.string().describe('Such as `five_hour` or `seven_day`.'),
+  utilization: z.number().nullable().describe('The share used, where 1 is the limit.'),
+  resets_at: z.string(),
+  extra_usage: z.boolean().describe('It is used up, and paid extra usage has taken over.'),
+});
+
+const subscription = z.object({
+  windows: z.array(limitWindow).describe('As of your latest run.'),
+  api_equivalent_cost_usd: z.number().describe("What the API would have charged for the month's runs."),
+});
+
 const usage = z.object({
   month: z.string(),
   cost_usd: z.number().describe('The sum over `data`.'),
@@ -25,6 +38,7 @@ const usage = z.object({
     .object({ spent_usd: z.number(), limit_usd: z.number(), resets_on: z.string() })
     .describe("The tenant's API quota in the current month."),
   budget: z.object({ spent_usd: z.number(), limit_usd: z.number().nullable() }).describe('Your own part of it.'),
+  subscription: subscription.optional().describe('For its owner only.'),
   data: z.array(usageDay),
   next_cursor: z.null(),
 });
@@ -42,15 +56,17 @@ export function usageRoutes(api: Api, { db, config }: Services): void {
       },
     },
     async ({ actor, query }) => {
-      const [data, budget] = await Promise.all([
+      const [data, budget, subscription] = await Promise.all([
         usageByDay(db, actor, query.month),
         readBudget(db, actor, config.monthlyBudgetUsd),
+        actor.userId === config.claudeCli.ownerId ? readSubscriptionUse(db, actor.userId, query.month) : undefined,
       ]);
       return {
         month: query.month,
         cost_usd: roundUsd(data.reduce((sum, day) => sum + day.cost_usd, 0)),
         quota: { ...budget.tenant, resets_on: budgetResetDay() },
         budget: budget.person,
+        subscription,
         data,
         next_cursor: null,
       };

@@ -1,8 +1,9 @@
 import { updateUser } from '../../accounts/users.ts';
 import { findTimeZone } from '../../common/time.ts';
-import { CATALOG, languageOf } from '../../deliveries/catalog/index.ts';
+import { CATALOG, languageOf, timeFor } from '../../deliveries/catalog/index.ts';
 import { budgetResetDay, readBudget } from '../../usage/budget.ts';
-import type { Command } from './command.ts';
+import { readSubscriptionUse } from '../../usage/subscription.ts';
+import type { Command, CommandCall } from './command.ts';
 
 function dollars(usd: number): string {
   return usd > 0 && usd < 0.01 ? '< $0.01' : `$${usd.toFixed(2)}`;
@@ -10,15 +11,29 @@ function dollars(usd: number): string {
 
 export const usage: Command = {
   scope: 'private',
-  async run({ services: { db, config }, actor, words }) {
+  async run(call) {
+    const { services, actor, words } = call;
+    const { db, config } = services;
     const { person, tenant } = await readBudget(db, actor, config.monthlyBudgetUsd);
     return [
       words.commands.spent(dollars(person.spent_usd), person.limit_usd === null ? null : dollars(person.limit_usd)),
       words.commands.householdSpent(dollars(tenant.spent_usd), dollars(tenant.limit_usd)),
       words.commands.resets(budgetResetDay()),
+      ...(actor.userId === config.claudeCli.ownerId ? await subscriptionLines(call) : []),
     ].join('\n');
   },
 };
+
+async function subscriptionLines({ services, actor, words }: CommandCall): Promise<string[]> {
+  const use = await readSubscriptionUse(services.db, actor.userId, new Date().toISOString().slice(0, 7));
+  const { window, used, extraUsage, value } = words.subscription;
+  const limits = use.windows.map(({ name, utilization, resets_at, extra_usage }) => {
+    const percent = utilization === null ? null : Math.round(utilization * 100);
+    const state = extra_usage ? extraUsage(window(name)) : used(window(name), percent);
+    return `${state} ${words.answers.resetsAt(timeFor(actor, new Date(resets_at)))}`;
+  });
+  return ['', ...limits, value(dollars(use.api_equivalent_cost_usd))];
+}
 
 export const timezone: Command = {
   scope: 'private',
