@@ -12,7 +12,16 @@ export interface Button {
   command: string;
 }
 
+export interface AskedQuestion {
+  id: string;
+  text: string;
+  choices: string[];
+  approval: boolean;
+}
+
 export type Payload =
+  /** A question of a run that came from a chat, with what the run has said up to it. A trigger adds it too. */
+  | { type: 'question'; run_id: string; output: string | null; question: AskedQuestion }
   /** hango's own words, as plain text. */
   | { type: 'text'; text: string; buttons?: Button[] }
   /** The end of a run that came from a chat. A trigger on `runs` adds it, under the run's id, in the commit that ends the run. */

@@ -12,7 +12,7 @@ export function unfinishedChatRuns(db: Db, scheme: string): Promise<ChatRun[]> {
       select ${actorJson(sql`r.space_id`)} as actor, address, topic
       from chats c join spaces s on s.id = c.space_id join users u on u.id = r.created_by
       where c.id = r.chat_id and starts_with(address, ${scheme})) chat
-    where chat_id is not null and finished_at is null`);
+    where chat_id is not null and finished_at is null and (status <> 'waiting' or question is null)`);
 }
 
 /** Whether the run is running, and its chat has been sent all that came before. */

@@ -5,6 +5,7 @@ import { agent, newSession, stop } from './conversation.ts';
 import { memory } from './memory.ts';
 import { invite, people } from './people.ts';
 import { language, timezone, usage } from './personal.ts';
+import { answer, compact, steer, undo } from './session.ts';
 
 const start: Command = {
   scope: 'anywhere',
@@ -28,6 +29,9 @@ const COMMANDS: Record<keyof Words['menu'], Command> = {
   help,
   new: newSession,
   stop,
+  steer,
+  undo,
+  compact,
   agent,
   usage,
   memory,
@@ -51,6 +55,7 @@ export function welcome(actor: Actor, words: Words): string {
 
 /** Undefined when there is no command of that name. A refusal is thrown as a `HangoError`. */
 export async function runCommand(name: string, call: CommandCall): Promise<Reply | undefined> {
+  if (name === 'answer') return answer.run(call);
   const known = NAMES.find((each) => each === name.toLowerCase());
   if (!known) return undefined;
   const command = COMMANDS[known];

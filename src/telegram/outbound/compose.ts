@@ -1,6 +1,7 @@
 import { explain, languageOf, type Words, wordsIn } from '../../deliveries/catalog/index.ts';
 import type { Button, Delivery, Payload } from '../../deliveries/outbox.ts';
 import { type PlainPart, renderAnswer, splitPlain } from '../markdown/index.ts';
+import { showQuestion } from '../question.ts';
 
 type Answer = Extract<Payload, { type: 'answer' }>;
 
@@ -23,7 +24,14 @@ export function compose(delivery: Delivery): Outgoing[] {
   if (payload.type === 'text') return [ownWords(payload.text, payload.buttons)];
   const words = wordsIn(delivery.language);
   const parts: Outgoing[] = renderAnswer(payload.output ?? '');
-  const remark = remarkOn(payload, delivery, words) ?? (parts.length === 0 ? words.answers.empty : undefined);
+  if (payload.type === 'question') {
+    const { text, buttons } = showQuestion(payload.question, words);
+    return [...parts, ownWords(text, buttons)];
+  }
+  // A steered run is followed by the answer to what steered it.
+  if (payload.stop_reason === 'steered') return parts;
+  const instead = payload.kind === 'compaction' ? words.answers.compacted : words.answers.empty;
+  const remark = remarkOn(payload, delivery, words) ?? (parts.length === 0 ? instead : undefined);
   return remark ? [...parts, ownWords(remark)] : parts;
 }
 

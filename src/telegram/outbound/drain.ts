@@ -2,7 +2,7 @@ import { moveGroup } from '../../accounts/spaces.ts';
 import { type Repeater, repeat } from '../../common/repeat.ts';
 import { type Db, reportTo } from '../../db/database.ts';
 import { type Delivery, finishDelivery, nextDeliveries, saveProgress } from '../../deliveries/outbox.ts';
-import { readPreview } from '../../runs/chat-runs.ts';
+import { readPreview, savePreview } from '../../runs/chat-runs.ts';
 import type { Services } from '../../runs/services.ts';
 import { metrics } from '../../telemetry/metrics.ts';
 import { addressOf, isPrivate, placeOf, SCHEME } from '../place.ts';
@@ -81,7 +81,7 @@ export class Drain {
 
   async #deliver(delivery: Delivery): Promise<void> {
     const { db, log } = this.services;
-    const { id, chatId, address } = delivery;
+    const { id, chatId, address, payload } = delivery;
     let outcome: Outcome | 'unreachable';
     try {
       outcome = await this.#send(delivery);
@@ -93,19 +93,24 @@ export class Drain {
     if (outcome === 'unreachable' || outcome === 'refused')
       log.warn({ delivery_id: id, outcome }, 'Telegram did not take a message');
     metrics.telegramDeliveries.add(1, { outcome });
-    await this.#record(chatId, () => finishDelivery(db, id));
+    await this.#record(chatId, async () => {
+      // The preview has become the question, so what follows the answer needs a message of its own.
+      if (payload.type === 'question') await savePreview(db, payload.run_id, null);
+      await finishDelivery(db, id);
+    });
   }
 
   async #send(delivery: Delivery): Promise<Outcome> {
     const { db } = this.services;
     const { id, chatId, payload } = delivery;
     const place = placeOf(delivery.address, delivery.topic);
-    await this.endStream(id);
-    const mayHavePreview = payload.type === 'answer' && !isPrivate(place);
+    const runId = payload.type === 'question' ? payload.run_id : id;
+    await this.endStream(runId);
+    const mayHavePreview = payload.type !== 'text' && !isPrivate(place);
     return sendDelivery(delivery, {
       messenger: this.messenger,
       caller: { place, priority: 'message', signal: this.#stopping.signal },
-      previewId: mayHavePreview ? previewIdIn(place, await readPreview(db, id)) : undefined,
+      previewId: mayHavePreview ? previewIdIn(place, await readPreview(db, runId)) : undefined,
       save: (progress) => this.#record(chatId, () => saveProgress(db, id, progress)),
     });
   }

@@ -35,6 +35,8 @@ export function startOutbound(services: Services, api: Api): Outbound {
   const drain = new Drain(services, messenger, endStream);
   bus.on('delivery', drain.wake);
   const pickUps = repeat(PICK_UP_MS, pickUp, reportTo(log, 'could not look for runs to show'));
+  // A command that starts or resumes a run says so through the outbox.
+  bus.on('delivery', pickUps.wake);
   registerMenus(api, line).catch((err: unknown) => {
     if (!stopping.signal.aborted) log.warn({ err }, "could not register the bot's menu; commands work without it");
   });
@@ -63,7 +65,7 @@ export function startOutbound(services: Services, api: Api): Outbound {
 
   async function stop(): Promise<void> {
     stopping.abort();
-    bus.off('delivery', drain.wake);
+    bus.off('delivery', drain.wake).off('delivery', pickUps.wake);
     const idle = new Alarm();
     void Promise.all([pickUps.stop(), ...[...streams.keys()].map(endStream), drain.finish()]).then(idle.ring);
     const finished = await idle.wait(LAST_SENDS_MS);

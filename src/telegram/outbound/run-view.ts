@@ -15,6 +15,11 @@ export class RunView {
     this.#retrying = event.type === 'notice' && event.data.code === 'retrying';
     if (event.type === 'text-delta') this.#saying += event.data.text;
     if (event.type === 'text-reset') this.#saying = '';
+    if (event.type === 'question') {
+      // What was said so far is sent with the question.
+      this.#said.length = 0;
+      this.#tools.clear();
+    }
     if (event.type === 'tool-result') this.#tools.delete(event.data.id);
     if (event.type === 'tool-call') {
       this.#said.push(this.#saying);

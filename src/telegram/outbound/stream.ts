@@ -67,6 +67,7 @@ export class Stream {
     for await (const events of followRun(this.services, actor, this.run, undefined, this.#ending.signal)) {
       if (events.at(-1)?.type === 'run-finished') return;
       for (const event of events) this.#view.apply(event);
+      if (events.at(-1)?.type === 'question') this.services.bus.publish('delivery', actor.userId);
       if (events.some(({ type }) => type !== 'run-started')) this.#changed.ring();
     }
   }

@@ -1,0 +1,54 @@
+import { sessionOf } from '../../deliveries/chats.ts';
+import { createCompaction, createRun } from '../../runs/create.ts';
+import { answerQuestion, findQuestion } from '../../runs/questions.ts';
+import { rewindSession } from '../../runs/session-operations.ts';
+import { choiceLabels } from '../question.ts';
+import type { Command, CommandCall } from './command.ts';
+
+function session({ services, actor, chat }: CommandCall): Promise<string> {
+  return sessionOf(services.db, services.config.claudeCli.ownerId, actor, chat);
+}
+
+export const undo: Command = {
+  scope: 'anywhere',
+  async run({ services, actor, chat, words }) {
+    if (!chat.sessionId) return words.failures.nothing_to_undo;
+    await rewindSession(services, actor, chat.sessionId);
+    return words.commands.undone;
+  },
+};
+
+export const compact: Command = {
+  scope: 'anywhere',
+  async run(call) {
+    await createCompaction(call.services, call.actor, await session(call), {
+      origin: 'telegram',
+      chatId: call.chat.id,
+    });
+    return null;
+  },
+};
+
+export const steer: Command = {
+  scope: 'anywhere',
+  async run(call) {
+    const { services, actor, chat, argument: text, words } = call;
+    if (!text) return words.commands.steerUsage;
+    const target = { sessionId: await session(call) };
+    await createRun(services, actor, { target, text, origin: 'telegram', chatId: chat.id, steer: true });
+    return words.commands.steered;
+  },
+};
+
+/** The press of a question's button: its id, and the index of the choice. */
+export const answer: Command = {
+  scope: 'anywhere',
+  async run({ services, actor, chat, argument, words }) {
+    const [id, index] = argument.split(' ');
+    const open = chat.sessionId ? await findQuestion(services.db, chat.sessionId) : undefined;
+    const choice = open?.question.choices[Number(index)];
+    if (!open || open.question.id !== id || choice === undefined) return words.failures.no_question;
+    await answerQuestion(services, actor, open.runId, choice, id);
+    return `✓ ${choiceLabels(open.question, words)[Number(index)]}`;
+  },
+};

@@ -1,0 +1,62 @@
+import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { never, probeTools } from '../support/probe-tools.ts';
+import { startTelegramHango, type TelegramHango } from '../support/telegram.ts';
+
+const { probe, tools } = probeTools();
+let hango: TelegramHango;
+beforeAll(async () => {
+  hango = await startTelegramHango({ tools });
+});
+beforeEach(() => hango.model.reset());
+afterAll(() => hango.stop());
+
+const lastRequest = () => hango.model.requests.at(-1)!;
+const question = {
+  text: 'Two things.',
+  calls: [{ name: 'ask_user', input: { question: 'Tea?', choices: ['Green', 'Black'] } }],
+};
+
+test('a question is answered by typing, and what came before it is said once', async () => {
+  const member = await hango.join();
+  hango.model.queue(question, 'Coffee it is.');
+  const asked = await member.ask('breakfast', 'Tea?');
+  await member.ask('coffee, please', 'Coffee it is.');
+  expect(asked.buttons.map(({ text }) => text)).toEqual(['Green', 'Black']);
+  expect(lastRequest().toolResults[0]?.text).toContain('coffee, please');
+  expect(member.texts().slice(1)).toEqual(['Two things.', 'Tea?', 'Coffee it is.']);
+});
+
+test('in a group, only the person asked can press a button, and only once', async () => {
+  const group = hango.telegram.group();
+  const [asker, other] = [(await hango.join()).in(group), (await hango.join()).in(group)];
+  hango.model.queue({ calls: [{ name: 'pay', input: { text: 'rent' } }] }, 'Paid.');
+  const asked = await asker.ask(`@${hango.telegram.bot.username} pay`, 'May I do this?');
+  other.press(asked, 'Allow');
+  await group.next('for someone else');
+  expect(probe.ran).toEqual([]);
+
+  asker.press(asked, 'Allow');
+  await group.next('Paid.');
+  asker.press(asked, 'Allow');
+  await group.next('no longer open');
+  expect(probe.ran).toEqual(['pay rent']);
+});
+
+test('/undo takes back a turn', async () => {
+  const member = await hango.join();
+  await member.ask('a slip of the tongue', 'ok');
+  await member.ask('/undo', 'taken back');
+  await member.ask('again', 'ok');
+  expect(lastRequest().transcript).not.toContain('slip');
+});
+
+test('/steer redirects an answer, and /compact summarises', async () => {
+  const member = await hango.join();
+  hango.model.queue({ text: ['Going north', '…'], hold: never }, 'Going south.', 'A trip was planned.');
+  member.say('plan a trip');
+  await member.sees('Going north');
+  await member.ask('/steer south instead', 'Going south.');
+  expect(member.texts()).not.toContain('Stopped.');
+  await member.ask('/compact', 'summarised');
+  expect(lastRequest().transcript).toMatch(/Going north[^]*south instead[^]*Going south/);
+});
