@@ -41,10 +41,10 @@ export class Node {
       if (triesLeft === 1) throw error;
       return this.start(triesLeft - 1);
     }
-    void program.exited.then(({ stderr }) => {
+    void program.exited.then(({ code, signal, stderr }) => {
       if (this.#program !== program || !this.url) return;
       this.url = undefined;
-      this.mishaps.push(`a node ended by itself: ${stderr.slice(-600)}`);
+      this.mishaps.push(`a node ended by itself with ${signal ?? code}: ${stderr.slice(-600)}`);
     });
   }
 

@@ -29,7 +29,8 @@ export function refusalFor(error: FastifyError): HangoError | undefined {
       return new HangoError('not_found', 'What this request refers to has just been deleted.', 404);
   }
   if (error.statusCode && error.statusCode < 500) return new HangoError('bad_request', error.message, error.statusCode);
-  if (isOutage(error))
+  // A request whose client has hung up can outlast the drain, and then finds the pool closed.
+  if (isOutage(error) || error.message.startsWith('Cannot use a pool after'))
     return new HangoError('unavailable', 'The database is out of reach. Try again in a moment.', 503);
   return undefined;
 }
