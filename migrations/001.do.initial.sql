@@ -5,6 +5,7 @@
 create table tenants (
   id uuid primary key,
   name text not null,
+  first_admin_id uuid not null,
   monthly_budget_usd numeric
 );
 
@@ -200,6 +201,7 @@ create table runs (
   idempotency_key text,
   request_hash bytea,
   trace_id text not null,
+  trace_url text,
   parent_span_id text,
 
   -- Accepted messages. The first commit of an attempt moves them into the history, on top of `base_id`.

@@ -10,12 +10,12 @@ export function createTenant(
   name: string,
   first: { id?: string | undefined; key?: string | undefined },
 ): Promise<{ admin: Actor; key: string }> {
-  const tenantId = newId();
+  const [tenantId, adminId] = [newId(), first.id ?? newId()];
   return db.transaction(async (tx) => {
     await tx.rows(sql`
-      with tenant as (insert into tenants (id, name) values (${tenantId}, ${name}))
+      with tenant as (insert into tenants (id, name, first_admin_id) values (${tenantId}, ${name}, ${adminId}))
       insert into spaces (id, tenant_id, kind) values (${tenantId}, ${tenantId}, 'household')`);
-    const user = await insertUser(tx, tenantId, { name: 'Admin', role: 'admin' }, first.id);
+    const user = await insertUser(tx, tenantId, { name: 'Admin', role: 'admin' }, adminId);
     const { id, role, timezone, language } = user;
     const admin: Actor = { tenantId, userId: id, spaceId: id, role, name: user.name, timezone, language };
     const { key } = await issueKey(tx, admin, id, { name: 'first key', key: first.key });
@@ -26,5 +26,16 @@ export function createTenant(
 /** Call it in a transaction: it holds off other nodes that start on the same empty database. */
 export async function hasTenants(tx: Db): Promise<boolean> {
   await tx.rows(sql`select pg_advisory_xact_lock(hashtext('hango first start'))`);
-  return (await tx.rows(sql`select from tenants order by id limit 1`)).length > 0;
+  return (await tenantIds(tx)).length > 0;
+}
+
+export async function tenantIds(db: Db): Promise<string[]> {
+  return (await db.rows<{ id: string }>(sql`select id from tenants order by id`)).map(({ id }) => id);
+}
+
+/** The person that the first start made. Nobody takes their place if they are removed or step down. */
+export async function firstAdminId(db: Db): Promise<string | undefined> {
+  const [admin] = await db.rows<{ id: string }>(sql`
+    select id from users where role = 'admin' and id = (select first_admin_id from tenants order by id limit 1)`);
+  return admin?.id;
 }

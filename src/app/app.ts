@@ -1,5 +1,6 @@
 import { codeOf, HangoError } from '../common/errors.ts';
 import type { Config } from '../config/config.ts';
+import { exportsTraces } from '../config/telemetry.ts';
 import { Bus } from '../db/bus.ts';
 import { startCluster } from '../db/cluster.ts';
 import { openDatabase } from '../db/database.ts';
@@ -7,7 +8,9 @@ import { migrate } from '../db/migrate.ts';
 import type { Api } from '../http/schemas.ts';
 import { buildApi } from '../http/server.ts';
 import type { Workshop } from '../runs/attempt.ts';
+import { contentRule } from '../runs/content-rule.ts';
 import { LiveRuns } from '../runs/live.ts';
+import { observeQueues } from '../runs/run-telemetry.ts';
 import { Scheduler } from '../runs/scheduler.ts';
 import type { Services } from '../runs/services.ts';
 import type { Tool } from '../runs/tool.ts';
@@ -48,12 +51,14 @@ export async function startApp(config: Config, log: Log, tools: readonly Tool[] 
       await part().catch((err: unknown) => log.error({ err }, 'a part did not stop cleanly'));
   };
   try {
+    defer(await startTelemetry(config, log));
     const services = await connect(config, log, defer);
+    observeQueues(services.db);
     const catalog = new ToolCatalog(tools);
     const cli = await loadClaudeCli(services);
     defer(async () => cli?.close());
     defer(startHousekeeping(services, cli));
-    const workshop = await equip(services, catalog, cli);
+    const workshop = await equip(services, catalog);
     const telegram = await loadTelegram(services);
     const api = await buildApi(services, {
       catalog,
@@ -64,6 +69,9 @@ export async function startApp(config: Config, log: Log, tools: readonly Tool[] 
     defer(() => api.close());
     // Last of all that can fail, so that the first key is made only by a start that goes on to show it.
     const first = await seed(services.db, config);
+    services.contentLevel = await contentRule(services.db, config);
+    const { ownerId } = config.claudeCli;
+    if (cli && ownerId) workshop.runtimes.claude_cli = cli.serve(services, ownerId);
     const scheduler = new Scheduler(services, workshop);
     telegram?.start();
     // Answers go on being sent while the scheduler drains, but no more messages are taken.
@@ -75,6 +83,11 @@ export async function startApp(config: Config, log: Log, tools: readonly Tool[] 
     await stop();
     throw error;
   }
+}
+
+async function startTelemetry({ telemetry, env }: Config, log: Log): Promise<() => Promise<unknown>> {
+  if (!exportsTraces(telemetry) && !telemetry.otlpMetrics) return async () => {};
+  return (await import('../telemetry/exporters.ts')).startExporters(telemetry, env, log);
 }
 
 async function connect(config: Config, log: Log, defer: Defer): Promise<Services> {
@@ -90,17 +103,16 @@ async function connect(config: Config, log: Log, defer: Defer): Promise<Services
   const bus = new Bus(url, log);
   defer(() => bus.close());
   await bus.connect();
-  const services = { config, db, bus, live: new LiveRuns(), log };
+  const services: Services = { config, db, bus, live: new LiveRuns(), log, contentLevel: () => 'none' };
   if (config.databaseUrl === undefined) defer(startDailyBackup(services, url));
   return services;
 }
 
-async function equip({ config, db }: Services, catalog: ToolCatalog, cli: ClaudeCli | undefined): Promise<Workshop> {
+async function equip({ config, db }: Services, catalog: ToolCatalog): Promise<Workshop> {
   const prices = new Prices(config.prices);
   await repriceEstimates(db, prices);
   const runtimes = {
     main: createLoopRuntime({ anthropic: createAnthropicProvider(config) }, config.runs.compactTokens),
-    claude_cli: cli?.runtime,
   };
   return { runtimes, openToolbox: catalog.open, histories: new Histories(db), prices };
 }

@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { tenantIds } from '../accounts/tenants.ts';
 import { type Repeater, repeat } from '../common/repeat.ts';
 import { backupFolder, PARTIAL, writeBackup } from '../db/backup.ts';
-import { reportTo, sql } from '../db/database.ts';
+import { reportTo } from '../db/database.ts';
 import { settleMatters, tellAdminsOnce } from '../deliveries/outbox.ts';
 import type { Services } from '../runs/services.ts';
 
@@ -44,8 +45,7 @@ export async function backUpIfDue(services: Services, url: string, signal: Abort
   } catch (err) {
     if (signal.aborted) return;
     log.warn({ err }, 'the daily backup failed');
-    for (const { id } of await db.rows<{ id: string }>(sql`select id from tenants`))
-      await tellAdminsOnce(services, id, MATTER, (words) => words.alerts[MATTER]);
+    for (const id of await tenantIds(db)) await tellAdminsOnce(services, id, MATTER, (words) => words.alerts[MATTER]);
     return;
   }
   await settleMatters(db, [MATTER]);

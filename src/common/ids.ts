@@ -1,4 +1,4 @@
-import { createHash, randomBytes, randomUUID } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import { v7 } from 'uuid';
 
 /** Later ids sort after earlier ones. */
@@ -13,11 +13,6 @@ export function firstIdAt(time: Date): string {
 
 export function newSecret(): string {
   return randomBytes(32).toString('base64url');
-}
-
-/** 32 random hex digits, as a trace id is written. */
-export function randomHex(): string {
-  return randomUUID().replaceAll('-', '');
 }
 
 export function sha256(data: string | Buffer): Buffer {

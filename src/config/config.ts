@@ -2,6 +2,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
 import { HangoError } from '../common/errors.ts';
+import { type TelemetryConfig, telemetryConfig, telemetrySettings } from './telemetry.ts';
 import * as value from './values.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -43,6 +44,8 @@ export const settings = z.object({
     .string()
     .regex(/^\S+$/, 'must be the name of a model, such as whisper-1')
     .default('whisper-1'),
+
+  ...telemetrySettings.shape,
 
   HANGO_CLAUDE_CLI_ENABLED: value.flag.default(false),
   HANGO_CLAUDE_CLI_OWNER_USER_ID: value.uuid.optional(),
@@ -109,6 +112,7 @@ export interface Config {
   monthlyBudgetUsd: number;
   runs: RunLimits;
   telegram: { token: string | undefined; apiRoot: string };
+  telemetry: TelemetryConfig;
   claudeCli: ClaudeCliConfig;
 }
 
@@ -127,6 +131,9 @@ export function parseConfig(env: Environment): Config {
     set.OPENAI_API_KEY || set.OPENAI_BASE_URL
       ? { baseUrl: set.OPENAI_BASE_URL ?? 'https://api.openai.com/v1', apiKey: set.OPENAI_API_KEY }
       : undefined;
+  if (Boolean(set.LANGFUSE_PUBLIC_KEY) !== Boolean(set.LANGFUSE_SECRET_KEY)) {
+    throw invalid(['LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY go together: set both, or neither.']);
+  }
   const dataDir = value.path(set.HANGO_DATA_DIR ?? defaultDataDir(env));
   return {
     env,
@@ -152,6 +159,7 @@ export function parseConfig(env: Environment): Config {
       drainMs: set.HANGO_DRAIN_TIMEOUT,
     },
     telegram: { token: set.HANGO_TELEGRAM_TOKEN, apiRoot: set.HANGO_TELEGRAM_API_ROOT },
+    telemetry: telemetryConfig(set),
     claudeCli: {
       ownerId: (set.HANGO_CLAUDE_CLI_ENABLED && set.HANGO_CLAUDE_CLI_OWNER_USER_ID) || null,
       serve: set.HANGO_CLAUDE_CLI_SERVE,

@@ -16,6 +16,8 @@ interface Topics {
   delivery: [userId: string];
   /** A session or a person that has been deleted. */
   deletion: [id: string];
+  /** A session of the subscription's owner in which a run is likely soon. */
+  session: [id: string];
 }
 
 const CHANNEL = 'hango';

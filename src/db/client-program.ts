@@ -2,8 +2,9 @@ import { spawn } from 'node:child_process';
 import { basename } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import pg from 'pg';
-import { codeOf, HangoError, messageOf } from '../common/errors.ts';
+import { HangoError } from '../common/errors.ts';
 import type { Environment } from '../config/config.ts';
+import { connect } from './migrate.ts';
 
 /** A database to work on, with the environment in which PostgreSQL's programs are looked for. */
 export interface Target {
@@ -73,21 +74,12 @@ interface Survey {
 
 /** What is at `url`, without changing it. */
 export async function survey(url: string): Promise<Survey> {
-  const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: 10_000 });
-  client.on('error', () => {});
+  const client = await connect(url);
   try {
-    await client.connect();
     const { rows } = await client.query<Survey>(`select current_setting('server_version_num')::int / 10000 as major,
       current_setting('server_encoding') as encoding, exists (${OWN_TABLES}) as "hasTables",
       to_regclass('hango_migrations') is not null as "isHango", ${IS_SERVED} as "isServed"`);
     return rows[0] as Survey;
-  } catch (error) {
-    // A network error's message names the host, which in a mistyped URL is a piece of the password.
-    const cause = error instanceof pg.DatabaseError ? error.message : (codeOf(error) ?? messageOf(error));
-    throw new HangoError(
-      'database_unreachable',
-      `Cannot connect to the database (${cause}). Check that it is running, and DATABASE_URL if that is set.`,
-    );
   } finally {
     await client.end();
   }

@@ -35,7 +35,8 @@ interface Server {
   migrated: boolean;
 }
 
-async function connect(url: string): Promise<pg.Client> {
+/** A connection of its own. Throws `database_unreachable` with the remedy. */
+export async function connect(url: string): Promise<pg.Client> {
   try {
     const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: 10_000, application_name: 'hango' });
     // A broken connection also fails its query, which is where it is handled.
@@ -67,9 +68,13 @@ export function checkServer({ major, encoding }: Pick<Server, 'major' | 'encodin
   }
 }
 
+export function latestVersion(): number {
+  return Math.max(0, ...readdirSync(MIGRATIONS).map((file) => Number.parseInt(file, 10) || 0));
+}
+
 /** Throws when a later release has migrated the database. */
 async function isCurrent(client: pg.Client): Promise<boolean> {
-  const latest = Math.max(0, ...readdirSync(MIGRATIONS).map((file) => Number.parseInt(file, 10) || 0));
+  const latest = latestVersion();
   const { rows } = await client.query<{ version: number }>(`select max(version)::int as version from ${VERSION_TABLE}`);
   const version = rows[0]?.version ?? 0;
   if (version <= latest) return version === latest;

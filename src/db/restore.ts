@@ -1,4 +1,3 @@
-import { readdirSync } from 'node:fs';
 import { devNull } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -7,8 +6,7 @@ import { HangoError, messageOf } from '../common/errors.ts';
 import type { Environment } from '../config/config.ts';
 import { findClients, OLDEST_MAJOR } from './binaries.ts';
 import { IS_SERVED, OWN_TABLES, startClient, type Target } from './client-program.ts';
-
-const MIGRATIONS = new URL('../../migrations/', import.meta.url);
+import { latestVersion } from './migrate.ts';
 
 /** It looks for nodes once it holds every table, so none can have started unseen. */
 const CLEAR = `do $$ declare name text; begin
@@ -47,7 +45,7 @@ export async function checkBackup(file: string, env: Environment, signal: AbortS
   if (version === 0) {
     throw new HangoError('bad_backup', `${file} is a dump of something else. Use a file from \`hango backup\`.`);
   }
-  const known = Math.max(...readdirSync(MIGRATIONS).map((name) => Number.parseInt(name, 10) || 0));
+  const known = latestVersion();
   if (version > known) {
     throw new HangoError(
       'database_too_new',

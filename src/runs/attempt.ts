@@ -3,16 +3,16 @@ import type { Failure } from '../common/errors.ts';
 import { throughOutage } from '../db/database.ts';
 import { readAttachment } from '../sessions/attachments.ts';
 import type { Histories } from '../sessions/history.ts';
-import { unansweredCalls } from '../sessions/message.ts';
+import { type Message, unansweredCalls } from '../sessions/message.ts';
 import type { Log } from '../telemetry/log.ts';
 import { budgetRefusal, readBudget } from '../usage/budget.ts';
 import type { Prices } from '../usage/prices.ts';
 import { answerCalls } from './answer-calls.ts';
+import { AttemptTrace } from './attempt-trace.ts';
 import type { Claim } from './claim.ts';
 import type { Ending } from './commit.ts';
 import { compact } from './compaction.ts';
 import { fallBack } from './fallback.ts';
-import { observeAttempt, observeAttemptEnd } from './instruments.ts';
 import { Journal } from './journal.ts';
 import { RunLostError } from './leases.ts';
 import { RunRecorder } from './recorder.ts';
@@ -80,22 +80,23 @@ export class Attempt {
   /** Resolves to the run as it was left, or to null if it was lost. Never rejects. */
   async play(): Promise<Run | null> {
     const { claim, services, workshop } = this;
-    const span = observeAttempt(claim);
+    const trace = new AttemptTrace(claim, services.contentLevel(claim.actor));
     const deadline = setTimeout(
       () => this.interrupt('deadline'),
       Math.max(0, services.config.runs.deadlineMs - claim.elapsedMs),
     );
     let left: Run | null = null;
     let journal: Journal | undefined;
+    let history: Message[] = [];
     try {
-      const history = await throughOutage(this.#abandon.signal, () => workshop.histories.take(claim.headId));
+      history = await throughOutage(this.#abandon.signal, () => workshop.histories.take(claim.headId));
       journal = new Journal(services, claim, {
         progress: (ending) => recorder.progress(ending),
         batchMs: this.batchMs,
         lost: (error) => this.#lose(error),
         abandoned: this.#abandon.signal,
       });
-      const recorder: RunRecorder = new RunRecorder(claim, history, journal, workshop.prices, span);
+      const recorder: RunRecorder = new RunRecorder(claim, history, journal, workshop.prices, trace);
       recorder.begin();
       const ending = await this.#reachEnding(recorder);
       if ('stopReason' in ending) recorder.settle();
@@ -107,7 +108,7 @@ export class Attempt {
       await journal?.end(null);
     }
     clearTimeout(deadline);
-    observeAttemptEnd(span, claim, left);
+    trace.end(left, history);
     this.#log[left?.error ? 'warn' : 'info'](
       { status: left?.status ?? 'lost', attempt: claim.attempt, error: left?.error?.code },
       'run',
@@ -125,6 +126,7 @@ export class Attempt {
     if (lane !== claim.lane) return { status: 'queued', lane };
 
     const outcome = await this.#playTurn(recorder).catch((err: unknown): Outcome => {
+      if (err instanceof RunLostError) this.abandon();
       if (this.#turn.signal.aborted) return { status: 'interrupted' };
       this.#log.error({ err }, 'the runtime threw');
       return { status: 'failed', error: INTERNAL };
@@ -191,8 +193,8 @@ export class Attempt {
   #tracked(tools: Toolbox): Toolbox {
     return {
       specs: tools.specs,
-      call: (call) => {
-        const outcome = tools.call(call).finally(() => this.#calls.delete(outcome));
+      call: (call, native) => {
+        const outcome = tools.call(call, native).finally(() => this.#calls.delete(outcome));
         this.#calls.add(outcome);
         return outcome;
       },

@@ -1,6 +1,7 @@
 import { type Actor, inSpaceOf } from '../accounts/actor.ts';
 import { sql } from '../db/database.ts';
 import { getRun, type Lane, RUN, type Run } from './run.ts';
+import { ENDED, type Ended, observeEnd } from './run-telemetry.ts';
 import type { Services } from './services.ts';
 
 /** queued or waiting → cancelled. A running run is told to stop and ends itself; a finished one stays as it is. */
@@ -10,16 +11,17 @@ export async function cancelRun(
   id: string,
   reason: 'cancelled' | 'steered' = 'cancelled',
 ): Promise<Run> {
-  const [changed] = await db.rows<Run & { lane: Lane }>(sql`
+  const [changed] = await db.rows<Run & { lane: Lane; ended: Ended | null }>(sql`
     update runs set cancel_requested = true,
       status = case when status = 'running' then status else 'cancelled' end,
       stop_reason = ${reason},
       finished_at = case when status <> 'running' then now() end
     where id = ${id} and ${inSpaceOf(actor, 'runs')} and finished_at is null
-    returning ${RUN}, lane`);
+    returning ${RUN}, lane, ${ENDED}`);
   if (!changed) return getRun(db, actor, id);
-  const { lane, ...run } = changed;
+  const { lane, ended, ...run } = changed;
   db.afterCommit(() => {
+    if (ended) observeEnd(ended);
     bus.publish(run.status === 'running' ? 'cancel' : 'run', id);
     bus.publish('queue', lane);
   });

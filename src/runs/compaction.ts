@@ -66,6 +66,7 @@ function aside(recorder: Recorder, add: (role: Message['role'], content: Block[]
     resetText: ignore,
     cliHolds: ignore,
     summary: ignore,
+    activity: ignore,
     notice: (code, message) => recorder.notice(code, message),
     openSpan: (name, attributes) => recorder.openSpan(name, attributes),
     cliUsage: (turns, cost) => recorder.cliUsage(turns, cost),

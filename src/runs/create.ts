@@ -4,7 +4,7 @@ import type { Agent } from '../agents/agent.ts';
 import { agentJson, getAgent, visibleTo } from '../agents/agents.ts';
 import { mayUseProvider, providerNotAllowed } from '../agents/owner-rule.ts';
 import { HangoError, notFound } from '../common/errors.ts';
-import { newId, randomHex, sha256 } from '../common/ids.ts';
+import { newId, sha256 } from '../common/ids.ts';
 import { localTime } from '../common/time.ts';
 import { type Db, empty, isUniqueViolation, json, sql } from '../db/database.ts';
 import {
@@ -16,6 +16,7 @@ import {
 } from '../sessions/attachments.ts';
 import type { Block } from '../sessions/message.ts';
 import { insertSession } from '../sessions/sessions.ts';
+import { newTraceId, type SpanIds } from '../telemetry/span.ts';
 import { interruptTurn } from './cancel.ts';
 import { laneOf, NO_USAGE, type Origin, RUN, type Run } from './run.ts';
 import type { Services } from './services.ts';
@@ -36,6 +37,10 @@ export interface RunRequest {
   chatId?: string;
   /** Interrupts the session's turn in progress. */
   steer?: boolean;
+  /** The caller's span, whose trace the run joins. */
+  traceParent?: SpanIds | undefined;
+  /** When the message reached hango, if work was done on it since. */
+  receivedAt?: Date;
   idempotencyKey?: string | undefined;
 }
 
@@ -120,7 +125,9 @@ async function enqueue(
   agent: Agent,
   input: Input | null,
 ): Promise<Run> {
-  const { target, origin, chatId = null, idempotencyKey = null } = request;
+  const { target, origin, traceParent, chatId = null, idempotencyKey = null } = request;
+  const traceId = traceParent?.traceId ?? newTraceId();
+  const traceUrl = config.telemetry.langfuse ? `${config.telemetry.langfuse.baseUrl}/trace/${traceId}` : null;
   const lane = laneOf(agent.provider);
   const sessionId = 'sessionId' in target ? target.sessionId : newId();
   const [run] = await db.rows<Run>(sql`
@@ -132,9 +139,10 @@ async function enqueue(
       from runs where status = 'queued' and created_by = ${actor.userId} having count(*) < ${config.runs.maxQueued}
     ) ${'agentId' in target ? sql`, session as (${insertSession(actor, sessionId, agent.id, sql`exists (table admitted)`)})` : empty}
     insert into runs (id, tenant_id, space_id, session_id, created_by, origin, chat_id, kind, lane, round, inputs, usage,
-      trace_id, idempotency_key, request_hash)
+      created_at, trace_id, trace_url, parent_span_id, idempotency_key, request_hash)
     select ${newId()}, ${actor.tenantId}, ${actor.spaceId}, ${sessionId}, ${actor.userId}, ${origin}, ${chatId},
-      ${input ? 'turn' : 'compaction'}, ${lane}, round, ${json(input ? [input] : [])}, ${json(NO_USAGE)}, ${randomHex()},
+      ${input ? 'turn' : 'compaction'}, ${lane}, round, ${json(input ? [input] : [])}, ${json(NO_USAGE)}, coalesce(${request.receivedAt ?? null}, now()),
+      ${traceId}, ${traceUrl}, ${traceParent?.spanId ?? null},
       ${idempotencyKey}, ${idempotencyKey && hashOf(request)}
     from admitted returning ${RUN}`);
   if (!run) {

@@ -1,13 +1,30 @@
 import { type Db, json, type Sql, sql } from '../db/database.ts';
+import type { ToolCallBlock } from '../sessions/message.ts';
 import type { Fence } from './leases.ts';
 import type { Question, Run } from './run.ts';
+import type { ToolResult } from './tool.ts';
+
+type CallData = Omit<ToolCallBlock, 'type'>;
+type ResultData = { id: string; name: string; text: string; is_error: boolean; diff?: string };
+
+export function resultData({ id, name }: CallData, { text, isError, diff }: ToolResult): ResultData {
+  return { id, name, text, is_error: isError, ...(diff && { diff }) };
+}
+
+/** What a subagent does. Its id is that of the call that started it. */
+export type Activity =
+  | { type: 'subagent-started'; data: { id: string; description: string } }
+  | { type: 'subagent-tool-call'; data: CallData & { subagent_id: string } }
+  | { type: 'subagent-tool-result'; data: ResultData & { subagent_id: string } }
+  | { type: 'subagent-finished'; data: { id: string; status: string; report: string } };
 
 /** What an attempt reports. A bare string is a text delta: there are so many that they are kept lean. */
 export type Report =
   | string
   | { type: 'text-reset'; data: object }
-  | { type: 'tool-call'; data: { id: string; name: string; input: unknown } }
-  | { type: 'tool-result'; data: { id: string; name: string; text: string; is_error: boolean } }
+  | { type: 'tool-call'; data: CallData }
+  | { type: 'tool-result'; data: ResultData }
+  | Activity
   | { type: 'question'; data: Question }
   | { type: 'notice'; data: { code: string; message: string } };
 

@@ -2,6 +2,7 @@ import type { Failure } from '../common/errors.ts';
 import { nodeIsGone } from '../db/bus.ts';
 import { type Db, json, raw, type Sql, sql } from '../db/database.ts';
 import type { Lane } from './run.ts';
+import { ENDED, type Ended } from './run-telemetry.ts';
 
 export const RENEW_MS = 750;
 /** Four renewals long: short enough for a takeover within five seconds. */
@@ -50,6 +51,7 @@ interface Renewed extends Fence {
 export interface Reclaimed {
   id: string;
   lane: Lane;
+  ended: Ended | null;
 }
 
 /** Extends the leases of `held`, and returns those that are still theirs. A row that is being written is left for next time. */
@@ -94,5 +96,5 @@ function takeBack(db: Db, which: Sql, crashed: Sql): Promise<Reclaimed[]> {
       error = case when ${spent} then ${json(CRASHED)}::jsonb end,
       finished_at = case when ${spent} then now() end
     from taken where runs.id = taken.id and runs.id = any(array(select id from taken))
-    returning runs.id, lane`);
+    returning runs.id, lane, ${ENDED}`);
 }

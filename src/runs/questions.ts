@@ -2,12 +2,15 @@ import { type Actor, inSpaceOf } from '../accounts/actor.ts';
 import { type Failure, HangoError } from '../common/errors.ts';
 import { type Db, json, sql } from '../db/database.ts';
 import { getRun, type Lane, type Question, RUN, type Run } from './run.ts';
+import { ENDED, type Ended, observeEnd } from './run-telemetry.ts';
 import type { Services } from './services.ts';
 
 /** The latest answer that a run got. It holds for one call, with exactly these arguments. */
 export interface Answer {
   callId: string;
   fingerprint: string;
+  /** The question's text. */
+  asked: string;
   text: string;
 }
 
@@ -29,7 +32,8 @@ export async function answerQuestion(
 ): Promise<Run> {
   const [answered] = await db.rows<Run & { lane: Lane }>(sql`
     update runs set status = 'queued', queued_at = now(), question = null,
-      answer = jsonb_build_object('callId', question -> 'call_id', 'fingerprint', question -> 'fingerprint', 'text', ${text}::text)
+      answer = jsonb_build_object('callId', question -> 'call_id', 'fingerprint', question -> 'fingerprint',
+        'asked', question -> 'text', 'text', ${text}::text)
     where id = ${runId} and ${inSpaceOf(actor, 'runs')} and created_by = ${actor.userId} and status = 'waiting'
       and question ->> 'id' = coalesce(${questionId ?? null}, question ->> 'id')
     returning ${RUN}, lane`);
@@ -58,11 +62,12 @@ export async function findQuestion(
 
 /** waiting → failed */
 export async function expireQuestions({ db, bus }: Services): Promise<void> {
-  const expired = await db.rows<{ id: string; lane: Lane }>(sql`
+  const expired = await db.rows<{ ended: Ended }>(sql`
     update runs set status = 'failed', stop_reason = 'error', error = ${json(EXPIRED)}, finished_at = now()
-    where status = 'waiting' and (question ->> 'expires_at')::timestamptz < now() returning id, lane`);
-  for (const { id, lane } of expired) {
-    bus.publish('run', id);
-    bus.publish('queue', lane);
+    where status = 'waiting' and (question ->> 'expires_at')::timestamptz < now() returning ${ENDED}`);
+  for (const { ended } of expired) {
+    observeEnd(ended);
+    bus.publish('run', ended.id);
+    bus.publish('queue', ended.lane);
   }
 }

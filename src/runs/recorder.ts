@@ -6,9 +6,10 @@ import { type Block, callsOf, type Message, type ToolCallBlock, textOf, unanswer
 import type { Span } from '../telemetry/span.ts';
 import { type Prices, roundUsd } from '../usage/prices.ts';
 import { tokenColumns } from '../usage/tokens.ts';
+import type { AttemptTrace } from './attempt-trace.ts';
 import type { Claim } from './claim.ts';
 import type { Ending, Progress } from './commit.ts';
-import { observeGeneration } from './instruments.ts';
+import { type Activity, resultData } from './events.ts';
 import type { Journal } from './journal.ts';
 import type { PendingQuestion } from './questions.ts';
 import type { RunUsage } from './run.ts';
@@ -25,8 +26,6 @@ const SPOILERS = ['input_refused', 'context_too_long'];
 
 /** Keeps an attempt's history, output and usage, and hands each change to the journal. */
 export class RunRecorder implements Recorder {
-  /** The span under which generations and tool calls go. */
-  span: Span;
   #iterations: number;
   /** Whether the last thing recorded is a whole answer. */
   answered = false;
@@ -44,9 +43,8 @@ export class RunRecorder implements Recorder {
     readonly history: Message[],
     private readonly journal: Journal,
     private readonly prices: Prices,
-    span: Span,
+    readonly trace: AttemptTrace,
   ) {
-    this.span = span;
     this.#iterations = claim.iterations;
     this.#baseId = claim.baseId;
     this.#output = claim.output;
@@ -79,6 +77,10 @@ export class RunRecorder implements Recorder {
     this.journal.report({ type: 'notice', data: { code, message } });
   }
 
+  activity(activity: Activity): void {
+    this.journal.reportOnceStored(activity);
+  }
+
   generation(generation: Generation): void {
     this.#bill(generation);
     if (!generation.content) return;
@@ -99,13 +101,9 @@ export class RunRecorder implements Recorder {
   }
 
   toolResult(call: ToolCallBlock, result: ToolResult): void {
-    const { id, name } = call;
-    if (!unansweredCalls(this.history).some((open) => open.id === clean(id))) return;
+    if (!unansweredCalls(this.history).some((open) => open.id === clean(call.id))) return;
     this.#appendResult(call, result);
-    this.journal.reportOnceStored({
-      type: 'tool-result',
-      data: { id, name, text: result.text, is_error: result.isError },
-    });
+    this.journal.reportOnceStored({ type: 'tool-result', data: resultData(call, result) });
   }
 
   summary(content: Block[]): void {
@@ -131,8 +129,8 @@ export class RunRecorder implements Recorder {
   }
 
   openSpan(name: string, attributes: Attributes): Span {
-    this.span = this.span.child(name, attributes);
-    return this.span;
+    this.trace.current = this.trace.current.child(name, attributes);
+    return this.trace.current;
   }
 
   cliHolds(cliSessionId: string | null): void {
@@ -194,7 +192,7 @@ export class RunRecorder implements Recorder {
       cost_usd: cost.usd,
       estimated: cost.estimated,
     });
-    observeGeneration(this.span, generation, cost);
+    this.trace.generation(generation, cost, this.history);
   }
 
   #appendAnswer(content: Block[], contextTokens: number | null = null): void {
@@ -204,8 +202,9 @@ export class RunRecorder implements Recorder {
     this.#append('assistant', content, { contextTokens });
   }
 
-  #appendResult({ id, name }: ToolCallBlock, { text, isError }: ToolResult): void {
-    this.#append('tool', [cleanValue({ type: 'tool_result', call_id: id, name, text, is_error: isError })]);
+  #appendResult(call: ToolCallBlock, result: ToolResult): void {
+    const { id, ...data } = resultData(call, result);
+    this.#append('tool', [cleanValue({ type: 'tool_result', call_id: id, ...data })]);
   }
 
   #append(role: Message['role'], content: Block[], fields: Partial<Message> = {}): void {

@@ -44,6 +44,7 @@ export const runSchema = z.object({
   error: z.object({ code: z.string(), message: z.string() }).nullable(),
   question: question.nullable().describe('What a waiting run needs answered.'),
   trace_id: z.string(),
+  trace_url: z.string().nullable().describe('Its trace in Langfuse.'),
   created_at: z.date(),
   finished_at: z.date().nullable(),
 });
@@ -63,7 +64,7 @@ export const NO_USAGE: RunUsage = {
 };
 
 /** The columns of a `Run`. */
-export const RUN: Sql = sql`id, session_id, status, output, stop_reason, iterations, usage, error, trace_id, created_at,
+export const RUN: Sql = sql`id, session_id, status, output, stop_reason, iterations, usage, error, trace_id, trace_url, created_at,
   finished_at, case when status = 'waiting' then question - 'fingerprint' end as question`;
 
 export async function getRun(db: Db, actor: Actor, id: string): Promise<Run> {

@@ -6,6 +6,7 @@ import type { CliState } from '../sessions/sessions.ts';
 import type { Log } from '../telemetry/log.ts';
 import type { Span } from '../telemetry/span.ts';
 import type { Tokens } from '../usage/tokens.ts';
+import type { Activity } from './events.ts';
 import type { Toolbox, ToolResult } from './tool.ts';
 
 /** Plays one attempt of a run. Expected failures are returned; a throw fails the run as `internal_error`. */
@@ -64,6 +65,7 @@ export interface Recorder {
   /** Discards the text since the last generation with content. */
   resetText(): void;
   notice(code: string, message: string): void;
+  activity(activity: Activity): void;
   /** With content, this is one iteration and one assistant message. */
   generation(generation: Generation): void;
   /** Ignored unless the call is still unanswered. */

@@ -15,6 +15,7 @@ import {
   SUSPECT_CRASHES,
 } from './leases.ts';
 import type { Lane } from './run.ts';
+import { observeEnd } from './run-telemetry.ts';
 import type { Services } from './services.ts';
 
 /** The sweep behind the hints. */
@@ -151,7 +152,8 @@ export class Scheduler {
 
   #announce(runs: Reclaimed[]): void {
     const { bus, log } = this.services;
-    for (const { id, lane } of runs) {
+    for (const { id, lane, ended } of runs) {
+      if (ended) observeEnd(ended);
       log.warn({ run_id: id }, 'took over a run whose node had stopped');
       bus.publish('run', id);
       bus.publish('queue', lane);

@@ -1,9 +1,15 @@
 import type { Actor } from '../accounts/actor.ts';
 import { HangoError } from '../common/errors.ts';
 import { type Db, sql } from '../db/database.ts';
+import { undoEdits } from '../sessions/file-edits.ts';
 import { type Link, pathTo } from '../sessions/history.ts';
 import { getSession, insertFork, moveHead, type Session } from '../sessions/sessions.ts';
 import type { Services } from './services.ts';
+
+/** Tells whichever node runs Claude Code that a new session may soon need a process. */
+export function expectRun({ config, db, bus }: Services, actor: Actor, sessionId: string): void {
+  if (actor.spaceId === config.claudeCli.ownerId) db.afterCommit(() => bus.publish('session', sessionId));
+}
 
 // Each of these only moves or copies a pointer. No message is deleted, and a runtime sees the change in its history.
 
@@ -16,12 +22,20 @@ export function forkSession({ db }: Services, actor: Actor, id: string, messageI
   });
 }
 
-/** Makes `messageId` the last message. Without one, takes back the person's last turn. */
-export function rewindSession({ db }: Services, actor: Actor, id: string, messageId?: string): Promise<Session> {
+/** Makes `messageId` the last message. Without one, takes back the person's last turn. File edits are undone too. */
+export function rewindSession(
+  { db, config }: Services,
+  actor: Actor,
+  id: string,
+  messageId?: string,
+): Promise<Session> {
   return whileIdle(db, actor, id, async (tx, { head_id }) => {
     const path = await pathTo(tx, head_id);
     const kept = messageId ? indexIn(path, messageId) + 1 : lastTurnIn(path);
-    return moveHead(tx, id, path[kept - 1]?.id ?? null);
+    const session = await moveHead(tx, id, path[kept - 1]?.id ?? null);
+    const dropped = path.slice(kept).map((message) => message.id);
+    await undoEdits(tx, dropped, config.claudeCli.serve);
+    return session;
   });
 }
 

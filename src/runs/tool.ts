@@ -15,9 +15,11 @@ export interface Tool<Input = unknown> {
    */
   effect: 'none' | 'database' | 'outside';
   /** The person is asked before each call. */
-  needsApproval?: boolean;
-  /** Returns the text for the model. A `HangoError` becomes an error result with its message. */
-  run(input: Input, context: ToolContext): Promise<string | typeof SUSPEND>;
+  needsApproval?: boolean | ((context: ToolContext) => Promise<boolean>);
+  /** Claude Code runs it, within its own limits of time and size. */
+  native?: boolean;
+  /** Returns the text for the model, or a whole result. A `HangoError` becomes an error result with its message. */
+  run(input: Input, context: ToolContext): Promise<string | ToolResult | typeof SUSPEND>;
 }
 
 /** What a tool returns when its result will come later. The run waits, and the next attempt calls the tool again. */
@@ -45,6 +47,8 @@ export interface ToolSpec {
 export interface ToolResult {
   text: string;
   isError: boolean;
+  /** For a file edit: what changed, as a unified diff. It is for people; no model is shown it. */
+  diff?: string | undefined;
 }
 
 /** `suspended`: the result comes later, and the runtime must end the attempt as suspended. */
@@ -55,7 +59,8 @@ export interface Toolbox {
   specs: readonly ToolSpec[];
   /**
    * Commits what has been recorded, so record the call's assistant message first. Unknown tools, bad arguments
-   * and failures are error results. Rejects only after the turn's signal has aborted.
+   * and failures are error results. Rejects only after the turn's signal has aborted. For one of Claude Code's
+   * own tools, `native` is what runs it.
    */
-  call(call: ToolCallBlock): Promise<ToolOutcome>;
+  call(call: ToolCallBlock, native?: Tool): Promise<ToolOutcome>;
 }

@@ -17,5 +17,9 @@ async function standardError(): Promise<DestinationStream> {
 /** Leaves out an error's other fields, where libraries keep rows, requests and URLs. */
 function describeError(error: unknown): object {
   if (!(error instanceof Error)) return { type: typeof error };
-  return { type: error.name, code: codeOf(error), stack: error.stack };
+  const code = codeOf(error);
+  // A parser's complaint quotes its input, as do PostgreSQL's data exceptions.
+  const quotesInput = error instanceof SyntaxError || error.name === 'ZodError' || code?.startsWith('22');
+  const frames = error.stack?.split('\n').filter((line) => line.startsWith('    at '));
+  return { type: error.name, code, message: quotesInput ? undefined : error.message, stack: frames?.join('\n') };
 }

@@ -1,9 +1,15 @@
-import { type Counter, type Gauge, type Histogram, metrics as registry, type UpDownCounter } from '@opentelemetry/api';
+import {
+  type Counter,
+  type Histogram,
+  type ObservableGauge,
+  metrics as registry,
+  type UpDownCounter,
+} from '@opentelemetry/api';
 
 /** Every metric, with its attributes. */
 export interface Metrics {
   /** `lane` */
-  queueDepth: Gauge;
+  queueDepth: ObservableGauge;
   /** `lane` */
   queueWait: Histogram;
   /** `lane`, `status` */
@@ -29,7 +35,7 @@ function instruments(): Metrics {
   const meter = registry.getMeter('hango');
   const seconds = { unit: 's', advice: { explicitBucketBoundaries: [0.005, 0.025, 0.1, 0.5, 1, 2.5, 5, 15, 60, 300] } };
   return {
-    queueDepth: meter.createGauge('hango.queue.depth'),
+    queueDepth: meter.createObservableGauge('hango.queue.depth'),
     queueWait: meter.createHistogram('hango.queue.wait', seconds),
     runs: meter.createCounter('hango.runs'),
     runDuration: meter.createHistogram('hango.run.duration', seconds),
@@ -45,3 +51,8 @@ function instruments(): Metrics {
 }
 
 export const metrics: Metrics = instruments();
+
+/** Instruments that were made before there was a meter provider record nothing, for good. */
+export function bindMetrics(): void {
+  Object.assign(metrics, instruments());
+}

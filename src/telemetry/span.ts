@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import {
   type Attributes,
   type Context,
@@ -7,32 +8,102 @@ import {
   type Span as TracerSpan,
   trace,
 } from '@opentelemetry/api';
+import { cleanJson, truncate } from '../common/text.ts';
 
 const tracer = trace.getTracer('hango');
+/** Of each input and output. It bounds the memory that waiting spans hold. */
+const LONGEST_CONTENT = 16_000;
 
-/** A step of a run. Parents are passed by hand, so tracing costs nothing while no exporter is set. */
+export interface SpanIds {
+  traceId: string;
+  spanId: string;
+}
+
+/** What every span of a trace has. */
+export interface TraceScope {
+  attributes: Attributes;
+  withContent: boolean;
+}
+
+let assigned: SpanIds | undefined;
+
+/** For the tracer provider: random ids, except while `Span.root` assigns them. */
+export const idGenerator = {
+  generateTraceId: (): string => assigned?.traceId ?? newTraceId(),
+  generateSpanId: (): string => assigned?.spanId ?? newTraceId().slice(16),
+};
+
+export function newTraceId(): string {
+  return randomUUID().replaceAll('-', '');
+}
+
+/** The ids in a W3C `traceparent` header; undefined for a malformed one, which is to be ignored. */
+export function parseTraceparent(header: string | undefined): SpanIds | undefined {
+  const [, traceId, spanId] =
+    /^(?!ff)[\da-f]{2}-(?!0{32})([\da-f]{32})-(?!0{16})([\da-f]{16})-[\da-f]{2}(?:-|$)/.exec(header ?? '') ?? [];
+  return traceId && spanId ? { traceId, spanId } : undefined;
+}
+
+/** A step of a run. Parents are passed by hand, so tracing costs nothing while no exporter is set. Times are in epoch milliseconds. */
 export class Span {
   readonly #span: TracerSpan;
-  readonly #shared: Attributes;
 
-  private constructor(name: string, parent: Context, shared: Attributes, attributes: Attributes, startTime?: number) {
-    this.#span = tracer.startSpan(name, { attributes: { ...shared, ...attributes }, startTime }, parent);
-    this.#shared = shared;
+  private constructor(
+    name: string,
+    parent: Context,
+    private readonly scope: TraceScope,
+    attributes: Attributes,
+    startTime?: number,
+  ) {
+    this.#span = tracer.startSpan(name, { attributes: { ...scope.attributes, ...attributes }, startTime }, parent);
   }
 
-  /** Opens a span in a run's trace. `shared` goes on it and on everything below it. */
-  static open(name: string, parent: { traceId: string; spanId: string }, shared: Attributes, own: Attributes): Span {
-    const context = trace.setSpanContext(ROOT_CONTEXT, { ...parent, traceFlags: TraceFlags.SAMPLED, isRemote: true });
-    return new Span(name, context, shared, own);
+  /** A span whose ids were fixed beforehand, so that other nodes could put spans under it before it is recorded. */
+  static root(
+    name: string,
+    ids: SpanIds,
+    parentSpanId: string | null,
+    scope: TraceScope,
+    attributes: Attributes,
+    startTime: number,
+  ): Span {
+    assigned = ids;
+    try {
+      return new Span(
+        name,
+        parentSpanId ? remote({ ...ids, spanId: parentSpanId }) : ROOT_CONTEXT,
+        scope,
+        attributes,
+        startTime,
+      );
+    } finally {
+      assigned = undefined;
+    }
   }
 
-  /** `startTime` is in epoch milliseconds, for a step that is recorded after the fact. */
+  static under(parent: SpanIds, name: string, scope: TraceScope, attributes: Attributes, startTime?: number): Span {
+    return new Span(name, remote(parent), scope, attributes, startTime);
+  }
+
   child(name: string, attributes: Attributes, startTime?: number): Span {
-    return new Span(name, trace.setSpan(ROOT_CONTEXT, this.#span), this.#shared, attributes, startTime);
+    return new Span(name, trace.setSpan(ROOT_CONTEXT, this.#span), this.scope, attributes, startTime);
+  }
+
+  get recording(): boolean {
+    return this.#span.isRecording();
   }
 
   set(attributes: Attributes): void {
     this.#span.setAttributes(attributes);
+  }
+
+  /** The only way for content onto a span. `read` is not called unless the trace may hold content. */
+  content(side: 'input' | 'output', read: () => unknown): this {
+    const value = this.scope.withContent && this.recording ? read() : null;
+    if (value === null || value === undefined) return this;
+    const text = typeof value === 'string' ? value : cleanJson(value);
+    this.#span.setAttribute(`langfuse.observation.${side}`, truncate(text, LONGEST_CONTENT).toWellFormed());
+    return this;
   }
 
   /** Takes a code, never a message, which could quote content. */
@@ -41,4 +112,8 @@ export class Span {
       this.#span.setAttribute('error.type', errorCode).setStatus({ code: SpanStatusCode.ERROR, message: errorCode });
     this.#span.end();
   }
+}
+
+function remote(ids: SpanIds): Context {
+  return trace.setSpanContext(ROOT_CONTEXT, { ...ids, traceFlags: TraceFlags.SAMPLED, isRemote: true });
 }

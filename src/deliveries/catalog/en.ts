@@ -43,6 +43,8 @@ export const en = {
     undone: 'I have taken back your last message and my answer.',
     steerUsage: 'Add what I should do instead: /steer make it shorter',
     steered: 'Changing course.',
+    traced: 'What is said in this chat is copied to the monitoring service of whoever runs this server.',
+    notTraced: 'What is said in this chat is not copied to any monitoring service.',
     nothingToStop: 'Nothing is running.',
     chooseAgent: (agent: string): string => `You are talking to ${agent}. Choosing another starts a new conversation.`,
     noSuchAgent: 'There is no such agent here. /agent lists them.',

@@ -43,6 +43,8 @@ export const vi: Words = {
     undone: 'Tôi đã rút lại tin nhắn vừa rồi của bạn và câu trả lời của tôi.',
     steerUsage: 'Hãy thêm điều bạn muốn tôi làm: /steer viết ngắn hơn',
     steered: 'Tôi đổi hướng ngay.',
+    traced: 'Nội dung cuộc trò chuyện này được sao chép sang dịch vụ giám sát của người vận hành máy chủ.',
+    notTraced: 'Nội dung cuộc trò chuyện này không được sao chép sang dịch vụ giám sát nào.',
     nothingToStop: 'Không có gì đang chạy.',
     chooseAgent: (agent) => `Bạn đang nói chuyện với ${agent}. Chọn trợ lý khác sẽ bắt đầu cuộc trò chuyện mới.`,
     noSuchAgent: 'Ở đây không có trợ lý đó. Gõ /agent để xem danh sách.',

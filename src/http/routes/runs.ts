@@ -9,6 +9,7 @@ import { answerQuestion } from '../../runs/questions.ts';
 import { getRun, listRuns, type Run, runSchema } from '../../runs/run.ts';
 import type { Services } from '../../runs/services.ts';
 import { ATTACHMENT_LIMITS } from '../../sessions/attachments.ts';
+import { parseTraceparent } from '../../telemetry/span.ts';
 import { type Api, answers, byId, id, pageOf, pageQuery } from '../schemas.ts';
 import type { Streams } from '../sse.ts';
 
@@ -61,7 +62,10 @@ export function runRoutes(api: Api, services: Services, streams: Streams): void 
       bodyLimit: ATTACHMENT_LIMITS.totalBytes * 1.5,
       schema: {
         summary: 'Create a run',
-        headers: z.looseObject({ 'idempotency-key': z.string().min(1).max(255).optional() }),
+        headers: z.looseObject({
+          'idempotency-key': z.string().min(1).max(255).optional(),
+          traceparent: z.string().optional(),
+        }),
         body: runBody,
         response: { ...answers(202, runSchema), ...eventStream },
       },
@@ -73,6 +77,8 @@ export function runRoutes(api: Api, services: Services, streams: Streams): void 
         uploads: body.attachments.map(({ name, data }) => ({ name, bytes: Buffer.from(data, 'base64') })),
         origin: 'api',
         steer: body.steer,
+        traceParent: parseTraceparent(headers.traceparent),
+        receivedAt: new Date(Date.now() - reply.elapsedTime),
         idempotencyKey: headers['idempotency-key'],
       };
       const create = (): Promise<Run> => createRun(services, actor, request);

@@ -1,4 +1,5 @@
 import { type Actor, isInPrivate, requireAdmin } from '../../accounts/actor.ts';
+import { exportsTraces } from '../../config/telemetry.ts';
 import type { Words } from '../../deliveries/catalog/index.ts';
 import type { Command, CommandCall, Reply } from './command.ts';
 import { agent, newSession, stop } from './conversation.ts';
@@ -14,12 +15,19 @@ const start: Command = {
 
 const help: Command = {
   scope: 'anywhere',
-  async run({ actor, words }) {
+  async run({ services, actor, words }) {
+    const isTraced = exportsTraces(services.config.telemetry) && services.contentLevel(actor) !== 'none';
     const scopes: Command['scope'][] = ['anywhere'];
     if (isInPrivate(actor)) scopes.push('private');
     if (isInPrivate(actor) && actor.role === 'admin') scopes.push('admin');
     const lines = menu(words, scopes).map(({ command, description }) => `/${command} – ${description}`);
-    return [isInPrivate(actor) ? words.commands.intro : words.commands.groupIntro, '', ...lines].join('\n');
+    return [
+      isInPrivate(actor) ? words.commands.intro : words.commands.groupIntro,
+      '',
+      ...lines,
+      '',
+      isTraced ? words.commands.traced : words.commands.notTraced,
+    ].join('\n');
   },
 };
 

@@ -13,7 +13,7 @@ const LEFT_OUT = 'came with an item that could not be read and is left out';
 
 export interface Input {
   /** Undefined when nothing usable is left. */
-  request: Pick<RunRequest, 'text' | 'notes' | 'uploads'> | undefined;
+  request: Pick<RunRequest, 'text' | 'notes' | 'uploads' | 'receivedAt'> | undefined;
   /** Why items were left out, as codes for `explain`. */
   refusals: string[];
   forwarded: boolean;
@@ -24,6 +24,7 @@ const quoted = JSON.stringify;
 
 /** Makes one input of messages that were sent as one. */
 export async function readInput(fetcher: Fetcher, messages: Message[], signal: AbortSignal): Promise<Input> {
+  const receivedAt = new Date();
   // Each item of an album repeats what the album replies to.
   const reply = messages.find((message) => repliedTo(message) ?? message.external_reply);
   const replied = reply && (repliedTo(reply) ?? reply.external_reply);
@@ -51,7 +52,7 @@ export async function readInput(fetcher: Fetcher, messages: Message[], signal: A
   if (!inputText.safeParse(text + notes.join('')).success)
     throw new HangoError('attachment_too_large', 'The text is too long. Send less at a time.');
   const uploads = files.flatMap((file) => file?.upload ?? []);
-  const request = { text: text.trimEnd() || (uploads.length > 0 ? '' : NO_COMMENT), notes, uploads };
+  const request = { text: text.trimEnd() || (uploads.length > 0 ? '' : NO_COMMENT), notes, uploads, receivedAt };
   return {
     request: usable ? request : undefined,
     refusals: [...refusals],

@@ -1,5 +1,5 @@
 import { fold } from '../../common/text.ts';
-import { SUSPEND } from '../../runs/tool.ts';
+import { SUSPEND, type ToolResult } from '../../runs/tool.ts';
 import { type Handler, refusal } from './middleware.ts';
 
 /** The person must see all that they approve. */
@@ -11,17 +11,20 @@ export function isApproval(answer: string): boolean {
   return YES.test(fold(answer).trim());
 }
 
+export function denial(answer: string): ToolResult {
+  return refusal(`The person did not allow this call, so it did not run. They said: ${answer}`);
+}
+
 /** Has the person approve a call of a tool that needs it. The run waits meanwhile, and comes back here with the answer. */
 export function approval(next: Handler): Handler {
   return async (call) => {
-    if (!call.tool.needsApproval) return next(call);
+    const { needsApproval } = call.tool;
+    if (!(typeof needsApproval === 'function' ? await needsApproval(call.context) : needsApproval)) return next(call);
     const text = `${call.tool.name} ${JSON.stringify(call.input, null, 2)}`;
     if (text.length > LONGEST_SHOWN)
       return refusal('The arguments are too long for a person to approve. Do it in smaller steps.');
     const answer = call.context.ask({ text, choices: ['yes', 'no'], approval: true });
     if (answer === SUSPEND) return 'suspended';
-    return isApproval(answer)
-      ? next(call)
-      : refusal(`The person did not allow this call, so it did not run. They said: ${answer}`);
+    return isApproval(answer) ? next(call) : denial(answer);
   };
 }

@@ -1,11 +1,14 @@
 import { throughOutage } from '../../db/database.ts';
 import { loadCalls, type StoredCall, storeCall } from '../../runs/calls.ts';
-import type { ToolOutcome } from '../../runs/tool.ts';
+import type { ToolOutcome, ToolResult } from '../../runs/tool.ts';
 import { type Handler, type Invocation, refusal } from './middleware.ts';
 
 const OUTCOME_LOST = refusal(
   'The server was interrupted during this call, so it may or may not have taken effect. It was not repeated. Check, or ask the person, before you call it again.',
 );
+
+const NOT_REPEATED =
+  'You made this call before the interruption, so it was not repeated. Make it once more if you do want it run again. Its result was:';
 
 /** Thrown out of a transaction to undo the writes of a tool that then failed. */
 class Undo extends Error {
@@ -19,7 +22,8 @@ type CallKey = Pick<StoredCall, 'callId' | 'fingerprint'>;
 /**
  * Makes an effect happen once. A call whose id is on record gets the stored outcome. So does a call under a new id
  * that equals one from an earlier attempt, once for each such call: a model that lost its context issues it anew.
- * Any other repeat is deliberate and runs, as does a read, whose stored result may be stale. Made anew for each attempt.
+ * Any other repeat is deliberate and runs, as does one that the person has just approved, and a read, whose stored
+ * result may be stale. Made anew for each attempt.
  */
 export function idempotency(next: Handler): Handler {
   const made = new Map<string, Promise<ToolOutcome>>();
@@ -31,11 +35,13 @@ export function idempotency(next: Handler): Handler {
     earlier ??= run.attempt === 1 ? Promise.resolve([]) : throughOutage(signal, () => loadCalls(db, run.id));
     const equal = (await earlier).filter((stored) => stored.fingerprint === key.fingerprint);
     const same = equal.find((stored) => stored.callId === key.callId);
-    if (same) return outcomeOf(same);
-    const twin = equal.find((stored) => !reissued.has(stored) && !stored.result?.isError);
-    if (!twin || call.tool.effect === 'none') return runOnce(next, call, key);
+    const { native, effect } = call.tool;
+    if (same) return replayOf(same, native);
+    // A command that failed may have had its effects all the same.
+    const twin = equal.find((stored) => !reissued.has(stored) && (native || !stored.result?.isError));
+    if (!twin || effect === 'none' || run.answer?.callId === call.id) return runOnce(next, call, key);
     reissued.add(twin);
-    return outcomeOf(twin);
+    return replayOf(twin, native);
   }
 
   return (call) => {
@@ -84,6 +90,11 @@ function runInTransaction(next: Handler, call: Invocation, key: CallKey): Promis
   );
 }
 
-function outcomeOf({ result }: StoredCall): ToolOutcome {
+/** Commands are often repeated on purpose, so the model is told when a result is an old one. */
+function replayOf(stored: StoredCall, native: boolean | undefined): ToolResult {
+  return native && stored.result ? refusal(`${NOT_REPEATED}\n${stored.result.text}`) : outcomeOf(stored);
+}
+
+export function outcomeOf({ result }: StoredCall): ToolResult {
   return result ?? OUTCOME_LOST;
 }

@@ -30,14 +30,15 @@ export function nameOf({ tool }: Request): string {
 }
 
 /** Tells `ended` how the call went, also when it was interrupted. */
-export async function watch(outcome: Promise<ToolOutcome>, ended: (status: string) => void): Promise<ToolOutcome> {
-  let status = 'interrupted';
-  try {
-    const result = await outcome;
-    if (result === 'suspended') status = 'waiting';
-    else status = result.isError ? 'error' : 'ok';
-    return result;
-  } finally {
-    ended(status);
-  }
+export async function watch(
+  pending: Promise<ToolOutcome>,
+  ended: (status: string, result?: ToolResult) => void,
+): Promise<ToolOutcome> {
+  const outcome = await pending.catch((error: unknown) => {
+    ended('interrupted');
+    throw error;
+  });
+  if (outcome === 'suspended') ended('waiting');
+  else ended(outcome.isError ? 'error' : 'ok', outcome);
+  return outcome;
 }

@@ -11,7 +11,7 @@ const LONGEST_INLINE = PAGE_SIZE + 4000;
 export function offload(next: Handler): Handler {
   return async (call) => {
     const outcome = await next(call);
-    if (outcome === 'suspended' || outcome.text.length <= LONGEST_INLINE) return outcome;
+    if (outcome === 'suspended' || call.tool.native || outcome.text.length <= LONGEST_INLINE) return outcome;
     if (!call.offered.has(readResultTool.name)) {
       return {
         ...outcome,

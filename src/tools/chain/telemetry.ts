@@ -4,12 +4,15 @@ import { type Handler, nameOf, type Request, watch } from './middleware.ts';
 export function telemetry(next: Handler<Request>): Handler<Request> {
   return (call) => {
     const tool = nameOf(call);
-    const span = call.recorder.span.child(`execute_tool ${tool}`, {
+    const span = call.recorder.trace.current.child(`execute_tool ${tool}`, {
+      'langfuse.observation.type': 'tool',
       'gen_ai.operation.name': 'execute_tool',
       'gen_ai.tool.name': tool,
       'gen_ai.tool.call.id': call.id,
     });
-    return watch(next(call), (status) => {
+    span.content('input', () => call.input);
+    return watch(next(call), (status, result) => {
+      span.content('output', () => result?.text);
       span.end(status === 'ok' || status === 'waiting' ? undefined : status);
       metrics.toolCalls.add(1, { tool, status });
     });

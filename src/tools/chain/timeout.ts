@@ -13,7 +13,7 @@ export function timeout(next: Handler): Handler {
     turn.throwIfAborted();
     const limit = new AbortController();
     const stop = (): void => limit.abort();
-    const timer = setTimeout(stop, TIMEOUT_MS);
+    const timer = call.tool.native ? undefined : setTimeout(stop, TIMEOUT_MS);
     turn.addEventListener('abort', stop);
     const stopped = new Promise<ToolOutcome>((resolve, reject) => {
       limit.signal.addEventListener('abort', () => (turn.aborted ? reject(turn.reason) : resolve(TIMED_OUT)));

@@ -3,7 +3,7 @@ import { type Handler, refusal } from './middleware.ts';
 
 export function validation(next: Handler): Handler {
   return async (call) => {
-    const parsed = call.tool.input.safeParse(call.input ?? {});
+    const parsed = await call.tool.input.safeParseAsync(call.input ?? {});
     if (parsed.success) return next({ ...call, input: parsed.data });
     return refusal(`The arguments are wrong; correct them and call again.\n${z.prettifyError(parsed.error)}`);
   };
