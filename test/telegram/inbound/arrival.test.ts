@@ -12,10 +12,11 @@ test('a private text is never dropped: it is a message, or a command for this bo
     const text = slash ? `/${rest}` : rest;
     const message = { text, chat: { id: 1 }, from: { id: 1 } };
     const arrival = readUpdate({ update_id: 1, message } as Update, BOT);
-    if (arrival?.kind !== 'command') return void expect(arrival).toMatchObject({ kind: 'message', message });
     const [head = ''] = text.split(/\s/);
-    expect([`/${arrival.name}`, `/${arrival.name}@${BOT.username}`]).toContain(head.toLowerCase());
-    expect(arrival.argument).toBe(text.slice(head.length).trim());
+    const [name, bot = BOT.username, ...more] = head.slice(1).split('@');
+    const isCommand = head.startsWith('/') && /^\w+$/.test(name) && bot === BOT.username && more.length === 0;
+    const command = { kind: 'command', name: name.toLowerCase(), argument: text.slice(head.length).trim() };
+    expect(arrival).toMatchObject(isCommand ? command : { kind: 'message', message });
   });
   fc.assert(property, { seed: 1, numRuns: 1000 });
 });
