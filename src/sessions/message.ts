@@ -22,6 +22,7 @@ const toolResultBlock = z.object({
   name: z.string(),
   text: z.string(),
   is_error: z.boolean(),
+  diff: z.string().optional().describe('For a file edit: what changed, as a unified diff.'),
 });
 
 const providerBlock = z

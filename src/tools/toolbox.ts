@@ -5,6 +5,7 @@ import { isOutage } from '../db/database.ts';
 import type { OpenToolbox } from '../runs/attempt.ts';
 import { fingerprintOf } from '../runs/calls.ts';
 import { SUSPEND, type Tool, type ToolContext, type ToolOutcome, type ToolSpec } from '../runs/tool.ts';
+import { callsOf } from '../sessions/message.ts';
 import { approval } from './chain/approval.ts';
 import { audit } from './chain/audit.ts';
 import { idempotency } from './chain/idempotency.ts';
@@ -14,6 +15,7 @@ import { policy } from './chain/policy.ts';
 import { telemetry } from './chain/telemetry.ts';
 import { timeout } from './chain/timeout.ts';
 import { validation } from './chain/validation.ts';
+import { settleNativeCall } from './left-open.ts';
 
 /** The tool chain, outermost first. Every call from either runtime goes through it. */
 function chain(): Handler<Request> {
@@ -40,30 +42,40 @@ export class ToolCatalog {
   }
 
   readonly open: OpenToolbox = ({ recorder, log, ...context }) => {
-    const granted = this.#entries.filter(({ tool }) => context.run.agent.tools?.includes(tool.name) ?? true);
+    const { agent, answer } = context.run;
+    const nativeNames = agent.cli?.nativeTools ?? [];
+    const granted = this.#entries.filter(
+      ({ tool }) => (agent.tools?.includes(tool.name) ?? true) && !nativeNames.includes(tool.name),
+    );
     const offered = new Map(granted.map(({ tool }) => [tool.name, tool]));
     const handle = chain();
+    let answerTaken = false;
+    /**
+     * A native call or a subagent's cannot be picked up where it waited, so the model makes it anew. The first equal
+     * call takes the id of the one that was asked about, and with it the answer and the record of having run.
+     */
+    const idFor = (id: string, fingerprint: string, native: boolean): string => {
+      if (answerTaken || answer?.fingerprint !== fingerprint) return id;
+      const inHistory = recorder.history.some(({ content }) => callsOf(content).some(({ id }) => id === answer.callId));
+      if (inHistory && !native) return id;
+      answerTaken = true;
+      return answer.callId;
+    };
     return {
       specs: granted.map(({ spec }) => spec),
-      call: (call) => {
-        const { id, name, input } = cleanValue(call);
+      call: (call, native) => {
+        const { id: ownId, name, input } = cleanValue(call);
         const fingerprint = fingerprintOf({ name, input });
+        const leftOpen = !native && nativeNames.includes(name);
+        const id = leftOpen ? ownId : idFor(ownId, fingerprint, native !== undefined);
         const ask: ToolContext['ask'] = (question) => {
-          const { answer } = context.run;
           if (answer?.callId === id && answer.fingerprint === fingerprint) return answer.text;
           recorder.question ??= { ...question, call_id: id, fingerprint };
           return SUSPEND;
         };
-        return handle({
-          id,
-          fingerprint,
-          tool: offered.get(name),
-          input,
-          context: { ...context, ask },
-          offered,
-          recorder,
-          log,
-        });
+        const tool = native ?? offered.get(name);
+        const request = { id, fingerprint, tool, input, context: { ...context, ask }, offered, recorder, log };
+        return leftOpen ? settleNativeCall(name, request) : handle(request);
       },
     };
   };
@@ -71,8 +83,9 @@ export class ToolCatalog {
 
 async function execute({ tool, input, context, log }: Invocation): Promise<ToolOutcome> {
   try {
-    const text = await tool.run(input, context);
-    return text === SUSPEND ? 'suspended' : { text, isError: false };
+    const result = await tool.run(input, context);
+    if (result === SUSPEND) return 'suspended';
+    return typeof result === 'string' ? { text: result, isError: false } : result;
   } catch (err) {
     if (err instanceof HangoError) return refusal(err.message);
     if (context.signal.aborted || (tool.effect !== 'outside' && isOutage(err))) throw err;

@@ -1,6 +1,8 @@
 import { z } from 'zod';
+import type { Actor } from '../../accounts/actor.ts';
 import { type Agent, DEFAULT_CLI_OPTIONS, PROVIDERS } from '../../agents/agent.ts';
 import { type AgentFields, createAgent, deleteAgent, getAgent, listAgents, updateAgent } from '../../agents/agents.ts';
+import { checkNativeTools, checkWorkspace } from '../../agents/native-tools.ts';
 import type { Services } from '../../runs/services.ts';
 import type { ToolCatalog } from '../../tools/toolbox.ts';
 import { type Api, answers, byId, label, noContent, pageOf, pageQuery } from '../schemas.ts';
@@ -29,10 +31,17 @@ const newAgent = agentFields.partial().required({ name: true, provider: true, mo
 export function agentRoutes(api: Api, { db, config }: Services, catalog: ToolCatalog): void {
   const { ownerId } = config.claudeCli;
 
-  function fieldsOf(body: Partial<z.infer<typeof agentFields>>): Partial<AgentFields> {
+  async function fieldsOf(actor: Actor, body: Partial<z.infer<typeof agentFields>>): Promise<Partial<AgentFields>> {
     const { system_prompt, native_tools, workspace, permissions, fallback, ...fields } = body;
     catalog.requireKnown(fields.tools ?? []);
-    const cli = given({ nativeTools: native_tools, workspace, permissions, fallback });
+    // Anyone else is refused further on, and must not learn which folders exist.
+    if (typeof workspace === 'string' && actor.userId === ownerId) await checkWorkspace(config, workspace);
+    const cli = given({
+      nativeTools: native_tools && checkNativeTools(native_tools),
+      workspace,
+      permissions,
+      fallback,
+    });
     return given({ ...fields, systemPrompt: system_prompt, cli });
   }
 
@@ -48,7 +57,7 @@ export function agentRoutes(api: Api, { db, config }: Services, catalog: ToolCat
         systemPrompt: '',
         tools: null,
         visibility: 'private',
-        ...fieldsOf(body),
+        ...(await fieldsOf(actor, body)),
       };
       return reply.code(201).send(show(await createAgent(db, ownerId, actor, fields)));
     },
@@ -74,7 +83,8 @@ export function agentRoutes(api: Api, { db, config }: Services, catalog: ToolCat
     {
       schema: { summary: 'Change an agent', params: byId, body: agentFields.partial(), response: answers(200, agent) },
     },
-    async ({ actor, params, body }) => show(await updateAgent(db, ownerId, actor, params.id, fieldsOf(body))),
+    async ({ actor, params, body }) =>
+      show(await updateAgent(db, ownerId, actor, params.id, await fieldsOf(actor, body))),
   );
 
   api.delete(

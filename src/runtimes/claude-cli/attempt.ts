@@ -1,29 +1,38 @@
+import { checkWorkspace } from '../../agents/native-tools.ts';
 import { HangoError } from '../../common/errors.ts';
 import type { Config } from '../../config/config.ts';
+import type { Db } from '../../db/database.ts';
 import type { Outcome, Turn } from '../../runs/runtime.ts';
+import type { Log } from '../../telemetry/log.ts';
 import { metrics } from '../../telemetry/metrics.ts';
 import type { Span } from '../../telemetry/span.ts';
+import type { Account } from './account.ts';
 import type { Bridge, Grant } from './bridge.ts';
 import { Calls } from './calls.ts';
 import type { CliProcess } from './cli-process.ts';
 import { Exchange } from './exchange.ts';
-import { accountFailure, failed, failure } from './failures.ts';
+import { failed, failure } from './failures.ts';
 import type { SessionFiles } from './files.ts';
+import { planFork } from './fork.ts';
 import { Halt, Halted } from './halt.ts';
 import { freshSync, lastCliRun, planSync, type Sync } from './history.ts';
+import { earlyKey, isModelName, launchOf } from './launch.ts';
+import { Gate } from './native/gate.ts';
+import { nativeOptions } from './native/options.ts';
 import type { Pool } from './pool.ts';
 import { buildPrompt } from './prompts.ts';
-import { initializeReply, SERVER_NAME, setServersReply } from './wire.ts';
+import { SERVER_NAME, setServersReply } from './wire.ts';
 
 const BRIDGE_TRIES = 2;
 /** The CLI ignores a shorter timeout than a second, and then gives a call only a minute. */
 const BRIDGE_TIMEOUT_MARGIN_MS = 1000;
-/** It goes to argv, where it must not pass for a flag. */
-const MODEL_NAME = /^\w[!-~]*$/;
 
 export interface Engine {
   config: Config;
+  db: Db;
+  log: Log;
   version: string;
+  account: Account;
   pool: Pool;
   bridge: Bridge;
   files: SessionFiles;
@@ -52,7 +61,8 @@ export class Attempt {
   async play(): Promise<Outcome> {
     const span = this.turn.recorder.openSpan('claudecli.process', { 'hango.claudecli.version': this.engine.version });
     try {
-      await this.#exchange((await this.#reuse()) ?? (await this.#launch()));
+      const gate = await this.#openGate();
+      await this.#exchange((await this.#reuse()) ?? (await this.#fork()) ?? (await this.#launch()), gate);
     } catch (error) {
       if (error instanceof HangoError) this.#halt.with(failed(error));
       else if (!(error instanceof Halted)) {
@@ -65,19 +75,38 @@ export class Attempt {
     return this.#halt.reached;
   }
 
+  /** The workspace is checked again: it may have changed, or been saved on a node that cannot see it. */
+  async #openGate(): Promise<Gate | undefined> {
+    const native = nativeOptions(this.turn.agent);
+    if (!native) return undefined;
+    if (native.workspace) await checkWorkspace(this.engine.config, native.workspace);
+    const workspace = native.workspace ?? (await this.engine.files.workFolder(this.turn.sessionId));
+    return new Gate(this.turn, workspace, this.#calls, this.#halt);
+  }
+
   /** A live process ignores changes to its model, prompt and tools, and knows only the runs that it played. */
   #key(lastRunId: string | null): string {
     const { agent, tools } = this.turn;
-    return JSON.stringify([this.#sync.cliSessionId, lastRunId, agent.model, agent.systemPrompt, tools.specs]);
+    return JSON.stringify([
+      this.#sync.cliSessionId,
+      lastRunId,
+      agent.model,
+      agent.systemPrompt,
+      tools.specs,
+      nativeOptions(agent),
+    ]);
   }
 
   async #reuse(): Promise<CliProcess | undefined> {
-    if (this.#sync.mode !== 'resume') return undefined;
-    const cli = this.engine.pool.take(this.turn.sessionId, this.#key(lastCliRun(this.turn)));
+    const { pool } = this.engine;
+    const { sessionId, agent, cliState } = this.turn;
+    const kept = this.#sync.mode === 'resume' ? pool.take(sessionId, this.#key(lastCliRun(this.turn))) : undefined;
+    const cli = kept ?? pool.take(sessionId, earlyKey(launchOf(agent, this.#sync), cliState));
     if (!cli) return undefined;
     this.#cli = cli;
     cli.log = this.turn.log;
     try {
+      await this.#checkAccount(cli);
       await this.#connectBridge(cli);
     } catch (error) {
       // Nothing has been sent yet, so a new process can take over.
@@ -88,18 +117,28 @@ export class Attempt {
     return cli;
   }
 
+  async #fork(): Promise<CliProcess | undefined> {
+    if (this.turn.cliState || this.#sync.mode !== 'rebuild') return undefined;
+    const fork = await this.#halt.race(this.#halt.whileBusy(planFork(this.engine, this.turn)));
+    if (!fork) return undefined;
+    this.#sync = fork.sync;
+    const cli = await this.#launch();
+    if (this.#sync.mode !== 'fork' || (await fork.isStillExact())) return cli;
+    this.#sync = freshSync(this.turn);
+    return undefined;
+  }
+
   async #launch(): Promise<CliProcess> {
     const { pool, files } = this.engine;
     const { sessionId, agent, log } = this.turn;
-    if (!MODEL_NAME.test(agent.model)) throw failure('model_not_found');
+    if (!isModelName(agent.model)) throw failure('model_not_found');
     await this.#halt.race(this.#halt.whileBusy(pool.vacate(sessionId)));
     if (this.#sync.mode === 'resume') {
       if (pool.wasKilled(this.#sync.cliSessionId)) this.#sync = freshSync(this.turn);
       else if (await files.isTranscriptCut(sessionId, this.#sync.cliSessionId)) this.#replaceMissingSession();
     }
 
-    const { cliSessionId, mode } = this.#sync;
-    const launch = { cliSessionId, resume: mode === 'resume', model: agent.model, systemPrompt: agent.systemPrompt };
+    const launch = launchOf(agent, this.#sync);
     const cli = await pool.launch(sessionId, launch, log);
     this.#cli = cli;
     try {
@@ -108,7 +147,8 @@ export class Attempt {
       if (!cli.exit || this.#halt.outcome) throw error;
       // Each of these leads to a new session under a random id, for which none of them holds.
       if (launch.resume && cli.refusal === 'session_missing') this.#replaceMissingSession();
-      else if (launch.resume || (cliSessionId === sessionId && cli.refusal)) this.#sync = freshSync(this.turn);
+      else if (launch.resume || launch.forkOf || (launch.cliSessionId === sessionId && cli.refusal))
+        this.#sync = freshSync(this.turn);
       else throw error;
       return this.#launch();
     }
@@ -123,10 +163,8 @@ export class Attempt {
     this.#sync = fresh;
   }
 
-  /** Asked at each launch, since an update of the CLI can change which credential it picks. */
   async #checkAccount(cli: CliProcess): Promise<void> {
-    const reply = initializeReply.safeParse(await this.#halt.race(cli.request('initialize'))).data;
-    const problem = reply ? accountFailure(reply.account) : failure('cli_crashed');
+    const problem = await this.#halt.race(this.engine.account.check(cli));
     if (problem) throw problem;
   }
 
@@ -145,13 +183,13 @@ export class Attempt {
     throw failure('cli_bridge_failed');
   }
 
-  async #exchange(cli: CliProcess): Promise<void> {
+  async #exchange(cli: CliProcess, gate: Gate | undefined): Promise<void> {
     const { recorder } = this.turn;
     const prompt = await buildPrompt(this.turn, this.#sync);
     if (this.#halt.outcome) return;
     this.#halt.heard();
     recorder.cliHolds(this.#sync.cliSessionId);
-    this.#inStep = await new Exchange(this.turn, cli, this.#calls, this.#halt).play(prompt);
+    this.#inStep = await new Exchange(this.turn, cli, this.#calls, this.#halt, gate).play(prompt);
     // Refused text would draw the same refusal in every later turn of that CLI session.
     if (!this.#inStep || errorCodeOf(this.#halt.outcome) === 'input_refused') recorder.cliHolds(null);
     await this.#calls.idle();

@@ -4,7 +4,7 @@ import type { ToolCallBlock } from '../../sessions/message.ts';
 import { metrics } from '../../telemetry/metrics.ts';
 import type { Halt } from './halt.ts';
 import type { BridgeTools } from './mcp.ts';
-import type { UserEvent } from './wire.ts';
+import { resultsOf, type UserEvent } from './wire.ts';
 
 const NOT_RUN: ToolResult = { text: 'This call did not run: it is not part of a finished message.', isError: true };
 const PAUSED: ToolResult = { text: 'The turn was paused before this call had its result.', isError: true };
@@ -18,6 +18,8 @@ export class Calls implements BridgeTools {
   /** By id; null for a call whose message was thrown away. */
   readonly #known = new Map<string, ToolCallBlock | null>();
   readonly #running = new Set<Promise<unknown>>();
+  readonly #runningNatively = new Set<Promise<unknown>>();
+  #pausing = false;
   #messageOpen = false;
   #waiting: (() => void)[] = [];
 
@@ -39,9 +41,30 @@ export class Calls implements BridgeTools {
     for (const proceed of this.#waiting.splice(0)) proceed();
   }
 
+  /** For a subagent's call, which is in no message of the log. */
+  recorded(call: ToolCallBlock): void {
+    this.#known.set(call.id, call);
+    for (const proceed of this.#waiting.splice(0)) proceed();
+  }
+
+  /** For a call of one of Claude Code's own tools, during which the CLI may be silent. */
+  track(outcome: Promise<unknown>, delaysPause: boolean): void {
+    const over: Promise<unknown> = this.halt
+      .whileBusy(Promise.allSettled([outcome]))
+      .then(() => this.#runningNatively.delete(over));
+    if (delaysPause) this.#runningNatively.add(over);
+  }
+
+  /** Ends the attempt as suspended. No call starts any more, but commands under way finish: the interrupt would kill them. */
+  async pause(): Promise<void> {
+    this.#pausing = true;
+    if (this.#runningNatively.size > 0) await Promise.race([Promise.all(this.#runningNatively), this.halt.reached]);
+    this.halt.with({ status: 'suspended' });
+  }
+
   async call(name: string, callId: string | undefined): Promise<ToolResult> {
     const count = (status: string): void => metrics.cliBridgeCalls.add(1, { tool: name, status });
-    const call = callId === undefined ? undefined : await this.#onRecord(callId);
+    const call = callId === undefined ? undefined : await this.onRecord(callId);
     if (call?.name !== name || this.halt.outcome) {
       count('refused');
       return NOT_RUN;
@@ -55,11 +78,9 @@ export class Calls implements BridgeTools {
   streamedResults(event: UserEvent): void {
     // These too can come before the end of their message.
     if (this.#messageOpen) return void this.#waiting.push(() => this.streamedResults(event));
-    for (const part of event.message.content) {
-      if (part.type !== 'tool_result') continue;
-      const call = this.#known.get(part.tool_use_id);
-      const text = typeof part.content === 'string' ? part.content : part.content.map((each) => each.text).join('');
-      if (call) this.turn.recorder.toolResult(call, { text, isError: part.is_error });
+    for (const [id, result] of resultsOf(event)) {
+      const call = this.#known.get(id);
+      if (call) this.turn.recorder.toolResult(call, result);
     }
   }
 
@@ -68,8 +89,9 @@ export class Calls implements BridgeTools {
     await Promise.allSettled(this.#running);
   }
 
-  async #onRecord(id: string): Promise<ToolCallBlock | null | undefined> {
-    while (!this.halt.outcome && (this.#messageOpen || !this.#known.has(id))) {
+  /** Waits until the call is on record, or never will be, or the attempt is over. */
+  async onRecord(id: string): Promise<ToolCallBlock | null | undefined> {
+    while (!this.halt.outcome && (this.#pausing || this.#messageOpen || !this.#known.has(id))) {
       await Promise.race([new Promise<void>((proceed) => this.#waiting.push(proceed)), this.halt.reached]);
     }
     return this.#known.get(id);
@@ -82,7 +104,7 @@ export class Calls implements BridgeTools {
     });
     if (outcome === 'suspended') {
       count('suspended');
-      this.halt.with({ status: 'suspended' });
+      await this.pause();
       return PAUSED;
     }
     count(outcome.isError ? 'error' : 'ok');

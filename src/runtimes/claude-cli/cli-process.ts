@@ -7,8 +7,9 @@ import type { Log } from '../../telemetry/log.ts';
 import { metrics } from '../../telemetry/metrics.ts';
 import { failure } from './failures.ts';
 import type { Command } from './launch.ts';
+import { CLOSED } from './native/hooks.ts';
 import { identify, type ProcessId, signal, stopTree } from './process-tree.ts';
-import { type CliEvent, parseEvent } from './wire.ts';
+import { type CliEvent, type HookInput, parseEvent, type RateLimit } from './wire.ts';
 
 const STOP_GRACE_MS = 5000;
 /** How long to wait for the last output after the exit: a stray descendant can hold the pipes open for ever. */
@@ -27,6 +28,8 @@ export interface Exit {
 export interface Listener {
   event(event: CliEvent): void;
   exit(): void;
+  /** The reply to a hook of one of Claude Code's own tools. Without one, the call is denied. */
+  hook(input: HookInput): Promise<object> | undefined;
 }
 
 /** One `claude` process and its control channel: a JSON object a line, in both directions. */
@@ -37,6 +40,8 @@ export class CliProcess {
   readonly exited: Promise<Exit>;
   exit: Exit | undefined;
   listener: Listener | undefined;
+  /** Hears of the subscription's limits, during a turn or not. */
+  onLimits: ((info: RateLimit) => void) | undefined;
   /** Why the CLI would not start on its session, if it said so. */
   refusal: 'session_missing' | 'session_taken' | undefined;
 
@@ -131,13 +136,23 @@ export class CliProcess {
   #dispatch(event: CliEvent): void {
     if (event.type === 'control_response') {
       this.#replies.get(event.response.request_id)?.(event.response.response);
+    } else if (event.type === 'control_request' && event.request?.subtype === 'hook_callback') {
+      this.#answerHook(event.request_id, event.request.input);
     } else if (event.type === 'control_request') {
       const response = { subtype: 'error', request_id: event.request_id, error: 'Not supported.' };
       this.#write({ type: 'control_response', response });
+    } else if (event.type === 'rate_limit_event') {
+      this.onLimits?.(event.rate_limit_info);
     } else if (event.type === 'result' && event.startup_failure_reason === 'resume_target_not_found') {
       this.refusal = 'session_missing';
     }
     this.listener?.event(event);
+  }
+
+  #answerHook(request_id: string, input: HookInput | undefined): void {
+    const reply = (response: object = CLOSED): void =>
+      this.#write({ type: 'control_response', response: { subtype: 'success', request_id, response } });
+    Promise.resolve(input && this.listener?.hook(input)).then(reply, () => reply());
   }
 
   #ended(exit: Exit, signIn: string | undefined): void {

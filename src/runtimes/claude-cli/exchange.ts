@@ -5,8 +5,9 @@ import type { Calls } from './calls.ts';
 import type { CliProcess, Listener } from './cli-process.ts';
 import { type Clues, failed, failure, initFailure, outcomeOf, retryFailure } from './failures.ts';
 import type { Halt } from './halt.ts';
+import type { Gate } from './native/gate.ts';
 import { Translator } from './translator.ts';
-import type { CliEvent, ResultEvent, RetryEvent } from './wire.ts';
+import type { CliEvent, HookInput, ResultEvent, RetryEvent } from './wire.ts';
 
 const INTERRUPT_GRACE_MS = 500;
 /** The blocks of an unstreamed response are written together; this long after one, no other is coming. */
@@ -25,8 +26,10 @@ export class Exchange implements Listener {
     private readonly cli: CliProcess,
     private readonly calls: Calls,
     private readonly halt: Halt,
+    /** For an agent with native tools. */
+    private readonly gate?: Gate,
   ) {
-    this.#translator = new Translator(turn.recorder, {
+    this.#translator = new Translator(gate?.usage ?? turn.recorder, {
       opening: () => {
         // --max-turns is the limit; this covers a resumed run, which has used some of it.
         if (this.#translator.messages < turn.iterationsLeft) calls.messageOpened();
@@ -54,6 +57,7 @@ export class Exchange implements Listener {
     if (event.type === 'result') return this.#result(event);
     // After an interrupt the CLI reports open calls as refused, which they were not.
     if (this.halt.outcome) return;
+    this.gate?.event(event);
     switch (event.type) {
       case 'stream_event':
         return this.#translator.stream(event);
@@ -71,6 +75,10 @@ export class Exchange implements Listener {
         if (event.subtype === 'api_retry') return this.#retry(event);
         return this.turn.recorder.notice('model_fallback', "The agent's model is unavailable; trying another.");
     }
+  }
+
+  hook(input: HookInput): Promise<object> | undefined {
+    return this.gate?.hook(input);
   }
 
   exit(): void {
@@ -93,9 +101,10 @@ export class Exchange implements Listener {
     const models = Object.values(result.model_usage_since_last_result);
     const cost = models.reduce((sum, { costUSD }) => sum + costUSD, 0);
     this.turn.recorder.cliUsage(result.num_turns, cost);
+    if (!this.halt.outcome) this.#translator.finish();
+    this.gate?.usage.recordRest(result);
     // A turn that outran its interrupt has an ending that the log lacks.
     if (this.halt.outcome) return this.#end(result.is_error);
-    this.#translator.finish();
     this.#end(true);
     this.halt.with(outcomeOf(result, this.#clues));
   }

@@ -1,7 +1,11 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
+import type { Agent } from '../../agents/agent.ts';
 import { HangoError } from '../../common/errors.ts';
 import type { Config, Environment } from '../../config/config.ts';
+import type { CliState } from '../../sessions/sessions.ts';
+import type { Sync } from './history.ts';
+import { type NativeOptions, nativeArguments, nativeOptions } from './native/options.ts';
 import { SERVER_NAME } from './wire.ts';
 
 /** Older versions ignore `client_composed`, and send the model any file that an input names with `@`. */
@@ -24,8 +28,32 @@ export interface Installation {
 export interface Launch {
   cliSessionId: string;
   resume: boolean;
+  /** The CLI session that a new one starts as a copy of. */
+  forkOf?: string;
   model: string;
   systemPrompt: string;
+  native?: NativeOptions | undefined;
+}
+
+/** It goes to argv, where it must not pass for a flag. */
+export function isModelName(model: string): boolean {
+  return /^\w[!-~]*$/.test(model);
+}
+
+export function launchOf(agent: Agent, { mode, cliSessionId, forkOf }: Omit<Sync, 'missing'>): Launch {
+  return {
+    cliSessionId,
+    resume: mode === 'resume',
+    forkOf,
+    model: agent.model,
+    systemPrompt: agent.systemPrompt,
+    native: nativeOptions(agent),
+  };
+}
+
+/** A process that was started ahead has seen no tools. It suits a run that would launch the same, on the same history. */
+export function earlyKey(launch: Launch, cliState: CliState | null): string {
+  return JSON.stringify([launch, cliState?.headId, cliState?.openRunId]);
 }
 
 /** Throws `invalid_settings` when the CLI is missing or too old. */
@@ -64,6 +92,8 @@ function childEnvironment({ env, claudeCli }: Config): Environment {
     no_proxy: noProxy,
     // An empty --setting-sources keeps out hooks and CLAUDE.md, but not auto-memory.
     CLAUDE_CODE_DISABLE_AUTO_MEMORY: '1',
+    // A turn ends only when its commands and subagents have.
+    CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1',
   };
 }
 
@@ -72,8 +102,9 @@ export function launchArguments(launch: Launch, systemPromptFile: string, maxTur
     ['-p', '--verbose', '--include-partial-messages'],
     ['--input-format', 'stream-json', '--output-format', 'stream-json'],
     ['--model', launch.model],
+    launch.forkOf ? ['--resume', launch.forkOf, '--fork-session'] : [],
     [launch.resume ? '--resume' : '--session-id', launch.cliSessionId],
-    ['--tools', ''],
+    nativeArguments(launch.native),
     // The bridge is added over the control channel, so that its token is in no file.
     ['--strict-mcp-config', '--mcp-config', '{"mcpServers":{}}'],
     ['--allowedTools', `mcp__${SERVER_NAME}`],

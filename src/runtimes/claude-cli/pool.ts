@@ -5,6 +5,7 @@ import type { Log } from '../../telemetry/log.ts';
 import { CliProcess } from './cli-process.ts';
 import { remove, type SessionFiles } from './files.ts';
 import { type Installation, type Launch, launchArguments } from './launch.ts';
+import { workspaceNote } from './native/options.ts';
 import type { ProcessFolders } from './orphans.ts';
 
 /** An idle process holds about 140 MB. */
@@ -15,6 +16,7 @@ interface Slot {
   /** Settles once the process has ended and its folder is removed. */
   gone: Promise<void>;
   idle?: { key: string; timer: NodeJS.Timeout };
+  stopping?: true;
 }
 
 /** At most one process for each session, kept between its runs. */
@@ -22,6 +24,9 @@ export class Pool {
   /** By session, the longest idle first. */
   readonly #slots = new Map<string, Slot>();
   readonly #killed = new Set<string>();
+  /** The sessions in which an attempt is under way, and those whose process is being started ahead of one. */
+  readonly #playing: string[] = [];
+  readonly #starting = new Map<string, Promise<unknown>>();
   #closed = false;
 
   constructor(
@@ -30,6 +35,32 @@ export class Pool {
     private readonly files: SessionFiles,
     private readonly folders: ProcessFolders,
   ) {}
+
+  /** Runs an attempt. It finds the process that was being started ahead of it, and no other is started meanwhile. */
+  async during<T>(sessionId: string, attempt: () => Promise<T>): Promise<T> {
+    this.#playing.push(sessionId);
+    try {
+      await this.#starting.get(sessionId);
+      return await attempt();
+    } finally {
+      this.#playing.splice(this.#playing.indexOf(sessionId), 1);
+    }
+  }
+
+  /** Calls `start`, unless the session has a process or is about to. */
+  async startAhead<T>(sessionId: string, start: () => Promise<T>): Promise<T | undefined> {
+    if (this.#playing.includes(sessionId) || this.#starting.has(sessionId) || this.#slots.has(sessionId))
+      return undefined;
+    const started = start().finally(() => this.#starting.delete(sessionId));
+    this.#starting.set(sessionId, Promise.allSettled([started]));
+    return started;
+  }
+
+  /** Stops the session's process, unless a run is using it. */
+  async stopUnused(sessionId: string): Promise<void> {
+    const slot = this.#slots.get(sessionId);
+    if (slot?.idle || slot?.stopping) await stop(slot);
+  }
 
   /** The session's idle process, if it was kept under this key. */
   take(sessionId: string, key: string): CliProcess | undefined {
@@ -55,8 +86,9 @@ export class Pool {
   async launch(sessionId: string, launch: Launch, log: Log): Promise<CliProcess> {
     const [cwd, folder] = await Promise.all([this.files.workFolder(sessionId), this.folders.create(sessionId)]);
     const promptFile = join(folder, 'system-prompt');
+    const systemPrompt = launch.systemPrompt + workspaceNote(launch.native);
     const tempFolder = join(folder, 'tmp');
-    await Promise.all([writeFile(promptFile, launch.systemPrompt, { mode: 0o600 }), mkdir(tempFolder, 0o700)]);
+    await Promise.all([writeFile(promptFile, systemPrompt, { mode: 0o600 }), mkdir(tempFolder, 0o700)]);
     if (this.#closed) {
       await remove(folder);
       throw new Error('The subscription runtime is closed.');
@@ -108,6 +140,7 @@ function wake(slot: Slot): void {
 
 async function stop(slot: Slot): Promise<void> {
   wake(slot);
+  slot.stopping = true;
   await slot.cli.stop();
   await slot.gone;
 }

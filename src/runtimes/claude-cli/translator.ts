@@ -1,3 +1,4 @@
+import { neutralName } from '../../agents/native-tools.ts';
 import type { Generation, Recorder } from '../../runs/runtime.ts';
 import { type Block, callsOf, type ToolCallBlock, textOf } from '../../sessions/message.ts';
 import type { Tokens } from '../../usage/tokens.ts';
@@ -61,8 +62,7 @@ export class Translator {
     if (!draft) return false;
     for (const part of message.content) {
       if (part.type === 'other' || (part.type === 'text' && !part.text)) continue;
-      const block: Block =
-        part.type === 'text' ? part : { type: 'tool_call', id: part.id, name: ownName(part.name), input: part.input };
+      const block: Block = part.type === 'text' ? part : callOf(part);
       draft.blocks.push({ index: draft.index, block });
     }
     if (!draft.streamed) draft.stopReason = message.stop_reason ?? draft.stopReason;
@@ -148,8 +148,10 @@ export class Translator {
   }
 }
 
-function ownName(name: string): string {
-  return name.startsWith(TOOL_PREFIX) ? name.slice(TOOL_PREFIX.length) : name;
+/** Under hango's name for the tool. */
+export function callOf({ id, name, input }: Omit<ToolCallBlock, 'type'>): ToolCallBlock {
+  const ownName = name.startsWith(TOOL_PREFIX) ? name.slice(TOOL_PREFIX.length) : neutralName(name);
+  return { type: 'tool_call', id, name: ownName, input };
 }
 
 function withTextBefore(text: string, blocks: Block[]): Block[] {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { ToolResult } from '../../runs/tool.ts';
 import { metrics } from '../../telemetry/metrics.ts';
 
 /** The bridge's name in the CLI, which puts it before each tool's name. */
@@ -84,9 +85,24 @@ const retry = z.object({
 
 const fallback = z.object({ type: z.literal('system'), subtype: z.literal('model_fallback') });
 
+const limitWindow = z.object({ utilization: z.number().optional(), resetsAt: z.number().optional() });
 const rateLimit = z.object({
   type: z.literal('rate_limit_event'),
-  rate_limit_info: z.object({ status: z.string(), resetsAt: z.number().optional() }),
+  rate_limit_info: limitWindow.extend({
+    status: z.string(),
+    rateLimitType: z.string().optional(),
+    isUsingOverage: z.boolean().optional(),
+    unifiedWindows: z.record(z.string(), limitWindow.optional()).optional().catch(undefined),
+  }),
+});
+
+const total = z.number().default(0);
+const modelUsage = z.object({
+  costUSD: z.number(),
+  inputTokens: total,
+  outputTokens: total,
+  cacheReadInputTokens: total,
+  cacheCreationInputTokens: total,
 });
 
 const result = z.object({
@@ -99,7 +115,7 @@ const result = z.object({
   api_error_status: z.number().nullish(),
   startup_failure_reason: z.string().optional(),
   /** Unlike `total_cost_usd`, which grows over the whole CLI session, this covers one turn. */
-  model_usage_since_last_result: z.record(z.string(), z.object({ costUSD: z.number() })).default({}),
+  model_usage_since_last_result: z.record(z.string(), modelUsage).default({}),
 });
 
 const controlResponse = z.object({
@@ -107,7 +123,23 @@ const controlResponse = z.object({
   response: z.object({ request_id: z.string(), subtype: z.string(), response: z.unknown().optional() }),
 });
 
-const controlRequest = z.object({ type: z.literal('control_request'), request_id: z.string() });
+const hookInput = z.object({ hook_event_name: z.string(), tool_name: z.string(), tool_use_id: z.string() });
+const controlRequest = z.object({
+  type: z.literal('control_request'),
+  request_id: z.string(),
+  request: z.object({ subtype: z.string(), input: hookInput.optional().catch(undefined) }).optional(),
+});
+
+const task = z.object({
+  subtype: z.enum(['task_started', 'task_notification']),
+  tool_use_id: z.string().optional(),
+  subagent_type: z.string().optional(),
+  description: z.string().default(''),
+  status: z.string().default(''),
+  summary: z.string().default(''),
+});
+
+const subagentMessage = z.discriminatedUnion('type', [assistant, user]);
 
 const event = z.discriminatedUnion('type', [
   streamEvent,
@@ -121,6 +153,7 @@ const event = z.discriminatedUnion('type', [
 ]);
 
 export const initializeReply = z.object({
+  models: z.array(z.object({ value: z.string() })).catch([]),
   account: z.object({
     apiKeySource: z.string().optional(),
     apiProvider: z.string().optional(),
@@ -132,12 +165,19 @@ export const initializeReply = z.object({
 export const setServersReply = z.object({ errors: z.record(z.string(), z.unknown()) });
 
 /** `activity`: the CLI is alive, and says something that needs no record. */
-export type CliEvent = z.infer<typeof event> | { type: 'activity' };
+export type CliEvent =
+  | z.infer<typeof event>
+  | { type: 'subagent'; parentId: string; event: z.infer<typeof subagentMessage> }
+  | { type: 'task'; task: TaskEvent }
+  | { type: 'activity' };
+export type TaskEvent = z.infer<typeof task>;
+export type HookInput = z.infer<typeof hookInput>;
 export type StreamEvent = z.infer<typeof streamEvent>;
 export type AssistantEvent = z.infer<typeof assistant>;
 export type UserEvent = z.infer<typeof user>;
 export type InitEvent = z.infer<typeof init>;
 export type RetryEvent = z.infer<typeof retry>;
+export type RateLimit = z.infer<typeof rateLimit>['rate_limit_info'];
 export type ResultEvent = z.infer<typeof result>;
 export type ApiMessage = z.infer<typeof message>;
 export type ApiUsage = z.infer<typeof usage>;
@@ -158,12 +198,30 @@ export function parseEvent(line: string): CliEvent | null {
   if (head) {
     const passing =
       head.type === 'system' ? !READ_SYSTEM_EVENTS.includes(head.subtype) : PASSING_EVENTS.includes(head.type);
-    if (passing || head.parent_tool_use_id) return { type: 'activity' };
+    if (passing || head.parent_tool_use_id) return subagentEvent(json, head.parent_tool_use_id) ?? { type: 'activity' };
     const known = event.safeParse(json).data;
     if (known) return known;
   }
   metrics.cliParseErrors.add(1);
   return null;
+}
+
+function subagentEvent(json: unknown, parentId: string | null | undefined): CliEvent | undefined {
+  const started = task.safeParse(json).data;
+  if (started) return { type: 'task', task: started };
+  const said = parentId && subagentMessage.safeParse(json).data;
+  return said ? { type: 'subagent', parentId, event: said } : undefined;
+}
+
+/** By the id of their call. */
+export function resultsOf({ message }: UserEvent): [string, ToolResult][] {
+  const results: [string, ToolResult][] = [];
+  for (const part of message.content) {
+    if (part.type !== 'tool_result') continue;
+    const text = typeof part.content === 'string' ? part.content : part.content.map((each) => each.text).join('');
+    results.push([part.tool_use_id, { text, isError: part.is_error }]);
+  }
+  return results;
 }
 
 /** Undefined for what is not JSON. */

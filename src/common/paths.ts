@@ -1,0 +1,19 @@
+import { lstat, realpath } from 'node:fs/promises';
+import { basename, dirname, join, relative, sep } from 'node:path';
+import { codeOf } from './errors.ts';
+
+/** Whether `path` is `folder` or lies under it, going by their names alone. */
+export function isWithin(folder: string, path: string): boolean {
+  return relative(folder, path).split(sep)[0] !== '..';
+}
+
+/** Where an absolute path leads, also if its last parts do not exist yet. Null when that cannot be told, as for a broken link. */
+export async function destinationOf(path: string): Promise<string | null> {
+  try {
+    return await realpath(path);
+  } catch (error) {
+    if (codeOf(error) !== 'ENOENT' || (await lstat(path).catch(() => null))) return null;
+    const parent = await destinationOf(dirname(path));
+    return parent && join(parent, basename(path));
+  }
+}
