@@ -13,6 +13,10 @@ export const settings = z.object({
   HANGO_DATA_DIR: z.string().optional(),
   DATABASE_URL: value.databaseUrl.optional(),
   HANGO_ADMIN_KEY: value.key.min(16, 'must have at least 16 characters; leave it out to have one made').optional(),
+  HANGO_URL: value.httpUrl
+    .refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), 'must hold no user or password; the key goes in HANGO_KEY')
+    .optional(),
+  HANGO_KEY: value.key.optional(),
   HANGO_LOG_LEVEL: value.oneOf(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
 
   ANTHROPIC_API_KEY: value.key.optional(),
@@ -100,6 +104,8 @@ export interface Config {
   listen: value.Address;
   /** For each person, on one node. */
   http: { maxStreams: number; requestsPerMinute: number };
+  /** How subcommands reach the HTTP API. */
+  client: { url: string; key: string | undefined };
   dataDir: string;
   databaseUrl: string | undefined;
   firstAdmin: { id: string | undefined; key: string | undefined };
@@ -139,6 +145,7 @@ export function parseConfig(env: Environment): Config {
     env,
     listen: set.HANGO_ADDR,
     http: { maxStreams: set.HANGO_MAX_STREAMS, requestsPerMinute: set.HANGO_MAX_REQUESTS_PER_MINUTE },
+    client: { url: set.HANGO_URL ?? localUrl(set.HANGO_ADDR), key: set.HANGO_KEY ?? set.HANGO_ADMIN_KEY },
     dataDir,
     databaseUrl: set.DATABASE_URL,
     firstAdmin: { id: set.HANGO_CLAUDE_CLI_OWNER_USER_ID, key: set.HANGO_ADMIN_KEY },
@@ -181,6 +188,12 @@ function transcriberOf(set: z.infer<typeof settings>, openai: OpenAiEndpoint | u
   throw invalid([
     'HANGO_TRANSCRIBE_BASE_URL is required with HANGO_TRANSCRIBE_API_KEY: set it to the service that the key is for, such as https://api.openai.com/v1.',
   ]);
+}
+
+/** A server that listens on every address is reached on loopback. */
+function localUrl({ host, port }: value.Address): string {
+  const reachable = { '0.0.0.0': '127.0.0.1', '::': '::1' }[host] ?? host;
+  return `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`;
 }
 
 function invalid(problems: string[]): HangoError {

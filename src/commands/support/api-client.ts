@@ -1,0 +1,116 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { EventSourceParserStream } from 'eventsource-parser/stream';
+import { codeOf, type Failure, HangoError, messageOf } from '../../common/errors.ts';
+import { fold } from '../../common/text.ts';
+import type { Config } from '../../config/config.ts';
+import type { RunEvent } from '../../runs/events.ts';
+import type { Run } from '../../runs/run.ts';
+import { oneLine } from './terminal.ts';
+
+/** A run as JSON carries it. */
+export type ApiRun = Omit<Run, 'created_at' | 'finished_at'> & { created_at: string; finished_at: string | null };
+export type ApiEvent = Exclude<RunEvent, { type: 'run-finished' }> | { id: string; type: 'run-finished'; data: ApiRun };
+
+export interface ApiAgent {
+  id: string;
+  name: string;
+  provider: string;
+  model: string;
+}
+
+const REQUEST_TIMEOUT_MS = 30_000;
+const RECONNECT_MS = 250;
+/** Enough for a restart. */
+const RECONNECT_PATIENCE_MS = 30_000;
+
+/** The public HTTP API under one key. Every failure is a `HangoError` whose message can be printed. */
+export class ApiClient {
+  readonly #url: string;
+  readonly #key: string;
+
+  constructor({ client: { url, key } }: Pick<Config, 'client'>) {
+    if (!key)
+      throw new HangoError('no_key', 'There is no API key. Set HANGO_KEY to yours, in the environment or .env.');
+    this.#url = url;
+    this.#key = key;
+  }
+
+  async request<T = void>(method: 'GET' | 'POST' | 'PATCH' | 'DELETE', path: string, body?: object): Promise<T> {
+    const response = await this.#send(path, {
+      method,
+      signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
+      ...(body && { body: JSON.stringify(body), headers: { 'content-type': 'application/json' } }),
+    });
+    if (response.status === 204) return undefined as T;
+    return (await response.json().catch(() => Promise.reject(this.#notHango(response)))) as T;
+  }
+
+  /** Every page of a list. */
+  async list<T>(path: string): Promise<T[]> {
+    const items: T[] = [];
+    const first = `${path}${path.includes('?') ? '&' : '?'}limit=500`;
+    for (let next = first; ; ) {
+      const page = await this.request<{ data: T[]; next_cursor: string | null }>('GET', next);
+      items.push(...page.data);
+      if (!page.next_cursor) return items;
+      next = `${first}&cursor=${encodeURIComponent(page.next_cursor)}`;
+    }
+  }
+
+  /** By id, by exact name, or else by name without case and accents. */
+  async findAgent(nameOrId: string): Promise<ApiAgent> {
+    const agents = await this.list<ApiAgent>('/v1/agents');
+    const exact = agents.filter(({ id, name }) => id === nameOrId.toLowerCase() || name === nameOrId);
+    const found = exact.length > 0 ? exact : agents.filter(({ name }) => fold(name) === fold(nameOrId));
+    if (found[0] && found.length === 1) return found[0];
+    const problem = found[0]
+      ? `Several agents are named "${nameOrId}". Give one of their ids: ${found.map(({ id }) => id).join(', ')}.`
+      : `There is no agent "${nameOrId}". You have: ${agents.map(({ name }) => name).join(', ') || 'none'}.`;
+    throw new HangoError('unknown_agent', oneLine(problem));
+  }
+
+  /** A run's events up to `run-finished`, each once, through broken connections and restarts. */
+  async *follow(runId: string, signal: AbortSignal): AsyncGenerator<ApiEvent> {
+    let lastId = '';
+    let lostAt: number | undefined;
+    for (;;) {
+      try {
+        const headers = { 'last-event-id': lastId };
+        const { body } = await this.#send(`/v1/runs/${runId}/events`, { headers, signal });
+        lostAt = undefined;
+        const messages = body?.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream());
+        for await (const { id = lastId, event, data } of messages ?? []) {
+          lastId = id;
+          yield { id, type: event, data: JSON.parse(data) as unknown } as ApiEvent;
+          if (event === 'run-finished') return;
+        }
+      } catch (error) {
+        signal.throwIfAborted();
+        lostAt ??= performance.now();
+        const isRefusal = error instanceof HangoError && error.status < 500;
+        if (isRefusal || performance.now() - lostAt > RECONNECT_PATIENCE_MS) throw error;
+      }
+      await sleep(RECONNECT_MS, undefined, { signal });
+    }
+  }
+
+  async #send(path: string, init: RequestInit & { headers?: Record<string, string> }): Promise<Response> {
+    const headers = { ...init.headers, authorization: `Bearer ${this.#key}` };
+    const response = await fetch(this.#url + path, { ...init, headers, redirect: 'manual' }).catch((error: Error) => {
+      const cause = codeOf(error.cause) ?? messageOf(error.cause ?? error);
+      const remedy = 'Start it with `hango serve`, or set HANGO_URL to its address.';
+      throw new HangoError('no_server', `hango does not answer at ${this.#url} (${cause}). ${remedy}`, 503);
+    });
+    if (response.ok) return response;
+    const refusal = (await response.json().catch(() => null)) as { error?: Partial<Failure> } | null;
+    const { code, message } = refusal?.error ?? {};
+    if (!code || !message) throw this.#notHango(response);
+    const rejected = `hango at ${this.#url} does not accept the key. Set HANGO_KEY to a key of yours.`;
+    throw new HangoError(code, response.status === 401 ? rejected : oneLine(message), response.status);
+  }
+
+  #notHango({ status }: Response): HangoError {
+    const message = `The answer from ${this.#url} (HTTP ${status}) is not hango's. Check HANGO_URL, and that hango is running.`;
+    return new HangoError('no_server', message, status);
+  }
+}
