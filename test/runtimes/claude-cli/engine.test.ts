@@ -53,7 +53,11 @@ describe('the process', () => {
       Object.keys(env)
         .filter((name) => !['PWD', 'SHLVL', '_'].includes(name))
         .sort(),
-    ).toEqual('CLAUDE_CODE_DISABLE_AUTO_MEMORY HOME LC_TIME NO_PROXY PATH TMPDIR TZ no_proxy'.split(' '));
+    ).toEqual(
+      'CLAUDE_CODE_DISABLE_AUTO_MEMORY CLAUDE_CODE_DISABLE_BACKGROUND_TASKS HOME LC_TIME NO_PROXY PATH TMPDIR TZ no_proxy'.split(
+        ' ',
+      ),
+    );
     expect(lastRequest().toolNames.sort()).toEqual(expect.arrayContaining(['mcp__hango__look', 'mcp__hango__send']));
     expect(lastRequest().toolNames.filter((name) => !/^mcp__hango__|Placeholder$/.test(name))).toEqual([]);
     expect(JSON.stringify(lastRequest().body.system)).toContain('SYSTEM-WORDS');
@@ -189,7 +193,7 @@ describe('the stream', () => {
     hango.model.queue({ calls: [{ name: 'Bash', input: { command: 'ls' } }] });
     const messages = await hango.admin.messages((await open()).session_id);
     expect(messages[2].content).toMatchObject([
-      { name: 'Bash', is_error: true, text: expect.stringContaining('No such tool') },
+      { name: 'bash', is_error: true, text: expect.stringContaining('No such tool') },
     ]);
     expect(messages[3].text).toBe('ok');
   });
