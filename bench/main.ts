@@ -2,6 +2,8 @@ import { availableParallelism, cpus, loadavg } from 'node:os';
 import { runScript } from '../test/support/run-script.ts';
 import { firstTokenOnLoop, firstTokenOnSubscription } from './legs/first-token.ts';
 import { idleMemory, restart } from './legs/footprint.ts';
+import { recovery } from './legs/recovery.ts';
+import { telegramText } from './legs/telegram.ts';
 import { throughput } from './legs/throughput.ts';
 import { type Figure, figureRow, HEADER } from './report.ts';
 import { type Rig, startRig } from './rig.ts';
@@ -10,7 +12,9 @@ const LEGS: Record<string, (rig: Rig) => Promise<Figure[]>> = {
   'first-token-loop': firstTokenOnLoop,
   'first-token-subscription': firstTokenOnSubscription,
   throughput,
+  telegram: telegramText,
   restart,
+  recovery,
   memory: idleMemory,
 };
 

@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { createClient } from '../test/support/client.ts';
+import { type Client, createClient } from '../test/support/client.ts';
 import type { Env } from '../test/support/hango.ts';
 import { printedKey, privateInstall, spawnNode, startServer, TSX } from '../test/support/server-process.ts';
 import { hangoChat, type OpenChat, processPerRunChat, relayChat } from './chats.ts';
@@ -10,9 +10,10 @@ export interface Rig {
   subscription: OpenChat;
   relay: OpenChat;
   processPerRun: OpenChat;
+  admin: Client;
   serverPid(): number;
   /** Stops the server and its cluster, and gives the milliseconds from the new process's spawn until it is ready. */
-  restart(): Promise<number>;
+  restart(moreSettings?: Env): Promise<number>;
 }
 
 export async function startRig(): Promise<Rig> {
@@ -37,11 +38,12 @@ export async function startRig(): Promise<Rig> {
     subscription: chatsOn('claude_cli'),
     relay: () => relayChat(relayUrl),
     processPerRun: () => processPerRunChat(claude),
+    admin,
     serverPid: () => server.pid,
-    async restart() {
+    async restart(moreSettings) {
       await server.stop();
       const started = performance.now();
-      server = await startServer(env);
+      server = await startServer({ ...env, ...moreSettings });
       await admin.get('/readyz');
       return performance.now() - started;
     },
