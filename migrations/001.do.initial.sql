@@ -36,16 +36,16 @@ create index on api_keys (user_id, id);
 create table invites (
   user_id uuid not null references users on delete cascade,
   issued_by uuid not null,
-  hash bytea not null unique,
-  expires_at timestamptz not null,
-  primary key (user_id, issued_by)
+  hash bytea primary key,
+  expires_at timestamptz not null
 );
+create index on invites (user_id);
 
 -- A person's space has the person's id, and the household's has the tenant's.
 create table spaces (
   id uuid primary key,
   tenant_id uuid not null references tenants on delete cascade,
-  kind text not null check (kind in ('person', 'group', 'household')),
+  kind text not null check (kind in ('person', 'group', 'household', 'sandbox')),
   user_id uuid unique references users on delete cascade,
   -- Where a channel reaches it, such as telegram:12345.
   address text unique,
@@ -97,6 +97,8 @@ create table sessions (
   -- Sessions that share messages through forks have the same family: the id of the first.
   family_id uuid,
   forked_from uuid,
+  -- The scratch space in which its tools act. It has the id of the session that it was made for; forks share it.
+  sandbox_id uuid references spaces on delete cascade,
   head_id uuid,
   cli_state jsonb,
   created_at timestamptz not null default now(),
@@ -104,6 +106,11 @@ create table sessions (
 ) with (fillfactor = 80);
 create index on sessions (space_id, id);
 create index on sessions (family_id) where family_id is not null;
+create index on sessions (sandbox_id) where sandbox_id is not null;
+
+-- A sandbox goes with its session, however that is deleted.
+alter table spaces add session_id uuid unique references sessions on delete cascade,
+  add check ((kind = 'sandbox') = (session_id is not distinct from id));
 
 create table chats (
   id uuid primary key,

@@ -7,16 +7,17 @@ import { findActor } from './users.ts';
 
 export const INVITE_DAYS = 3;
 
-/** A code that lets one chat account into `userId`, once. It replaces the issuer's earlier invite for that person. */
+/** A code that lets one chat account into `userId`, once. It replaces any that someone else has issued for them. */
 export function issueInvite(db: Db, actor: Actor, userId: string): Promise<{ code: string; expires_at: Date }> {
   const code = newSecret();
   return db.transaction(async (tx) => {
     await requireMayIssue(tx, actor, userId);
     const { expires_at } = await one<{ expires_at: Date }>(
       tx,
-      sql`insert into invites (user_id, issued_by, hash, expires_at)
+      sql`with replaced as (
+          delete from invites where user_id = ${userId} and (expires_at < now() or issued_by <> user_id))
+        insert into invites (user_id, issued_by, hash, expires_at)
         values (${userId}, ${actor.userId}, ${sha256(code)}, now() + make_interval(days => ${INVITE_DAYS}))
-        on conflict (user_id, issued_by) do update set hash = excluded.hash, expires_at = excluded.expires_at
         returning expires_at`,
     );
     await auditChange(tx, actor, 'invite_issued', userId);

@@ -6,8 +6,9 @@ import { type Db, reportTo, sql } from './database.ts';
 const RENEW_MS = 500;
 const LEASE_MS = 3500;
 
-interface Stoppable {
-  stop(): Promise<void>;
+interface Term {
+  /** `deposed`: another node may be leading already, so there is no time to finish anything. */
+  stop(deposed: boolean): Promise<void>;
 }
 
 /**
@@ -18,16 +19,16 @@ interface Stoppable {
 export function lead(
   { db, bus, log }: { db: Db; bus: Bus; log: Log },
   role: string,
-  begin: () => Stoppable,
-): Stoppable {
+  begin: () => Term,
+): { stop(): Promise<void> } {
   const report = reportTo(log, `leading ${role} failed`);
-  let term: Stoppable | undefined;
+  let term: Term | undefined;
   let ended = Promise.resolve();
   let lapse: NodeJS.Timeout | undefined;
 
-  function resign(): Promise<void> {
+  function resign(deposed: boolean = true): Promise<void> {
     clearTimeout(lapse);
-    if (term) ended = term.stop().catch(report);
+    if (term) ended = term.stop(deposed).catch(report);
     term = undefined;
     return ended;
   }
@@ -47,7 +48,7 @@ export function lead(
   return {
     async stop() {
       await campaigns.stop();
-      await resign();
+      await resign(false);
       await db.rows(sql`delete from leaders where role = ${role} and node_id = ${bus.nodeId}`).catch(report);
     },
   };

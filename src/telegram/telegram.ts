@@ -31,9 +31,9 @@ export class Telegram {
       const inbound = this.#draining.signal.aborted ? undefined : startInbound(this.services, this.#bot, outbound);
       this.#inbound = inbound;
       return {
-        stop: async () => {
+        stop: async (deposed) => {
           this.#inbound = undefined;
-          await Promise.all([inbound?.stop(), outbound.stop()]);
+          await Promise.all([inbound?.stop(), outbound.stop(deposed)]);
         },
       };
     });

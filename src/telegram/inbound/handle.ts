@@ -144,7 +144,5 @@ function once({ services, bot, stopping }: Desk, batch: Batch, work: (tx: Db) =>
 async function actorAt(db: Db, senderId: number, place: Place): Promise<Actor | undefined> {
   const person = await personAt(db, addressOf(senderId));
   if (!person || isPrivate(place)) return person;
-  const address = addressOf(place.chatId);
-  // When two topics bring a group in at once, the loser sees it only at a second look.
-  return (await inGroupAt(db, person, address)) ?? inGroupAt(db, person, address);
+  return inGroupAt(db, person, addressOf(place.chatId));
 }

@@ -16,8 +16,8 @@ import { Stream } from './stream.ts';
 export interface Outbound {
   /** Shows a committed run as it goes. Idempotent. Its answer is sent with or without this. */
   show(run: Run, actor: Actor, place: Place): void;
-  /** Sends what it quickly can; the rest stays in the outbox. */
-  stop(): Promise<void>;
+  /** Sends what it quickly can; the rest stays in the outbox. `atOnce` starts no further message. */
+  stop(atOnce?: boolean): Promise<void>;
 }
 
 const PICK_UP_MS = 5000;
@@ -63,8 +63,9 @@ export function startOutbound(services: Services, api: Api): Outbound {
       show(run, actor, placeOf(address, topic));
   }
 
-  async function stop(): Promise<void> {
+  async function stop(atOnce: boolean = false): Promise<void> {
     stopping.abort();
+    if (atOnce) drain.abort();
     bus.off('delivery', drain.wake).off('delivery', pickUps.wake);
     const idle = new Alarm();
     void Promise.all([pickUps.stop(), ...[...streams.keys()].map(endStream), drain.finish()]).then(idle.ring);
