@@ -26,6 +26,8 @@ export interface Claim {
   headId: string | null;
   cliState: CliState | null;
   actor: Actor;
+  /** The scratch space in which tools act, in place of the actor's. */
+  sandboxId: string | null;
   agent: Agent;
   agentVisible: boolean;
   budget: Budget;
@@ -69,7 +71,7 @@ export async function claimRuns(services: Services, lane: Lane, cap: number): Pr
         returning runs.*
       )
       select r.id, attempt, lane, slot, origin, session_id as "sessionId", head_id as "headId", cli_state as "cliState",
-        ${actorJson(sql`r.space_id`)} as actor,
+        ${actorJson(sql`r.space_id`)} as actor, sandbox_id as "sandboxId",
         kind, chat_id as "chatId", answer, on_fallback as "onFallback",
         case when on_fallback and a.cli ->> 'fallback' is not null
           then (${agentJson}::jsonb || (a.cli -> 'fallback') || '{"cli": null}')::json else ${agentJson} end as agent,

@@ -4,7 +4,7 @@ import { getUser, requireAnotherAdmin, type User } from '../accounts/users.ts';
 import { HangoError } from '../common/errors.ts';
 import { type Sql, sql } from '../db/database.ts';
 import { bequeath } from '../sessions/history.ts';
-import { getSession } from '../sessions/sessions.ts';
+import { getSession, sandboxForks } from '../sessions/sessions.ts';
 import type { Services } from './services.ts';
 
 /** Deletes a person with their keys, sessions, memory and private agents, and stops their runs. Usage and audit rows stay. */
@@ -31,8 +31,10 @@ export async function removePerson({ db, bus, config }: Services, actor: Actor, 
 }
 
 /** Deletes a session with its messages, files and runs, and stops what is running in it. */
-export async function deleteSession({ db, bus }: Services, actor: Actor, id: string): Promise<void> {
-  await getSession(db, actor, id);
+export async function deleteSession(services: Services, actor: Actor, id: string): Promise<void> {
+  const { db, bus } = services;
+  const { sandbox } = await getSession(db, actor, id);
+  if (sandbox) for (const fork of await sandboxForks(db, id)) await deleteSession(services, actor, fork);
   await db.transaction(async (tx) => {
     await dropRuns({ db: tx, bus }, sql`session_id = ${id}`, id);
     await getSession(tx, actor, id, sql`for update`);

@@ -26,7 +26,7 @@ export interface Tool<Input = unknown> {
 export const SUSPEND: unique symbol = Symbol('suspend');
 
 export interface ToolContext {
-  /** The run's creator in the run's space: all that the tool may touch. */
+  /** The run's creator in the run's space, or in its session's sandbox: all that the tool may touch. */
   actor: Actor;
   run: Claim;
   db: Db;

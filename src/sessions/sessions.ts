@@ -9,6 +9,7 @@ export interface Session {
   id: string;
   agent_id: string;
   head_id: string | null;
+  sandbox: boolean;
   created_at: Date;
   updated_at: Date;
 }
@@ -22,7 +23,7 @@ export interface CliState {
   openRunId: string | null;
 }
 
-const COLUMNS = raw('id, agent_id, head_id, created_at, updated_at');
+const COLUMNS = raw('id, agent_id, head_id, sandbox_id is not null as sandbox, created_at, updated_at');
 
 export function insertSession(actor: Actor, id: string, agentId: string, condition: Sql = sql`true`): Sql {
   return sql`insert into sessions (id, tenant_id, space_id, agent_id)
@@ -32,6 +33,25 @@ export function insertSession(actor: Actor, id: string, agentId: string, conditi
 export async function createSession(db: Db, actor: Actor, agentId: string): Promise<Session> {
   await getAgent(db, actor, agentId);
   return one<Session>(db, insertSession(actor, newId(), agentId));
+}
+
+/** A session in the actor's space whose tools act in a scratch space of its own. */
+export async function createSandboxSession(db: Db, actor: Actor, agentId: string): Promise<Session> {
+  await getAgent(db, actor, agentId);
+  const id = newId();
+  return one(
+    db,
+    sql`
+    with sandbox as (insert into spaces (id, tenant_id, kind, session_id) values (${id}, ${actor.tenantId}, 'sandbox', ${id}))
+    insert into sessions (id, tenant_id, space_id, agent_id, sandbox_id)
+    values (${id}, ${actor.tenantId}, ${actor.spaceId}, ${agentId}, ${id}) returning ${COLUMNS}`,
+  );
+}
+
+/** The forks that act in the sandbox made for session `id`, and so cannot outlive it. */
+export async function sandboxForks(db: Db, id: string): Promise<string[]> {
+  const rows = await db.rows<{ id: string }>(sql`select id from sessions where sandbox_id = ${id} and id <> ${id}`);
+  return rows.map((fork) => fork.id);
 }
 
 export async function getSession(db: Db, actor: Actor, id: string, lock: Sql = empty): Promise<Session> {
@@ -60,8 +80,9 @@ export function insertFork(db: Db, sourceId: string, headId: string | null): Pro
   return one(
     db,
     sql`
-    insert into sessions (id, tenant_id, space_id, agent_id, family_id, forked_from, head_id)
-    select ${newId()}, tenant_id, space_id, agent_id, coalesce(family_id, id), id, ${headId} from sessions where id = ${sourceId}
+    insert into sessions (id, tenant_id, space_id, agent_id, family_id, forked_from, sandbox_id, head_id)
+    select ${newId()}, tenant_id, space_id, agent_id, coalesce(family_id, id), id, sandbox_id, ${headId}
+    from sessions where id = ${sourceId}
     returning ${COLUMNS}`,
   );
 }

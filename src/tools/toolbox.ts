@@ -42,7 +42,8 @@ export class ToolCatalog {
   }
 
   readonly open: OpenToolbox = ({ recorder, log, ...context }) => {
-    const { agent, answer } = context.run;
+    const { agent, answer, sandboxId } = context.run;
+    const actor = { ...context.actor, spaceId: sandboxId ?? context.actor.spaceId };
     const nativeNames = agent.cli?.nativeTools ?? [];
     const granted = this.#entries.filter(
       ({ tool }) => (agent.tools?.includes(tool.name) ?? true) && !nativeNames.includes(tool.name),
@@ -74,7 +75,7 @@ export class ToolCatalog {
           return SUSPEND;
         };
         const tool = native ?? offered.get(name);
-        const request = { id, fingerprint, tool, input, context: { ...context, ask }, offered, recorder, log };
+        const request = { id, fingerprint, tool, input, context: { ...context, actor, ask }, offered, recorder, log };
         return leftOpen ? settleNativeCall(name, request) : handle(request);
       },
     };

@@ -3,16 +3,17 @@ import { createCompaction } from '../../runs/create.ts';
 import { deleteSession } from '../../runs/removal.ts';
 import { runSchema } from '../../runs/run.ts';
 import type { Services } from '../../runs/services.ts';
-import { clearSession, forkSession, rewindSession } from '../../runs/session-operations.ts';
+import { clearSession, expectRun, forkSession, rewindSession } from '../../runs/session-operations.ts';
 import { type ListedMessage, listMessages } from '../../sessions/history.ts';
 import { block, textOf } from '../../sessions/message.ts';
-import { createSession, getSession, listSessions } from '../../sessions/sessions.ts';
+import { createSandboxSession, createSession, getSession, listSessions } from '../../sessions/sessions.ts';
 import { type Api, answers, byId, id, noContent, pageOf, pageQuery } from '../schemas.ts';
 
 const session = z.object({
   id: z.string(),
   agent_id: z.string(),
   head_id: z.string().nullable().describe('Its last message.'),
+  sandbox: z.boolean(),
   created_at: z.date(),
   updated_at: z.date(),
 });
@@ -27,6 +28,11 @@ const message = z.object({
   created_at: z.date(),
 });
 
+const newSession = z.strictObject({
+  agent_id: id,
+  sandbox: z.boolean().optional().describe('Its tools act in a scratch space, which is deleted with it.'),
+});
+
 const atMessage = z.strictObject({ message_id: id.optional().describe('The last message to keep.') }).nullish();
 
 export function sessionRoutes(api: Api, services: Services): void {
@@ -34,8 +40,12 @@ export function sessionRoutes(api: Api, services: Services): void {
 
   api.post(
     '/sessions',
-    { schema: { summary: 'Start a session', body: z.strictObject({ agent_id: id }), response: answers(201, session) } },
-    async ({ actor, body }, reply) => reply.code(201).send(await createSession(db, actor, body.agent_id)),
+    { schema: { summary: 'Start a session', body: newSession, response: answers(201, session) } },
+    async ({ actor, body }, reply) => {
+      const created = await (body.sandbox ? createSandboxSession : createSession)(db, actor, body.agent_id);
+      expectRun(services, actor, created.id);
+      return reply.code(201).send(created);
+    },
   );
 
   api.get(
