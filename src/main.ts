@@ -6,6 +6,7 @@ import { type Config, parseConfig } from './config/config.ts';
 import { loadEnvironment } from './config/env-file.ts';
 
 const config = (): Config => parseConfig(loadEnvironment(process.cwd(), process.env));
+const collect = (value: string, earlier?: string[]): string[] => [...(earlier ?? []), value];
 
 // Each subcommand is imported when it is called, so none pays for loading another.
 const program = new Command('hango').description('A self-hosted agent server for a household.').version(version);
@@ -28,6 +29,25 @@ program
   .option('--replace', 'save the data that is there, then restore over it', false)
   .action(async (file: string, { replace }: { replace: boolean }) =>
     (await import('./commands/restore.ts')).restore(config(), file, replace),
+  );
+
+program
+  .command('eval')
+  .description('play a file of cases on agents, and compare them')
+  .argument('<file>', 'YAML or JSON, like examples/eval.yaml')
+  .requiredOption('--agent <name>', 'a name or id; repeat it to compare', collect)
+  .option('--json', 'print JSON', false)
+  .action(async (file: string, options: { agent: string[]; json: boolean }) =>
+    (await import('./commands/eval.ts')).evaluate(config(), file, options),
+  );
+
+program
+  .command('trace')
+  .description("print a run's timeline from the database")
+  .argument('<run-id>')
+  .option('--json', 'print JSON', false)
+  .action(async (runId: string, { json }: { json: boolean }) =>
+    (await import('./commands/trace.ts')).trace(config(), runId, json),
   );
 
 try {

@@ -11,6 +11,11 @@ export function firstIdAt(time: Date): string {
   return v7({ msecs: time.getTime(), seq: 0, random: new Uint8Array(16) });
 }
 
+/** When `id` was made. */
+export function timeOf(id: string): Date {
+  return new Date(Number.parseInt(id.slice(0, 8) + id.slice(9, 13), 16));
+}
+
 export function newSecret(): string {
   return randomBytes(32).toString('base64url');
 }

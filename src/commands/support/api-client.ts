@@ -94,7 +94,10 @@ export class ApiClient {
     }
   }
 
-  async #send(path: string, init: RequestInit & { headers?: Record<string, string> }): Promise<Response> {
+  async #send(
+    path: string,
+    init: Omit<RequestInit, 'headers'> & { headers?: Record<string, string> },
+  ): Promise<Response> {
     const headers = { ...init.headers, authorization: `Bearer ${this.#key}` };
     const response = await fetch(this.#url + path, { ...init, headers, redirect: 'manual' }).catch((error: Error) => {
       const cause = codeOf(error.cause) ?? messageOf(error.cause ?? error);

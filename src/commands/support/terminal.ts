@@ -41,3 +41,11 @@ export function duration(ms: number): string {
 export function dollars(amount: number): string {
   return `$${amount.toFixed(4)}`;
 }
+
+/** Resolves once a pipe has taken all of `text`, which an exit would otherwise cut short. */
+export function print(text: string): Promise<void> {
+  return new Promise((resolve) => {
+    // A reader such as `head` may leave early.
+    process.stdout.once('error', () => resolve()).write(`${text}\n`, () => resolve());
+  });
+}
