@@ -1,15 +1,19 @@
 import type { Config } from '../../config/config.ts';
 import type { Runtime } from '../../runs/runtime.ts';
+import type { Services } from '../../runs/services.ts';
 import type { Log } from '../../telemetry/log.ts';
+import { Account } from './account.ts';
 import { Attempt, type Engine } from './attempt.ts';
 import { Bridge } from './bridge.ts';
+import { EarlyStarts } from './early-start.ts';
 import { SessionFiles } from './files.ts';
 import { findCli } from './launch.ts';
 import { ProcessFolders } from './orphans.ts';
 import { Pool } from './pool.ts';
 
 export interface ClaudeCli {
-  runtime: Runtime;
+  /** Gives the runtime, and from now on starts processes ahead of likely runs. The owner must exist by now. */
+  serve(services: Services, ownerId: string): Runtime;
   /** Stops the session's process, and deletes its work folder, temporary files, transcripts and MCP logs. */
   forget(sessionId: string): Promise<void>;
   /** Stops every process, then the bridge. */
@@ -24,17 +28,34 @@ export async function startClaudeCli(config: Config, log: Log): Promise<ClaudeCl
   const [installation] = await Promise.all([findCli(config), folders.sweep()]);
   const bridge = await Bridge.listen(config.claudeCli.bridge);
   const pool = new Pool(config, installation, files, folders);
-  const engine: Engine = { config, version: installation.version, pool, bridge, files };
+  let early: EarlyStarts | undefined;
+  let account: Account | undefined;
   log.info({ cli_version: installation.version }, 'The subscription runtime is on');
   return {
-    runtime: (turn) => new Attempt(engine, turn).play(),
+    serve(services, ownerId) {
+      account = new Account(services, ownerId);
+      const engine: Engine = {
+        config,
+        db: services.db,
+        log,
+        version: installation.version,
+        account,
+        pool,
+        bridge,
+        files,
+      };
+      early = new EarlyStarts(engine);
+      services.bus.on('session', (id) => early?.expect(id));
+      early.afterRestart();
+      return (turn) => pool.during(turn.sessionId, () => new Attempt(engine, turn).play());
+    },
     async forget(sessionId) {
       await pool.vacate(sessionId);
       await files.delete(sessionId);
     },
     async close() {
-      await pool.close();
-      await bridge.close();
+      await Promise.all([early?.close(), pool.close()]);
+      await Promise.all([account?.stored(), bridge.close()]);
     },
   };
 }

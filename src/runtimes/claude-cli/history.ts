@@ -1,13 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import type { Turn } from '../../runs/runtime.ts';
 import type { Message } from '../../sessions/message.ts';
+import type { CliState } from '../../sessions/sessions.ts';
 
 export type TurnHistory = Pick<Turn, 'runId' | 'sessionId' | 'history' | 'cliState'>;
 
 /** How to bring a CLI session in step with the log. */
 export interface Sync {
-  mode: 'new' | 'resume' | 'rebuild';
+  mode: 'new' | 'resume' | 'rebuild' | 'fork';
   cliSessionId: string;
+  /** For a fork: the CLI session to copy. */
+  forkOf?: string;
   /** The messages from before this run that the CLI lacks. */
   missing: readonly Message[];
 }
@@ -21,6 +24,12 @@ export function planSync(turn: TurnHistory): Sync {
   const inStep = cliState.openRunId === null ? onlyInputFollows : cliState.openRunId === runId;
   if (head < 0 || !inStep) return freshSync(turn);
   return { mode: 'resume', cliSessionId: cliState.cliSessionId, missing: history.slice(head + 1, runStart(turn)) };
+}
+
+/** Copies the source's CLI session, if that holds exactly the history from before this run. */
+export function forkSync(turn: TurnHistory, source: CliState): Sync | undefined {
+  if (source.openRunId !== null || source.headId !== turn.history[runStart(turn) - 1]?.id) return undefined;
+  return { mode: 'fork', cliSessionId: turn.sessionId, forkOf: source.cliSessionId, missing: [] };
 }
 
 export function freshSync(turn: TurnHistory, cliSessionId: string = randomUUID()): Sync {

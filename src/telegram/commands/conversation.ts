@@ -1,6 +1,7 @@
 import { usableAgents } from '../../agents/agents.ts';
 import { startSession } from '../../deliveries/chats.ts';
 import { cancelInSession } from '../../runs/cancel.ts';
+import { expectRun } from '../../runs/session-operations.ts';
 import type { Command, CommandCall, Reply } from './command.ts';
 
 const MOST_BUTTONS = 30;
@@ -34,6 +35,7 @@ export const agent: Command = {
 async function begin(call: CommandCall, agentId?: string): Promise<Reply> {
   const { services, actor, chat, words } = call;
   const started = await startSession(services.db, services.config.claudeCli.ownerId, actor, chat, agentId);
+  expectRun(services, actor, started.sessionId);
   await stopRuns(call, 'all');
   return words.commands.newSession(started.agent.name);
 }
