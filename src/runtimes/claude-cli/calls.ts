@@ -19,6 +19,10 @@ export class Calls implements BridgeTools {
   readonly #known = new Map<string, ToolCallBlock | null>();
   readonly #running = new Set<Promise<unknown>>();
   readonly #runningNatively = new Set<Promise<unknown>>();
+  #endTurn: () => void = () => {};
+  readonly #turnOver = new Promise<void>((resolve) => {
+    this.#endTurn = resolve;
+  });
   #pausing = false;
   #messageOpen = false;
   #waiting: (() => void)[] = [];
@@ -84,8 +88,9 @@ export class Calls implements BridgeTools {
     }
   }
 
-  /** Settles once no call is running. */
+  /** Call when the CLI's turn is over. Settles once no call is running. */
   async idle(): Promise<void> {
+    this.#endTurn();
     await Promise.allSettled(this.#running);
   }
 
@@ -105,6 +110,8 @@ export class Calls implements BridgeTools {
     if (outcome === 'suspended') {
       count('suspended');
       await this.pause();
+      // A reply that overtook the interrupt would cost one more model call.
+      await this.#turnOver;
       return PAUSED;
     }
     count(outcome.isError ? 'error' : 'ok');
