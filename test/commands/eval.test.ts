@@ -135,6 +135,7 @@ test.each([
   ['cases:\n- input: a\n  expect:\n    pattern: (', 'line 4: pattern is not a pattern'],
   ['cases:\n- input: *a*\n  expect: {text: b}', 'line 2: Put text that starts with * in quotes'],
   ['cases:\n- expect: {text: b}', 'line 2: case 1 must hold either input or turns'],
+  ['cases:\n- input: a\n\texpect: {text: b}', 'line 3: Replace the tab'],
   [Buffer.from('cases: é', 'latin1'), 'is not UTF-8'],
 ])('a mistake is refused: %j', async (content, message) => {
   await expect(readCases(fileOf(content))).rejects.toThrow(message);

@@ -59,10 +59,13 @@ export type EvalCase = z.infer<typeof evalCase>;
 /** Throws `invalid_cases` with the line and cause of every mistake. */
 export async function readCases(file: string): Promise<EvalCase[]> {
   const lineCounter = new LineCounter();
-  const document = parseDocument(await readText(file), { lineCounter, prettyErrors: false, merge: true });
+  const source = await readText(file);
+  const document = parseDocument(source, { lineCounter, prettyErrors: false, merge: true });
   const at = (offset: number, problem: string): string =>
     `${file}, line ${lineCounter.linePos(offset).line}: ${problem}`;
   const flaws = [...document.errors, ...document.warnings].map(({ pos, message }) => at(pos[0], message));
+  const oddSpace = flaws.length > 0 ? source.search(/^ *\t|(?:^ *|:)\u00A0/m) : -1;
+  if (oddSpace >= 0) flaws.unshift(at(oddSpace, 'Replace the tab or no-break space with plain spaces.'));
   visit(document, {
     Alias(_, alias) {
       if (!alias.resolve(document)) flaws.push(at(alias.range?.[0] ?? 0, 'Put text that starts with * in quotes.'));
