@@ -46,10 +46,11 @@ export function observeEnd(run: Ended, content?: { input: () => unknown; output:
 /** Has the depth of each lane's queue read whenever metrics are exported. */
 export function observeQueues(db: Db): void {
   metrics.queueDepth.addCallback(async (gauge) => {
-    const lanes = await db.rows<{ lane: Lane; depth: number }>(sql`
+    const lanes = db.rows<{ lane: Lane; depth: number }>(sql`
       select lane, (select count(*) from runs where status = 'queued' and runs.lane = lanes.lane) as depth
       from unnest(array['main', 'claude_cli']) as lanes (lane)`);
-    for (const { lane, depth } of lanes) gauge.observe(depth, { lane });
+    // The last export comes after the database has closed, and an outage is logged elsewhere.
+    for (const { lane, depth } of await lanes.catch(() => [])) gauge.observe(depth, { lane });
   });
 }
 
