@@ -5,6 +5,7 @@ import { idleMemory, restart } from './legs/footprint.ts';
 import { recovery } from './legs/recovery.ts';
 import { telegramText } from './legs/telegram.ts';
 import { throughput } from './legs/throughput.ts';
+import { tracing } from './legs/tracing.ts';
 import { type Figure, figureRow, HEADER } from './report.ts';
 import { type Rig, startRig } from './rig.ts';
 
@@ -12,6 +13,7 @@ const LEGS: Record<string, (rig: Rig) => Promise<Figure[]>> = {
   'first-token-loop': firstTokenOnLoop,
   'first-token-subscription': firstTokenOnSubscription,
   throughput,
+  tracing,
   telegram: telegramText,
   restart,
   recovery,

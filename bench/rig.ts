@@ -11,6 +11,7 @@ export interface Rig {
   relay: OpenChat;
   processPerRun: OpenChat;
   admin: Client;
+  modelUrl: string;
   serverPid(): number;
   /** Stops the server and its cluster, and gives the milliseconds from the new process's spawn until it is ready. */
   restart(moreSettings?: Env): Promise<number>;
@@ -39,6 +40,7 @@ export async function startRig(): Promise<Rig> {
     relay: () => relayChat(relayUrl),
     processPerRun: () => processPerRunChat(claude),
     admin,
+    modelUrl,
     serverPid: () => server.pid,
     async restart(moreSettings) {
       await server.stop();

@@ -24,7 +24,7 @@ export async function throughput({ loop, relay }: Rig): Promise<Figure[]> {
 }
 
 /** Every conversation is played to its end, so that both sides see the same mix of history lengths. */
-async function turnsPerSecond(open: OpenChat): Promise<number> {
+export async function turnsPerSecond(open: OpenChat): Promise<number> {
   const started = performance.now();
   let turns = 0;
   async function converse(): Promise<void> {
