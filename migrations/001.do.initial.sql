@@ -97,6 +97,10 @@ create table sessions (
   -- Sessions that share messages through forks have the same family: the id of the first.
   family_id uuid,
   forked_from uuid,
+  -- For the session of a task: the one that started it.
+  parent_id uuid references sessions on delete cascade,
+  -- Its first words.
+  title text,
   -- The scratch space in which its tools act. It has the id of the session that it was made for; forks share it.
   sandbox_id uuid references spaces on delete cascade,
   head_id uuid,
@@ -105,6 +109,7 @@ create table sessions (
   updated_at timestamptz not null default now()
 ) with (fillfactor = 80);
 create index on sessions (space_id, id);
+create index on sessions (parent_id) where parent_id is not null;
 create index on sessions (family_id) where family_id is not null;
 create index on sessions (sandbox_id) where sandbox_id is not null;
 
@@ -171,6 +176,32 @@ create table file_edits (
 );
 create index on file_edits (message_id);
 
+-- What hango has said by itself, until the session's next run moves it into the history.
+create table session_notes (
+  id uuid primary key,
+  session_id uuid not null references sessions on delete cascade,
+  author_id uuid,
+  content json not null,
+  created_at timestamptz not null default now()
+);
+create index on session_notes (session_id, id);
+
+create table reminders (
+  id uuid primary key,
+  space_id uuid not null references spaces on delete cascade,
+  user_id uuid not null references users on delete cascade,
+  chat_id uuid references chats on delete cascade,
+  session_id uuid references sessions on delete set null,
+  text text not null,
+  wake_up boolean not null,
+  due_at timestamptz not null,
+  cron text,
+  timezone text
+);
+create index on reminders (due_at);
+create index on reminders (space_id, id);
+create index on reminders (session_id);
+
 create table attachments (
   id uuid primary key,
   space_id uuid not null,
@@ -201,6 +232,10 @@ create table runs (
   origin text not null check (origin in ('api', 'telegram', 'wakeup', 'peer', 'parent')),
   kind text not null default 'turn' check (kind in ('turn', 'compaction')),
   parent_id uuid,
+  parent_call text,
+  -- How many tasks or messages between sessions lie between a person and this run.
+  depth integer not null,
+  peer_messages integer not null default 0,
   -- The chat that gets the answer.
   chat_id uuid,
   -- The message that shows the run there as it goes, in the channel's own terms.
@@ -252,6 +287,7 @@ create index on runs (space_id, id);
 create unique index runs_idempotency on runs (created_by, idempotency_key) where idempotency_key is not null;
 create index runs_queue on runs (lane, round, seq) where status = 'queued';
 create index runs_queue_by_person on runs (created_by, lane, round) where status = 'queued';
+create unique index runs_children on runs (parent_id, parent_call) where parent_id is not null;
 create index runs_waiting on runs (id) where status = 'waiting';
 -- These two hold a lane to its cap and a session to one run at a time, whichever nodes claim at once.
 create unique index runs_lane_slot on runs (lane, slot) where status = 'running';
@@ -263,16 +299,16 @@ create index runs_in_chats on runs (chat_id) where chat_id is not null and finis
 create function deliver_answer() returns trigger language plpgsql as $$
 begin
   insert into deliveries (id, user_id, chat_id, payload)
-  select new.id, new.created_by, id, jsonb_build_object(
+  select new.id, new.created_by, new.chat_id, jsonb_build_object(
     'type', 'answer', 'kind', new.kind, 'status', new.status, 'output', substr(new.output, new.output_delivered + 1),
     'stop_reason', new.stop_reason, 'error', new.error)
-  from chats where id = new.chat_id
+  where new.chat_id is null or exists (select from chats where id = new.chat_id
     -- What was stopped to start a new conversation is no longer of interest.
-    and (new.status <> 'cancelled' or session_id = new.session_id);
+    and (new.status <> 'cancelled' or session_id = new.session_id));
   return null;
 end $$;
 create trigger deliver_answer after update of finished_at on runs for each row
-  when (new.chat_id is not null and old.finished_at is null and new.finished_at is not null)
+  when ((new.chat_id is not null or new.origin = 'wakeup') and old.finished_at is null and new.finished_at is not null)
   execute function deliver_answer();
 
 create function deliver_question() returns trigger language plpgsql as $$
@@ -362,8 +398,8 @@ create table subscription_months (
 
 create table memories (
   id uuid primary key,
-  tenant_id uuid not null,
   space_id uuid not null references spaces on delete cascade,
+  shared_by uuid references users on delete cascade,
   text text not null,
   -- A hash of the text, so that a fact is saved once.
   digest bytea not null,
@@ -371,6 +407,7 @@ create table memories (
   unique (space_id, digest)
 );
 create index on memories (space_id, id);
+create index on memories (shared_by) where shared_by is not null;
 
 create table memory_terms (
   space_id uuid not null,

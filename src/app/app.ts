@@ -7,6 +7,7 @@ import { openDatabase } from '../db/database.ts';
 import { migrate } from '../db/migrate.ts';
 import type { Api } from '../http/schemas.ts';
 import { buildApi } from '../http/server.ts';
+import { startReminders } from '../reminders/firing.ts';
 import type { Workshop } from '../runs/attempt.ts';
 import { contentRule } from '../runs/content-rule.ts';
 import { LiveRuns } from '../runs/live.ts';
@@ -77,6 +78,7 @@ export async function startApp(config: Config, log: Log, tools: readonly Tool[] 
     // Answers go on being sent while the scheduler drains, but no more messages are taken.
     defer(async () => telegram?.stop());
     defer(() => scheduler.drain());
+    defer(startReminders(services).stop);
     defer(async () => telegram?.stopPolling());
     return { url, services, first, telegram, stop };
   } catch (error) {

@@ -2,7 +2,7 @@ import type { Actor } from '../accounts/actor.ts';
 import type { Failure } from '../common/errors.ts';
 import { newId } from '../common/ids.ts';
 import type { Bus } from '../db/bus.ts';
-import { type Db, json, sql } from '../db/database.ts';
+import { type Db, json, type Sql, sql } from '../db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
 import { type Words, wordsIn } from './catalog/index.ts';
 
@@ -67,21 +67,26 @@ export async function deliver(
   db.afterCommit(() => bus.publish('delivery', to.userId));
 }
 
+type Reader = Pick<Actor, 'language' | 'timezone'>;
+type Wording = (words: Words, reader: Reader) => string;
+
 /** Tells each of a tenant's admins, unless they have been told of `matter` since it was last settled. */
-export function tellAdminsOnce(
-  outbox: Outbox,
-  tenantId: string,
-  matter: string,
-  text: (words: Words) => string,
-): Promise<void> {
+export function tellAdminsOnce(outbox: Outbox, tenantId: string, matter: string, text: Wording): Promise<void> {
+  return tellEachOnce(outbox, sql`tenant_id = ${tenantId} and role = 'admin'`, matter, text);
+}
+
+export function tellOnce(outbox: Outbox, userId: string, matter: string, text: Wording): Promise<void> {
+  return tellEachOnce(outbox, sql`id = ${userId}`, matter, text);
+}
+
+function tellEachOnce(outbox: Outbox, who: Sql, matter: string, text: Wording): Promise<void> {
   return outbox.db.transaction(async (db) => {
-    const admins = await db.rows<{ id: string; language: string | null }>(sql`
+    const people = await db.rows<Reader & { id: string }>(sql`
       with untold as (
-        insert into told (user_id, matter) select id, ${matter} from users where tenant_id = ${tenantId} and role = 'admin'
-        on conflict do nothing returning user_id)
-      select id, language from users join untold on user_id = id`);
-    for (const { id, language } of admins)
-      await deliver({ ...outbox, db }, { userId: id }, { type: 'text', text: text(wordsIn(language)) });
+        insert into told (user_id, matter) select id, ${matter} from users where ${who} on conflict do nothing returning user_id)
+      select id, language, timezone from users join untold on user_id = id`);
+    for (const { id, ...reader } of people)
+      await deliver({ ...outbox, db }, { userId: id }, { type: 'text', text: text(wordsIn(reader.language), reader) });
   });
 }
 
@@ -116,7 +121,7 @@ export interface Notification {
 
 export async function listNotifications(db: Db, actor: Actor, page: PageRequest): Promise<Page<Notification>> {
   const rows = await db.rows<Notification>(sql`
-    select id, payload ->> 'text' as text, created_at from deliveries
+    select id, concat_ws(E'\n\n', payload ->> 'text', payload ->> 'output', payload #>> '{error,message}') as text, created_at from deliveries
     where user_id = ${actor.userId} and chat_id is null ${paged(page, 'newest')}`);
   return toPage(rows, page);
 }

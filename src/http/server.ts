@@ -17,6 +17,7 @@ import { agentRoutes } from './routes/agents.ts';
 import { healthRoutes, type Readiness } from './routes/health.ts';
 import { memoryRoutes } from './routes/memories.ts';
 import { modelRoutes } from './routes/models.ts';
+import { reminderRoutes } from './routes/reminders.ts';
 import { runRoutes } from './routes/runs.ts';
 import { sessionRoutes } from './routes/sessions.ts';
 import { usageRoutes } from './routes/usage.ts';
@@ -84,6 +85,7 @@ export async function buildApi(services: Services, { catalog, readiness, inviteU
       sessionRoutes(v1, services);
       runRoutes(v1, services, streams);
       memoryRoutes(v1, services);
+      reminderRoutes(v1, services);
       usageRoutes(v1, services);
       modelRoutes(v1, services);
     },

@@ -1,14 +1,18 @@
 import { z } from 'zod';
-import { type Actor, inSpaceOf } from '../accounts/actor.ts';
-import { notFound } from '../common/errors.ts';
+import { type Actor, isInPrivate } from '../accounts/actor.ts';
+import { HangoError, notFound } from '../common/errors.ts';
 import { newId, sha256 } from '../common/ids.ts';
-import { type Db, one, sql } from '../db/database.ts';
+import { type Db, one, type Sql, sql } from '../db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
 import { termsOf } from './terms.ts';
 
 export interface Memory {
   id: string;
   text: string;
+  /** It is in the household's memory. */
+  shared: boolean;
+  /** The name of whoever shared it. */
+  shared_by: string | null;
   created_at: Date;
 }
 
@@ -20,22 +24,40 @@ export const memoryText = z
 export const memoryQuery = z.string().max(2000).describe('Key words, in the language of the memory.');
 
 const QUERY_TERMS = 24;
-/** Only a term's newest memories are weighed, which bounds a search however much is stored. */
-const MEMORIES_PER_TERM = 500;
+/** Only each term's newest memories are weighed, this many in all, which bounds a search however much is stored. */
+const WEIGHED = 4000;
+const COLUMNS = sql`id, text, shared_by is not null as shared, (select name from users where id = shared_by) as shared_by, created_at`;
+
+/** A group has only its own memory: people from outside the household may be reading. */
+function spacesOf(actor: Actor): string[] {
+  return isInPrivate(actor) ? [actor.spaceId, actor.tenantId] : [actor.spaceId];
+}
+
+/** Whether there is any memory for the creator of run `r` in its space. */
+export const HAS_MEMORIES: Sql = sql`(exists (select from memories where space_id = r.space_id)
+  or (r.space_id = r.created_by and exists (select from memories where space_id = r.tenant_id)))`;
 
 /** Saving the same text again returns the memory that has it. */
-export function saveMemory(db: Db, actor: Actor, text: string): Promise<Memory> {
+export async function saveMemory(db: Db, actor: Actor, text: string, shared: boolean = false): Promise<Memory> {
+  if (shared && !isInPrivate(actor)) {
+    throw new HangoError(
+      'forbidden',
+      'The household memory is not available here. Share it from a private chat, or save it unshared.',
+      403,
+    );
+  }
+  const spaceId = shared ? actor.tenantId : actor.spaceId;
   return one<Memory>(
     db,
     sql`
     with memory as (
-      insert into memories (id, tenant_id, space_id, text, digest)
-      values (${newId()}, ${actor.tenantId}, ${actor.spaceId}, ${text}, ${sha256(text.normalize())})
+      insert into memories (id, space_id, shared_by, text, digest)
+      values (${newId()}, ${spaceId}, ${shared ? actor.userId : null}, ${text}, ${sha256(text.normalize())})
       on conflict (space_id, digest) do update set text = excluded.text
-      returning id, text, created_at
+      returning ${COLUMNS}
     ), terms as (
       insert into memory_terms (space_id, term, memory_id)
-      select ${actor.spaceId}, unnest(${termsOf(text)}::text[]), id from memory on conflict do nothing
+      select ${spaceId}, unnest(${termsOf(text)}::text[]), id from memory on conflict do nothing
     )
     select * from memory`,
   );
@@ -43,29 +65,49 @@ export function saveMemory(db: Db, actor: Actor, text: string): Promise<Memory> 
 
 /** Best first: long and rare words count for more than short and common ones, and newer memories win a tie. */
 export function searchMemories(db: Db, actor: Actor, query: string, limit: number): Promise<Memory[]> {
+  const terms = termsOf(query)
+    .sort((a, b) => b.length - a.length)
+    .slice(0, QUERY_TERMS);
+  const spaces = spacesOf(actor);
   return db.rows<Memory>(sql`
     with best as (
-      select memory_id as id, sum(least(length(term), 8) / sqrt(matches::float)) as score
-      from unnest(${termsOf(query).slice(0, QUERY_TERMS)}::text[]) as query (term), lateral (
-        select memory_id, count(*) over () as matches from (
-          select memory_id from memory_terms t where t.space_id = ${actor.spaceId} and t.term = query.term
-          order by memory_id desc limit ${MEMORIES_PER_TERM}) newest
+      select memory_id, sum(least(length(term), 8) / sqrt(matches::float)) as score
+      from unnest(${terms}::text[]) as query (term), lateral (
+        select memory_id, count(*) over () as matches from unnest(${spaces}::uuid[]) as space (id), lateral (
+          select memory_id from memory_terms t where t.space_id = space.id and t.term = query.term
+          order by memory_id desc limit ${Math.ceil(WEIGHED / Math.max(1, terms.length))}) newest
       ) hits
       group by memory_id order by score desc, memory_id desc limit ${limit}
     )
-    select m.* from best, lateral (
-      select id, text, created_at from memories m where id = best.id and ${inSpaceOf(actor, 'm')} limit 1) m
+    select m.* from best, lateral (select ${COLUMNS} from memories where id = memory_id limit 1) m
     order by score desc, m.id desc`);
 }
 
 export async function listMemories(db: Db, actor: Actor, page: PageRequest): Promise<Page<Memory>> {
-  const query = sql`select id, text, created_at from memories m where ${inSpaceOf(actor, 'm')} ${paged(page, 'newest')}`;
-  return toPage(await db.rows<Memory>(query), page);
+  const rows = await db.rows<Memory>(sql`
+    select m.* from unnest(${spacesOf(actor)}::uuid[]) as space (space), lateral (
+      select ${COLUMNS} from memories where space_id = space ${paged(page, 'newest')}) m
+    where true ${paged(page, 'newest')}`);
+  return toPage(rows, page);
 }
 
+/** What is shared is for whoever shared it, or an admin, to take back. */
 export async function forgetMemory(db: Db, actor: Actor, id: string): Promise<void> {
-  const forgotten = await db.rows(
-    sql`delete from memories m where id = ${id} and ${inSpaceOf(actor, 'm')} returning id`,
+  const [memory] = await db.rows<{ shared_by: string | null }>(
+    sql`select shared_by from memories where id = ${id} and space_id = any(${spacesOf(actor)})`,
   );
-  if (forgotten.length === 0) throw notFound('memory');
+  if (!memory) throw notFound('memory');
+  if ((memory.shared_by ?? actor.userId) !== actor.userId && actor.role !== 'admin') {
+    throw new HangoError('forbidden', 'Someone else shared that memory. Ask them, or an admin, to remove it.', 403);
+  }
+  await db.rows(sql`delete from memories where id = ${id}`);
+}
+
+/** One line for a model. As JSON, no memory can pass for another, or for hango's own words. */
+export function showMemory({ id, text, shared_by, created_at }: Memory): string {
+  const origin = [
+    created_at.toISOString().slice(0, 10),
+    ...(shared_by ? [`shared by ${JSON.stringify(shared_by)}`] : []),
+  ];
+  return `${id} (${origin.join(', ')}): ${JSON.stringify(text)}`;
 }

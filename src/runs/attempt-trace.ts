@@ -11,7 +11,7 @@ import { observeEnd, rootOf, scopeOf, type Traced } from './run-telemetry.ts';
 import type { Generation } from './runtime.ts';
 
 /** What a generation's span shows of its prompt: the newest messages, each shortened. */
-const PROMPT = { messages: 10, characters: 1400 };
+const PROMPT = { messages: 4, characters: 1400 };
 
 /** The spans and metrics of one attempt. */
 export class AttemptTrace {

@@ -1,9 +1,10 @@
 import { mayUseProvider } from '../agents/owner-rule.ts';
 import type { Failure } from '../common/errors.ts';
-import { throughOutage } from '../db/database.ts';
+import { type Db, throughOutage } from '../db/database.ts';
+import { recall } from '../memory/recall.ts';
 import { readAttachment } from '../sessions/attachments.ts';
 import type { Histories } from '../sessions/history.ts';
-import { type Message, unansweredCalls } from '../sessions/message.ts';
+import { type Message, textOf, unansweredCalls } from '../sessions/message.ts';
 import type { Log } from '../telemetry/log.ts';
 import { budgetRefusal, readBudget } from '../usage/budget.ts';
 import type { Prices } from '../usage/prices.ts';
@@ -22,7 +23,7 @@ import type { Services } from './services.ts';
 import type { Toolbox, ToolContext } from './tool.ts';
 
 /** Makes the toolbox of one attempt. */
-export type OpenToolbox = (attempt: Omit<ToolContext, 'ask'> & { recorder: RunRecorder; log: Log }) => Toolbox;
+export type OpenToolbox = (attempt: Omit<ToolContext, 'ask' | 'callKey'> & { recorder: RunRecorder }) => Toolbox;
 
 /** What plays runs on a node. The composition root supplies it. */
 export interface Workshop {
@@ -90,6 +91,7 @@ export class Attempt {
     let history: Message[] = [];
     try {
       history = await throughOutage(this.#abandon.signal, () => workshop.histories.take(claim.headId));
+      await throughOutage(this.#abandon.signal, () => recallFor(services.db, claim, history));
       journal = new Journal(services, claim, {
         progress: (ending) => recorder.progress(ending),
         batchMs: this.batchMs,
@@ -119,7 +121,8 @@ export class Attempt {
   async #reachEnding(recorder: RunRecorder): Promise<Ending> {
     const { claim } = this;
     if (claim.cancelRequested) return { status: 'cancelled', stopReason: 'cancelled' };
-    if (!mayUseProvider(this.services.config.claudeCli.ownerId, claim.actor, claim.agent)) return failed(FORBIDDEN);
+    const ownerId = claim.origin === 'parent' ? null : this.services.config.claudeCli.ownerId;
+    if (!mayUseProvider(ownerId, claim.actor, claim.agent)) return failed(FORBIDDEN);
     if (!claim.agentVisible) return failed(AGENT_GONE);
     // The agent's provider may have changed while the run was queued.
     const lane = laneOf(claim.agent.provider);
@@ -174,7 +177,7 @@ export class Attempt {
       agent: claim.agent,
       history: recorder.history,
       cliState: claim.cliState,
-      tools: this.#tracked(this.workshop.openToolbox({ actor, run: claim, db, signal, recorder, log })),
+      tools: this.#tracked(this.workshop.openToolbox({ ...this.services, log, actor, run: claim, signal, recorder })),
       iterationsLeft: config.runs.maxIterations - claim.iterations,
       signal,
       recorder,
@@ -206,6 +209,17 @@ export class Attempt {
       this.#log.error({ err }, 'could not store the run');
     this.abandon();
   }
+}
+
+/** Adds to the run's input what memory has on it. */
+async function recallFor(
+  db: Db,
+  { hasMemories, sandboxId, actor, inputs }: Claim,
+  history: readonly Message[],
+): Promise<void> {
+  if (!hasMemories || sandboxId || !inputs[0]) return;
+  const text = inputs.map(({ content }) => textOf(content)).join('\n');
+  inputs[0].content.unshift(...(await recall(db, actor, text, history)));
 }
 
 function failed(error: Failure, stopReason: string = 'error'): Ending {

@@ -2,10 +2,12 @@ import { type Actor, actorJson } from '../accounts/actor.ts';
 import type { Agent } from '../agents/agent.ts';
 import { agentJson, agentVisible } from '../agents/agents.ts';
 import { isUniqueViolation, sql } from '../db/database.ts';
+import { HAS_MEMORIES } from '../memory/memories.ts';
+import { notesJson, type PendingNote } from '../sessions/notes.ts';
 import type { CliState } from '../sessions/sessions.ts';
 import { type Budget, budgetJson } from '../usage/budget.ts';
 import type { Input } from './create.ts';
-import { LEASE } from './leases.ts';
+import { LEASE, MUST_STOP } from './leases.ts';
 import type { Answer } from './questions.ts';
 import type { Lane, Origin, RunKind, RunUsage } from './run.ts';
 import type { Services } from './services.ts';
@@ -19,6 +21,10 @@ export interface Claim {
   origin: Origin;
   kind: RunKind;
   chatId: string | null;
+  parentId: string | null;
+  depth: number;
+  notes: PendingNote[] | null;
+  hasMemories: boolean;
   answer: Answer | null;
   /** The subscription was at its limit, and `agent` has the provider and model of its fallback. */
   onFallback: boolean;
@@ -68,16 +74,17 @@ export async function claimRuns(services: Services, lane: Lane, cap: number): Pr
         update runs set status = 'running', attempt = runs.attempt + 1, slot = (select slots[n] from free),
           node_id = ${bus.nodeId}, claimed_at = now(), lease_until = now() + ${LEASE}
         from next where runs.id = next.id and runs.attempt = next.attempt
-        returning runs.*
+        returning runs.*, ${MUST_STOP} as must_stop
       )
       select r.id, attempt, lane, slot, origin, session_id as "sessionId", head_id as "headId", cli_state as "cliState",
         ${actorJson(sql`r.space_id`)} as actor, sandbox_id as "sandboxId",
+        r.parent_id as "parentId", depth, ${notesJson(sql`r.session_id`)} as notes, ${HAS_MEMORIES} as "hasMemories",
         kind, chat_id as "chatId", answer, on_fallback as "onFallback",
         case when on_fallback and a.cli ->> 'fallback' is not null
           then (${agentJson}::jsonb || (a.cli -> 'fallback') || '{"cli": null}')::json else ${agentJson} end as agent,
         ${agentVisible(sql`r.tenant_id`, sql`r.space_id`)} is true as "agentVisible",
         ${budgetJson(sql`r.tenant_id`, sql`r.created_by`, config.monthlyBudgetUsd)} as budget,
-        inputs, base_id as "baseId", cancel_requested as "cancelRequested", elapsed_ms as "elapsedMs",
+        inputs, base_id as "baseId", must_stop as "cancelRequested", elapsed_ms as "elapsedMs",
         extract(epoch from now() - queued_at) * 1000 as "queuedMs",
         iterations, usage, output, trace_id as "traceId", parent_span_id as "parentSpanId"
       from r, lateral (select * from sessions where id = r.session_id limit 1) s,

@@ -1,8 +1,10 @@
 import { type AuditEntry, writeAudit } from '../accounts/audit.ts';
 import type { Failure } from '../common/errors.ts';
+import { truncate } from '../common/text.ts';
 import { type Db, empty, join, json, type Sql, sql } from '../db/database.ts';
 import { insertMessages } from '../sessions/history.ts';
-import type { Message } from '../sessions/message.ts';
+import { type Message, textOf } from '../sessions/message.ts';
+import { deleteNotes } from '../sessions/notes.ts';
 import type { CliState } from '../sessions/sessions.ts';
 import { roundUsd } from '../usage/prices.ts';
 import { recordUsage, type UsageRecord } from '../usage/records.ts';
@@ -61,8 +63,13 @@ export async function commitBatch(db: Db, claim: Claim, batch: Batch): Promise<R
     sql`run as (update runs set ${present(changes)} where ${fenced(claim)} returning ${ending ? RUN : sql`id`})`,
     progress &&
       sql`session as (update sessions set head_id = ${progress.headId}, cli_state = ${json(progress.cliState)},
-        updated_at = now() where id = ${claim.sessionId} and ${owned})`,
+        title = coalesce(title, ${titleOf(claim)}), updated_at = now() where id = ${claim.sessionId} and ${owned})`,
     batch.messages.length > 0 && sql`messages as (${insertMessages(claim.sessionId, batch.messages, owned)})`,
+    claim.notes &&
+      sql`notes as (${deleteNotes(
+        batch.messages.map(({ id }) => id),
+        owned,
+      )})`,
     batch.reports.length > 0 && sql`events as (${insertReports(claim, batch.lastSeq, batch.reports, owned)})`,
     batch.audit.length > 0 && sql`audit as (${writeAudit(claim.actor, batch.audit, owned)})`,
     batch.usage.length > 0 && recordUsage(claim.actor, batch.usage, claim.slot, owned),
@@ -71,6 +78,10 @@ export async function commitBatch(db: Db, claim: Claim, batch: Batch): Promise<R
   const [run] = await db.rows<Run>(sql`with ${present(writes)} select * from run`);
   if (!run) throw new RunLostError();
   return ending && run;
+}
+
+function titleOf({ inputs }: Claim): string | null {
+  return truncate(textOf(inputs[0]?.content ?? []).trimStart(), 80).replace(/\s+/g, ' ') || null;
 }
 
 function endingChanges(ending: Ending): Sql {

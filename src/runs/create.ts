@@ -34,7 +34,11 @@ export interface RunRequest {
   /** What the model should know beside the text, such as the message that it replies to. */
   notes?: readonly string[];
   /** The chat that gets the answer. There, messages that pile up behind a running run are answered together. */
-  chatId?: string;
+  chatId?: string | undefined;
+  /** For a task: the run and the call that start it. */
+  parent?: { id: string; call: string };
+  /** How many tasks or messages between sessions lie between a person and this run. */
+  depth?: number;
   /** Interrupts the session's turn in progress. */
   steer?: boolean;
   /** The caller's span, whose trace the run joins. */
@@ -100,10 +104,10 @@ async function accept(services: Services, actor: Actor, request: RunRequest, inp
 async function joinQueued(
   db: Db,
   actor: Actor,
-  { target, chatId, origin }: RunRequest,
+  { target, chatId, origin, depth }: RunRequest,
   input: Input,
 ): Promise<Run | undefined> {
-  if (!chatId || !('sessionId' in target)) return undefined;
+  if (!chatId || depth || !('sessionId' in target)) return undefined;
   const joined = sql`inputs || ${json([input])}::jsonb`;
   const [run] = await db.rows<Run>(sql`
     update runs set inputs = ${joined}
@@ -125,7 +129,7 @@ async function enqueue(
   agent: Agent,
   input: Input | null,
 ): Promise<Run> {
-  const { target, origin, traceParent, chatId = null, idempotencyKey = null } = request;
+  const { target, origin, traceParent, parent, depth = 0, chatId = null, idempotencyKey = null } = request;
   const traceId = traceParent?.traceId ?? newTraceId();
   const traceUrl = config.telemetry.langfuse ? `${config.telemetry.langfuse.baseUrl}/trace/${traceId}` : null;
   const lane = laneOf(agent.provider);
@@ -139,9 +143,10 @@ async function enqueue(
       from runs where status = 'queued' and created_by = ${actor.userId} having count(*) < ${config.runs.maxQueued}
     ) ${'agentId' in target ? sql`, session as (${insertSession(actor, sessionId, agent.id, sql`exists (table admitted)`)})` : empty}
     insert into runs (id, tenant_id, space_id, session_id, created_by, origin, chat_id, kind, lane, round, inputs, usage,
-      created_at, trace_id, trace_url, parent_span_id, idempotency_key, request_hash)
+      parent_id, parent_call, depth, created_at, trace_id, trace_url, parent_span_id, idempotency_key, request_hash)
     select ${newId()}, ${actor.tenantId}, ${actor.spaceId}, ${sessionId}, ${actor.userId}, ${origin}, ${chatId},
-      ${input ? 'turn' : 'compaction'}, ${lane}, round, ${json(input ? [input] : [])}, ${json(NO_USAGE)}, coalesce(${request.receivedAt ?? null}, now()),
+      ${input ? 'turn' : 'compaction'}, ${lane}, round, ${json(input ? [input] : [])}, ${json(NO_USAGE)},
+      ${parent?.id ?? null}, ${parent?.call ?? null}, ${depth}, coalesce(${request.receivedAt ?? null}, now()),
       ${traceId}, ${traceUrl}, ${traceParent?.spanId ?? null},
       ${idempotencyKey}, ${idempotencyKey && hashOf(request)}
     from admitted returning ${RUN}`);

@@ -2,14 +2,9 @@ import { type Db, json, type Sql, sql } from '../db/database.ts';
 import type { ToolCallBlock } from '../sessions/message.ts';
 import type { Fence } from './leases.ts';
 import type { Question, Run } from './run.ts';
-import type { ToolResult } from './tool.ts';
 
-type CallData = Omit<ToolCallBlock, 'type'>;
-type ResultData = { id: string; name: string; text: string; is_error: boolean; diff?: string };
-
-export function resultData({ id, name }: CallData, { text, isError, diff }: ToolResult): ResultData {
-  return { id, name, text, is_error: isError, ...(diff && { diff }) };
-}
+export type CallData = Omit<ToolCallBlock, 'type'>;
+export type ResultData = { id: string; name: string; text: string; is_error: boolean; diff?: string };
 
 /** What a subagent does. Its id is that of the call that started it. */
 export type Activity =

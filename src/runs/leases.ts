@@ -43,6 +43,10 @@ const AWAITS_TURN = sql`(runs.crashes >= ${SUSPECT_CRASHES} and exists (
   select from runs ahead where ahead.status = 'running' and ahead.node_id = runs.node_id
     and ahead.crashes >= ${SUSPECT_CRASHES} and (ahead.claimed_at, ahead.seq) < (runs.claimed_at, runs.seq)))`;
 
+/** Whether a row of `runs` has been cancelled, by itself or through the end of its parent. */
+export const MUST_STOP: Sql = sql`(runs.cancel_requested or (runs.parent_id is not null
+  and (select finished_at is null from runs parent where parent.id = runs.parent_id) is not true))`;
+
 interface Renewed extends Fence {
   cancelRequested: boolean;
   awaitsTurn: boolean;
@@ -62,7 +66,7 @@ export function renewLeases(db: Db, held: Fence[]): Promise<Renewed[]> {
     with renewed as (
       update runs set lease_until = now() + ${LEASE}
       where id = any(array(select id from runs where ${mine} for no key update skip locked)))
-    select id, attempt, cancel_requested as "cancelRequested", ${AWAITS_TURN} as "awaitsTurn" from runs where ${mine}`);
+    select id, attempt, ${MUST_STOP} as "cancelRequested", ${AWAITS_TURN} as "awaitsTurn" from runs where ${mine}`);
 }
 
 /** No lease could be renewed while PostgreSQL was down, so after its restart the workers get one lease's time. */

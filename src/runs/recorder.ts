@@ -9,12 +9,13 @@ import { tokenColumns } from '../usage/tokens.ts';
 import type { AttemptTrace } from './attempt-trace.ts';
 import type { Claim } from './claim.ts';
 import type { Ending, Progress } from './commit.ts';
-import { type Activity, resultData } from './events.ts';
+import type { Activity } from './events.ts';
 import type { Journal } from './journal.ts';
 import type { PendingQuestion } from './questions.ts';
 import type { RunUsage } from './run.ts';
 import type { Generation, Recorder } from './runtime.ts';
 import type { ToolResult } from './tool.ts';
+import { resultData } from './tool.ts';
 
 const INTERRUPTED: ToolResult = {
   text: 'The run ended before this call had a result. It may or may not have taken effect.',
@@ -57,6 +58,7 @@ export class RunRecorder implements Recorder {
     if (this.history.at(-1)?.runId === this.claim.id) return;
     // The run before may have ended where no attempt could tidy up after it.
     for (const call of unansweredCalls(this.history)) this.#appendResult(call, INTERRUPTED);
+    for (const { content, ...note } of this.claim.notes ?? []) this.#append('user', content, { ...note, runId: null });
     this.#baseId = this.history.at(-1)?.id ?? null;
     for (const { id, authorId, content } of this.claim.inputs) this.#append('user', content, { id, authorId });
   }

@@ -3,6 +3,7 @@ import { type Repeater, repeat } from '../common/repeat.ts';
 import { isOutage, reportTo, sql } from '../db/database.ts';
 import { Alerts } from './alerts.ts';
 import { Attempt, type Workshop } from './attempt.ts';
+import { wakeParents } from './children.ts';
 import { type Claim, claimRuns } from './claim.ts';
 import {
   type Fence,
@@ -41,6 +42,7 @@ export class Scheduler {
   readonly #unadmitted = new Map<Attempt, () => void>();
   readonly #renewing: Repeater;
   readonly #reclaiming: Repeater;
+  readonly #waking: Repeater;
   readonly #alerts: Alerts;
   readonly #report: (error: unknown) => void;
   #atStart = true;
@@ -63,6 +65,7 @@ export class Scheduler {
       );
 
     this.#renewing = this.#repeat(RENEW_MS, () => this.#renew());
+    this.#waking = this.#repeat(SWEEP_MS, () => wakeParents(services));
     this.#reclaiming = this.#repeat(RECLAIM_MS, () => this.#reclaim());
 
     bus.on('queue', (lane) => this.#lanes.get(lane)?.wake());
@@ -78,7 +81,7 @@ export class Scheduler {
     for (const admit of this.#unadmitted.values()) admit();
     await this.#idleWithin(HAND_BACK_MS);
     for (const attempt of this.#attempts) attempt.abandon();
-    await Promise.all([this.#renewing.stop(), this.#reclaiming.stop()]);
+    await Promise.all([this.#renewing.stop(), this.#reclaiming.stop(), this.#waking.stop()]);
   }
 
   get #attempts(): Attempt[] {
@@ -104,6 +107,7 @@ export class Scheduler {
       claim.attempt > SUSPECT_CRASHES ? Promise.all([earlier?.done, this.#admission(attempt)]) : earlier?.done;
     const done = (ready?.then(() => attempt.play()) ?? attempt.play()).then(async (run) => {
       if (!run) await forfeitRun(this.services.db, claim).then((runs) => this.#announce(runs), this.#report);
+      if (claim.parentId || run?.status === 'waiting') this.#waking.wake();
       if (this.#unadmitted.size > 0) this.#renewing.wake();
       if (this.#working.get(claim.sessionId)?.attempt === attempt) this.#working.delete(claim.sessionId);
       this.services.bus.publish('queue', claim.lane);

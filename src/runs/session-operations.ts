@@ -3,6 +3,7 @@ import { HangoError } from '../common/errors.ts';
 import { type Db, sql } from '../db/database.ts';
 import { undoEdits } from '../sessions/file-edits.ts';
 import { type Link, pathTo } from '../sessions/history.ts';
+import { clearNotes } from '../sessions/notes.ts';
 import { getSession, insertFork, moveHead, type Session } from '../sessions/sessions.ts';
 import type { Services } from './services.ts';
 
@@ -40,7 +41,10 @@ export function rewindSession(
 }
 
 export function clearSession({ db }: Services, actor: Actor, id: string): Promise<Session> {
-  return whileIdle(db, actor, id, (tx) => moveHead(tx, id, null));
+  return whileIdle(db, actor, id, async (tx) => {
+    await clearNotes(tx, id);
+    return moveHead(tx, id, null);
+  });
 }
 
 /** The lock on the session also holds off new runs, whose foreign key waits for it. */
@@ -67,7 +71,7 @@ function indexIn(path: Link[], messageId: string): number {
 }
 
 function lastTurnIn(path: Link[]): number {
-  const asked = path.findLast(({ authorId }) => authorId !== null);
+  const asked = path.findLast(({ authorId, runId }) => authorId !== null && runId !== null);
   if (!asked) throw new HangoError('nothing_to_undo', 'The session has no turn to take back.', 409);
-  return path.findIndex(({ id, runId }) => (asked.runId ? runId === asked.runId : id === asked.id));
+  return path.findIndex(({ runId }) => runId === asked.runId);
 }

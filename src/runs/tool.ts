@@ -1,9 +1,10 @@
 import type { z } from 'zod';
 import type { Actor } from '../accounts/actor.ts';
-import type { Db } from '../db/database.ts';
 import type { ToolCallBlock } from '../sessions/message.ts';
 import type { Claim } from './claim.ts';
+import type { CallData, ResultData } from './events.ts';
 import type { Question } from './run.ts';
+import type { Services } from './services.ts';
 
 export interface Tool<Input = unknown> {
   name: string;
@@ -14,6 +15,8 @@ export interface Tool<Input = unknown> {
    * `outside`: it acts where nothing can be rolled back, so a call whose outcome was lost is not made again.
    */
   effect: 'none' | 'database' | 'outside';
+  /** Whether a run gets it; `by_default` if this is absent. `if_named`: only when its agent's `tools` has it. */
+  offer?(run: Claim): 'by_default' | 'if_named' | 'never';
   /** The person is asked before each call. */
   needsApproval?: boolean | ((context: ToolContext) => Promise<boolean>);
   /** Claude Code runs it, within its own limits of time and size. */
@@ -25,11 +28,12 @@ export interface Tool<Input = unknown> {
 /** What a tool returns when its result will come later. The run waits, and the next attempt calls the tool again. */
 export const SUSPEND: unique symbol = Symbol('suspend');
 
-export interface ToolContext {
+export interface ToolContext extends Services {
   /** The run's creator in the run's space, or in its session's sandbox: all that the tool may touch. */
   actor: Actor;
   run: Claim;
-  db: Db;
+  /** The same each time that this call is made, and for no other call of the run. */
+  callKey: string;
   signal: AbortSignal;
   /** The person's answer, if this call has one by now. Otherwise the question is put, and the tool must return `SUSPEND`. */
   ask: (question: Pick<Question, 'text' | 'choices' | 'approval'>) => string | typeof SUSPEND;
@@ -63,4 +67,8 @@ export interface Toolbox {
    * own tools, `native` is what runs it.
    */
   call(call: ToolCallBlock, native?: Tool): Promise<ToolOutcome>;
+}
+
+export function resultData({ id, name }: CallData, { text, isError, diff }: ToolResult): ResultData {
+  return { id, name, text, is_error: isError, ...(diff && { diff }) };
 }

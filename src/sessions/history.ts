@@ -56,7 +56,12 @@ export function insertMessages(sessionId: string, messages: readonly Message[], 
 
 export type ListedMessage = Message & { created_at: Date };
 
-/** The session's history as it stands, oldest first. */
+function pendingNotes(db: Db, sessionId: string): Promise<ListedMessage[]> {
+  return db.rows(sql`select id, null as "parentId", null as "runId", 'user' as role, author_id as "authorId", content, created_at
+    from session_notes where session_id = ${sessionId} order by id`);
+}
+
+/** The session's history as it stands, oldest first, with the notes that are about to join it. */
 export async function listMessages(
   db: Db,
   actor: Actor,
@@ -64,7 +69,8 @@ export async function listMessages(
   page: PageRequest,
 ): Promise<Page<ListedMessage>> {
   const { head_id } = await getSession(db, actor, sessionId);
-  const path = await pathTo(db, head_id);
+  const [joined, notes] = await Promise.all([pathTo(db, head_id), pendingNotes(db, sessionId)]);
+  const path = [...joined, ...notes];
   const start = path.findIndex(({ id }) => id === page.cursor) + 1;
   if (page.cursor && start === 0) {
     throw new HangoError(
@@ -75,7 +81,7 @@ export async function listMessages(
   const ids = path.slice(start, start + page.limit + 1).map(({ id }) => id);
   const rows = await db.rows<ListedMessage>(sql`select ${COLUMNS}, created_at
     from unnest(${ids}::uuid[]) with ordinality as page (id, position) join messages using (id) order by position`);
-  return toPage(rows, page);
+  return toPage([...rows, ...notes.filter(({ id }) => ids.includes(id) && !rows.some((row) => row.id === id))], page);
 }
 
 const CACHE_CHARACTERS = 16_000_000;

@@ -9,6 +9,7 @@ export interface Session {
   id: string;
   agent_id: string;
   head_id: string | null;
+  title: string | null;
   sandbox: boolean;
   created_at: Date;
   updated_at: Date;
@@ -23,7 +24,7 @@ export interface CliState {
   openRunId: string | null;
 }
 
-const COLUMNS = raw('id, agent_id, head_id, sandbox_id is not null as sandbox, created_at, updated_at');
+const COLUMNS = raw('id, agent_id, head_id, title, sandbox_id is not null as sandbox, created_at, updated_at');
 
 export function insertSession(actor: Actor, id: string, agentId: string, condition: Sql = sql`true`): Sql {
   return sql`insert into sessions (id, tenant_id, space_id, agent_id)
@@ -63,7 +64,7 @@ export async function getSession(db: Db, actor: Actor, id: string, lock: Sql = e
 }
 
 export async function listSessions(db: Db, actor: Actor, page: PageRequest): Promise<Page<Session>> {
-  const query = sql`select ${COLUMNS} from sessions s where ${inSpaceOf(actor, 's')} ${paged(page, 'newest')}`;
+  const query = sql`select ${COLUMNS} from sessions s where ${inSpaceOf(actor, 's')} and parent_id is null ${paged(page, 'newest')}`;
   return toPage(await db.rows<Session>(query), page);
 }
 
@@ -80,8 +81,8 @@ export function insertFork(db: Db, sourceId: string, headId: string | null): Pro
   return one(
     db,
     sql`
-    insert into sessions (id, tenant_id, space_id, agent_id, family_id, forked_from, sandbox_id, head_id)
-    select ${newId()}, tenant_id, space_id, agent_id, coalesce(family_id, id), id, sandbox_id, ${headId}
+    insert into sessions (id, tenant_id, space_id, agent_id, family_id, forked_from, sandbox_id, title, head_id)
+    select ${newId()}, tenant_id, space_id, agent_id, coalesce(family_id, id), id, sandbox_id, title, ${headId}
     from sessions where id = ${sourceId}
     returning ${COLUMNS}`,
   );
@@ -90,6 +91,14 @@ export function insertFork(db: Db, sourceId: string, headId: string | null): Pro
 export function moveHead(db: Db, id: string, headId: string | null): Promise<Session> {
   return one(
     db,
-    sql`update sessions set head_id = ${headId}, updated_at = now() where id = ${id} returning ${COLUMNS}`,
+    sql`update sessions set head_id = ${headId}, title = case when ${headId !== null} then title end, updated_at = now() where id = ${id} returning ${COLUMNS}`,
   );
+}
+
+/** The session of a task. It is left out of lists, and deleted with its parent. */
+export async function insertChildSession(db: Db, parentId: string): Promise<string> {
+  const id = newId();
+  await db.rows(sql`insert into sessions (id, tenant_id, space_id, agent_id, sandbox_id, parent_id)
+    select ${id}, tenant_id, space_id, agent_id, sandbox_id, id from sessions where id = ${parentId}`);
+  return id;
 }

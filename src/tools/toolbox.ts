@@ -4,6 +4,8 @@ import { cleanValue, truncate } from '../common/text.ts';
 import { isOutage } from '../db/database.ts';
 import type { OpenToolbox } from '../runs/attempt.ts';
 import { fingerprintOf } from '../runs/calls.ts';
+import type { Claim } from '../runs/claim.ts';
+import { RunLostError } from '../runs/leases.ts';
 import { SUSPEND, type Tool, type ToolContext, type ToolOutcome, type ToolSpec } from '../runs/tool.ts';
 import { callsOf } from '../sessions/message.ts';
 import { approval } from './chain/approval.ts';
@@ -41,13 +43,11 @@ export class ToolCatalog {
     );
   }
 
-  readonly open: OpenToolbox = ({ recorder, log, ...context }) => {
+  readonly open: OpenToolbox = ({ recorder, ...context }) => {
     const { agent, answer, sandboxId } = context.run;
     const actor = { ...context.actor, spaceId: sandboxId ?? context.actor.spaceId };
     const nativeNames = agent.cli?.nativeTools ?? [];
-    const granted = this.#entries.filter(
-      ({ tool }) => (agent.tools?.includes(tool.name) ?? true) && !nativeNames.includes(tool.name),
-    );
+    const granted = this.#entries.filter(({ tool }) => isOffered(tool, context.run));
     const offered = new Map(granted.map(({ tool }) => [tool.name, tool]));
     const handle = chain();
     let answerTaken = false;
@@ -75,22 +75,39 @@ export class ToolCatalog {
           return SUSPEND;
         };
         const tool = native ?? offered.get(name);
-        const request = { id, fingerprint, tool, input, context: { ...context, actor, ask }, offered, recorder, log };
+        const request = {
+          id,
+          fingerprint,
+          tool,
+          input,
+          context: { ...context, actor, ask, callKey: `${fingerprint} ${id}` },
+          offered,
+          recorder,
+        };
         return leftOpen ? settleNativeCall(name, request) : handle(request);
       },
     };
   };
 }
 
-async function execute({ tool, input, context, log }: Invocation): Promise<ToolOutcome> {
+function isOffered(tool: Tool, run: Claim): boolean {
+  const { tools, cli } = run.agent;
+  const offer = tool.offer?.(run) ?? 'by_default';
+  // Nobody watches a task, so nobody could approve its calls.
+  if (offer === 'never' || cli?.nativeTools.includes(tool.name) || (tool.needsApproval && run.parentId)) return false;
+  return tools ? tools.includes(tool.name) : offer === 'by_default';
+}
+
+async function execute({ tool, input, context }: Invocation): Promise<ToolOutcome> {
   try {
     const result = await tool.run(input, context);
     if (result === SUSPEND) return 'suspended';
     return typeof result === 'string' ? { text: result, isError: false } : result;
   } catch (err) {
     if (err instanceof HangoError) return refusal(err.message);
-    if (context.signal.aborted || (tool.effect !== 'outside' && isOutage(err))) throw err;
-    log.error({ err, tool: tool.name }, 'a tool threw');
+    if (context.signal.aborted || err instanceof RunLostError || (tool.effect !== 'outside' && isOutage(err)))
+      throw err;
+    context.log.error({ err, tool: tool.name }, 'a tool threw');
     return refusal('The tool failed because of a fault in the server. Tell the person that it did not work.');
   }
 }

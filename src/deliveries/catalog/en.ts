@@ -14,10 +14,11 @@ export const en = {
     agent: 'Choose an agent',
     usage: 'Spending this month',
     memory: 'What I remember',
+    reminders: 'See and cancel reminders',
     timezone: 'Set your time zone',
     language: 'Set your language',
     invite: 'Invite someone (admin)',
-    people: 'See and remove people (admin)',
+    people: 'People and their budgets (admin)',
   },
 
   joining: {
@@ -80,6 +81,28 @@ export const en = {
     extraUsage: (window: string): string =>
       `The subscription has reached its ${window}, and answers now count as paid extra usage.`,
   },
+  reminders: {
+    heading: 'Coming up:',
+    none: 'No reminder is set. Ask me for one in your own words.',
+    cancel: (number: number): string => `Cancel ${number}`,
+    cancelled: 'Cancelled.',
+    late: (time: string): string => `This is late: it was due ${time}.`,
+    couldNotRun: 'I was to do this myself, and could not start.',
+  },
+
+  peers: { from: (name: string): string => `✉️ Message from ${name}:` },
+
+  budgets: {
+    of: (name: string): string => `Budget for ${name}`,
+    perMonth: (usd: number): string => `$${usd} a month`,
+    none: 'No limit',
+    usage: 'Press an amount, or type one: /people budget Grandma 7.50',
+    near: (usd: number, day: string): string =>
+      `You have used 80% of your $${usd} for this month. It starts again on ${day}.`,
+    householdNear: (usd: number, day: string): string =>
+      `For the admin: the household has used 80% of its $${usd} for this month. It starts again on ${day}.`,
+  },
+
   answers: {
     stopped: 'Stopped.',
     empty: 'I have nothing to add.',
@@ -157,6 +180,11 @@ export const en = {
     session_busy: 'I am still working. Wait for the answer, or send /stop first.',
     nothing_to_undo: 'There is nothing to undo.',
     compaction_failed: 'I could not summarise the conversation, so it is unchanged.',
+    file_changed: 'A file that I edited has changed since, so I have undone nothing.',
+    file_unwritable: 'I could not write a file that I had edited, so I have undone nothing.',
+    files_elsewhere: 'The files that I edited are on another server, so I cannot undo that from here.',
+    invalid_workspace:
+      "This agent's workspace folder is missing or unfit. Correct it, or choose another agent with /agent.",
     forbidden: 'Only an admin can do that.',
     not_found: 'That no longer exists.',
     last_admin: 'The only admin cannot be removed.',

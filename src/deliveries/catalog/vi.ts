@@ -15,10 +15,11 @@ export const vi: Words = {
     agent: 'Chọn trợ lý',
     usage: 'Chi phí tháng này',
     memory: 'Những điều tôi nhớ',
+    reminders: 'Xem và huỷ lời nhắc',
     timezone: 'Đặt múi giờ',
     language: 'Chọn ngôn ngữ',
     invite: 'Mời một người (quản trị viên)',
-    people: 'Xem và xoá thành viên (quản trị viên)',
+    people: 'Thành viên và ngân sách (quản trị viên)',
   },
 
   joining: {
@@ -77,6 +78,27 @@ export const vi: Words = {
     nearLimit: (window) => `Gói thuê bao sắp chạm ${window}.`,
     extraUsage: (window) => `Gói thuê bao đã chạm ${window}; từ giờ các câu trả lời bị tính thêm phí.`,
   },
+  reminders: {
+    heading: 'Sắp tới:',
+    none: 'Chưa có lời nhắc nào. Bạn cứ nhắn cho tôi điều cần nhắc.',
+    cancel: (number) => `Huỷ ${number}`,
+    cancelled: 'Đã huỷ.',
+    late: (time) => `Lời nhắc này bị trễ: lẽ ra là lúc ${time}.`,
+    couldNotRun: 'Lẽ ra tôi tự làm việc này nhưng không bắt đầu được.',
+  },
+
+  peers: { from: (name) => `✉️ Tin nhắn từ ${name}:` },
+
+  budgets: {
+    of: (name) => `Ngân sách của ${name}`,
+    perMonth: (usd) => `$${usd} mỗi tháng`,
+    none: 'Không giới hạn',
+    usage: 'Hãy bấm một mức, hoặc gõ: /people budget Bà ngoại 7.50',
+    near: (usd, day) => `Bạn đã dùng 80% trong $${usd} của tháng này. Sẽ tính lại từ ngày ${day}.`,
+    householdNear: (usd, day) =>
+      `Gửi quản trị viên: cả nhà đã dùng 80% trong $${usd} của tháng này. Sẽ tính lại từ ngày ${day}.`,
+  },
+
   answers: {
     stopped: 'Đã dừng.',
     empty: 'Tôi không có gì để nói thêm.',
@@ -151,6 +173,11 @@ export const vi: Words = {
     session_busy: 'Tôi vẫn đang làm. Hãy chờ câu trả lời, hoặc gõ /stop trước.',
     nothing_to_undo: 'Không có gì để hoàn tác.',
     compaction_failed: 'Tôi không tóm tắt được cuộc trò chuyện nên nó vẫn như cũ.',
+    file_changed: 'Một tệp tôi đã sửa đã bị thay đổi sau đó nên tôi không hoàn tác gì cả.',
+    file_unwritable: 'Tôi không ghi được một tệp đã sửa nên tôi không hoàn tác gì cả.',
+    files_elsewhere: 'Các tệp tôi đã sửa nằm ở máy chủ khác nên tôi không hoàn tác được từ đây.',
+    invalid_workspace:
+      'Thư mục làm việc của trợ lý này không còn hoặc không dùng được. Hãy sửa lại, hoặc chọn trợ lý khác bằng /agent.',
     forbidden: 'Chỉ quản trị viên mới làm được việc đó.',
     not_found: 'Mục đó không còn nữa.',
     last_admin: 'Không thể xoá quản trị viên duy nhất.',

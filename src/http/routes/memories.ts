@@ -10,7 +10,13 @@ import {
 import type { Services } from '../../runs/services.ts';
 import { type Api, answers, byId, noContent, pageOf, pageQuery } from '../schemas.ts';
 
-const memory = z.object({ id: z.string(), text: z.string(), created_at: z.date() });
+const memory = z.object({
+  id: z.string(),
+  text: z.string(),
+  shared: z.boolean(),
+  shared_by: z.string().nullable(),
+  created_at: z.date(),
+});
 
 export function memoryRoutes(api: Api, { db }: Services): void {
   api.get(
@@ -31,9 +37,13 @@ export function memoryRoutes(api: Api, { db }: Services): void {
   api.post(
     '/memories',
     {
-      schema: { summary: 'Save a memory', body: z.strictObject({ text: memoryText }), response: answers(201, memory) },
+      schema: {
+        summary: 'Save a memory',
+        body: z.strictObject({ text: memoryText, shared: z.boolean().default(false).describe('With the household.') }),
+        response: answers(201, memory),
+      },
     },
-    async ({ actor, body }, reply) => reply.code(201).send(await saveMemory(db, actor, body.text)),
+    async ({ actor, body }, reply) => reply.code(201).send(await saveMemory(db, actor, body.text, body.shared)),
   );
 
   api.delete(

@@ -13,6 +13,7 @@ const session = z.object({
   id: z.string(),
   agent_id: z.string(),
   head_id: z.string().nullable().describe('Its last message.'),
+  title: z.string().nullable().describe('Its first words.'),
   sandbox: z.boolean(),
   created_at: z.date(),
   updated_at: z.date(),

@@ -1,6 +1,5 @@
-import { sql } from '../../db/database.ts';
-import { timeFor, wordsIn } from '../../deliveries/catalog/index.ts';
-import { deliver, type Outbox } from '../../deliveries/outbox.ts';
+import { timeFor } from '../../deliveries/catalog/index.ts';
+import { type Outbox, tellOnce } from '../../deliveries/outbox.ts';
 import { type LimitWindow, saveWindows } from '../../usage/subscription.ts';
 import type { RateLimit } from './wire.ts';
 
@@ -39,17 +38,8 @@ function warnOnce(
   { name, resets_at }: LimitWindow,
   warning: 'nearLimit' | 'extraUsage',
 ): Promise<void> {
-  const topic = `${warning} ${name} `;
-  const matter = topic + resets_at;
-  return outbox.db.transaction(async (db) => {
-    const [owner] = await db.rows<{ language: string | null; timezone: string | null }>(sql`
-      with earlier as (delete from told where user_id = ${ownerId} and starts_with(matter, ${topic}) and matter < ${matter}),
-        untold as (insert into told (user_id, matter) values (${ownerId}, ${matter}) on conflict do nothing returning user_id)
-      select language, timezone from users join untold on user_id = id`);
-    if (!owner) return;
-    const words = wordsIn(owner.language);
+  return tellOnce(outbox, ownerId, `${warning} ${name} ${resets_at}`, (words, owner) => {
     const reset = words.answers.resetsAt(timeFor(owner, new Date(resets_at)));
-    const text = `${words.subscription[warning](words.subscription.window(name))} ${reset}`;
-    await deliver({ ...outbox, db }, { userId: ownerId }, { type: 'text', text });
+    return `${words.subscription[warning](words.subscription.window(name))} ${reset}`;
   });
 }

@@ -6,6 +6,7 @@ import { agent, newSession, stop } from './conversation.ts';
 import { memory } from './memory.ts';
 import { invite, people } from './people.ts';
 import { language, timezone, usage } from './personal.ts';
+import { reminders } from './reminders.ts';
 import { answer, compact, steer, undo } from './session.ts';
 
 const start: Command = {
@@ -43,6 +44,7 @@ const COMMANDS: Record<keyof Words['menu'], Command> = {
   agent,
   usage,
   memory,
+  reminders,
   timezone,
   language,
   invite,

@@ -1,10 +1,9 @@
 import { z } from 'zod';
-import { truncate } from '../../common/text.ts';
 import { forgetMemory, listMemories, searchMemories } from '../../memory/memories.ts';
 import type { Command } from './command.ts';
+import { numbered } from './numbered.ts';
 
 const SHOWN = 10;
-const SHOWN_LENGTH = 300;
 
 /** In a group this is the group's memory, never anyone's own. */
 export const memory: Command = {
@@ -21,14 +20,16 @@ export const memory: Command = {
       ? { data: await searchMemories(db, actor, argument, SHOWN), next_cursor: null }
       : await listMemories(db, actor, { limit: SHOWN, cursor: id });
     if (data.length === 0) return words.commands.noMemories;
-    const lines = data.map(
-      ({ text }, index) => `${index + 1}. ${truncate(text, SHOWN_LENGTH)}${text.length > SHOWN_LENGTH ? '…' : ''}`,
-    );
-    const buttons = data.map((each, index) => ({
-      label: words.commands.forget(index + 1),
+    const items = data.map((each) => ({
+      text: `${each.shared ? '🏠 ' : ''}${each.text}`,
       command: `memory forget ${each.id}`,
     }));
-    if (next_cursor) buttons.push({ label: words.commands.more, command: `memory after ${next_cursor}` });
-    return { text: [searching ? words.commands.memoriesFound : words.commands.memories, ...lines].join('\n'), buttons };
+    const more = next_cursor ? { label: words.commands.more, command: `memory after ${next_cursor}` } : undefined;
+    return numbered(
+      searching ? words.commands.memoriesFound : words.commands.memories,
+      items,
+      words.commands.forget,
+      more,
+    );
   },
 };

@@ -1,4 +1,4 @@
-import { explain, languageOf, type Words, wordsIn } from '../../deliveries/catalog/index.ts';
+import { explain, timeFor, type Words, wordsIn } from '../../deliveries/catalog/index.ts';
 import type { Button, Delivery, Payload } from '../../deliveries/outbox.ts';
 import { type PlainPart, renderAnswer, splitPlain } from '../markdown/index.ts';
 import { showQuestion } from '../question.ts';
@@ -51,15 +51,4 @@ function remarkOn({ status, stop_reason, error }: Answer, reader: Delivery, word
   const explanation = explain(words, error?.code ?? 'internal_error');
   const [resetsAt] = (error?.code === 'cli_usage_limit' && INSTANT.exec(error.message)) || [];
   return resetsAt ? `${explanation} ${words.answers.resetsAt(timeFor(reader, new Date(resetsAt)))}` : explanation;
-}
-
-function timeFor({ language, timezone }: Delivery, time: Date): string {
-  return time.toLocaleString(languageOf(language) ?? 'en', {
-    timeZone: timezone ?? 'UTC',
-    month: 'short',
-    day: 'numeric',
-    hour: 'numeric',
-    minute: '2-digit',
-    timeZoneName: 'short',
-  });
 }

@@ -1,5 +1,12 @@
 import { z } from 'zod';
-import { forgetMemory, memoryQuery, memoryText, saveMemory, searchMemories } from '../../memory/memories.ts';
+import {
+  forgetMemory,
+  memoryQuery,
+  memoryText,
+  saveMemory,
+  searchMemories,
+  showMemory,
+} from '../../memory/memories.ts';
 import { defineTool } from '../define.ts';
 
 const SEARCH_RESULTS = 10;
@@ -7,9 +14,12 @@ const SEARCH_RESULTS = 10;
 export const memorySaveTool = defineTool({
   name: 'memory_save',
   description: 'Remembers one lasting fact or preference for later conversations. Write it so that it stands alone.',
-  input: z.object({ text: memoryText }),
+  input: z.object({
+    text: memoryText,
+    shared: z.boolean().default(false).describe('For the whole household, if the person asks for that.'),
+  }),
   effect: 'database',
-  run: async ({ text }, { db, actor }) => `Saved as memory ${(await saveMemory(db, actor, text)).id}.`,
+  run: async ({ text, shared }, { db, actor }) => `Saved as memory ${(await saveMemory(db, actor, text, shared)).id}.`,
 });
 
 export const memorySearchTool = defineTool({
@@ -19,10 +29,7 @@ export const memorySearchTool = defineTool({
   effect: 'none',
   run: async ({ query }, { db, actor }) => {
     const memories = await searchMemories(db, actor, query, SEARCH_RESULTS);
-    const lines = memories.map(
-      ({ id, text, created_at }) => `${id} (${created_at.toISOString().slice(0, 10)}): ${text}`,
-    );
-    return lines.join('\n') || 'No memory matches.';
+    return memories.map(showMemory).join('\n') || 'No memory matches.';
   },
 });
 

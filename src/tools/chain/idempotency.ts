@@ -46,7 +46,7 @@ export function idempotency(next: Handler): Handler {
 
   return (call) => {
     const { fingerprint } = call;
-    const id = `${fingerprint} ${call.id}`;
+    const id = call.context.callKey;
     const outcome = made.get(id) ?? replayOrRun(call, { callId: call.id, fingerprint });
     made.set(id, outcome);
     return outcome;

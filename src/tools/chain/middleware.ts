@@ -1,6 +1,5 @@
 import type { RunRecorder } from '../../runs/recorder.ts';
 import type { Tool, ToolContext, ToolOutcome, ToolResult } from '../../runs/tool.ts';
-import type { Log } from '../../telemetry/log.ts';
 
 /** A call on its way through the chain. */
 export interface Invocation<T = Tool> {
@@ -12,7 +11,6 @@ export interface Invocation<T = Tool> {
   /** The agent's tools. */
   offered: ReadonlyMap<string, Tool>;
   recorder: RunRecorder;
-  log: Log;
 }
 
 /** Until the policy has seen it, a call may name a tool that the agent does not have. */

@@ -78,7 +78,7 @@ test('where a CLI outlives a killed hango, it is stopped before its run goes on'
   await run.until('text-delta');
   await run.close();
   await server.kill();
-  const [orphan] = launchesOf(claude);
+  const orphan = launchesOf(claude).at(-1)!;
   expect(await isRunning(orphan.pid)).toBe(true);
 
   model.script(async ({ lastUserText }) => `${await isRunning(orphan.pid)} ${/resumed.*QUESTION/s.test(lastUserText)}`);

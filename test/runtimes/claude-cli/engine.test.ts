@@ -114,7 +114,7 @@ describe('the process', () => {
     expect(attempts.map((set) => [set['hango.claudecli.session_mode'], set['hango.claudecli.warm']])).toEqual([
       ['new', false],
       ['resume', true],
-      ['resume', false],
+      ['resume', true],
     ]);
     spans.mockRestore();
   });

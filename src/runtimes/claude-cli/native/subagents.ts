@@ -1,6 +1,6 @@
-import { resultData } from '../../../runs/events.ts';
 import type { Recorder } from '../../../runs/runtime.ts';
 import type { ToolResult } from '../../../runs/tool.ts';
+import { resultData } from '../../../runs/tool.ts';
 import type { ToolCallBlock } from '../../../sessions/message.ts';
 import type { Calls } from '../calls.ts';
 import { callOf } from '../translator.ts';

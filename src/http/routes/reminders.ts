@@ -1,0 +1,44 @@
+import { z } from 'zod';
+import { cancelReminder, createReminder, listReminders, reminderRequest } from '../../reminders/reminders.ts';
+import type { Services } from '../../runs/services.ts';
+import { getSession } from '../../sessions/sessions.ts';
+import { type Api, answers, byId, id, noContent, pageOf, pageQuery } from '../schemas.ts';
+
+const reminder = z.object({
+  id: z.string(),
+  text: z.string(),
+  wake_up: z.boolean(),
+  due_at: z.date(),
+  cron: z.string().nullable(),
+  timezone: z.string().nullable(),
+});
+
+const body = reminderRequest
+  .extend({ session_id: id.optional().describe('The session that is told of it, or woken.') })
+  .strict();
+
+export function reminderRoutes(api: Api, { db }: Services): void {
+  api.post(
+    '/reminders',
+    { schema: { summary: 'Set a reminder or a wake-up', body, response: answers(201, reminder) } },
+    async ({ actor, body: { session_id, ...request } }, reply) => {
+      const sessionId = session_id ? (await getSession(db, actor, session_id)).id : null;
+      return reply.code(201).send(await createReminder(db, actor, request, { chatId: null, sessionId }));
+    },
+  );
+
+  api.get(
+    '/reminders',
+    { schema: { summary: 'List your reminders', querystring: pageQuery, response: pageOf(reminder) } },
+    ({ actor, query }) => listReminders(db, actor, query),
+  );
+
+  api.delete(
+    '/reminders/:id',
+    { schema: { summary: 'Cancel a reminder', params: byId, response: noContent } },
+    async ({ actor, params }, reply) => {
+      await cancelReminder(db, actor, params.id);
+      return reply.code(204).send(null);
+    },
+  );
+}

@@ -1,0 +1,100 @@
+import { type Actor, actorJson } from '../accounts/actor.ts';
+import { usableAgents } from '../agents/agents.ts';
+import { HangoError } from '../common/errors.ts';
+import { type Repeater, repeat } from '../common/repeat.ts';
+import { localTime } from '../common/time.ts';
+import { reportTo, sql } from '../db/database.ts';
+import { explain, timeFor, wordsIn } from '../deliveries/catalog/index.ts';
+import { sessionOf } from '../deliveries/chats.ts';
+import { chatFor, tell } from '../deliveries/tell.ts';
+import { createRun, type RunRequest } from '../runs/create.ts';
+import type { Services } from '../runs/services.ts';
+import type { Reminder, Source } from './reminders.ts';
+import { nextAfter } from './schedule.ts';
+
+const LOOK_MS = 400;
+const LATE_MS = 2000;
+
+type Due = Reminder & Source & { actor: Actor; now: Date };
+
+/** Every node fires. An occurrence commits together with its message or run, so it happens once. */
+export function startReminders(services: Services): Repeater {
+  const firing = repeat(LOOK_MS, fireDue, reportTo(services.log, 'a reminder could not fire'));
+  async function fireDue(): Promise<void> {
+    // Looking costs one statement, where firing needs a transaction.
+    if ((await services.db.rows(sql`select from ${DUE} limit 1`)).length === 0) return;
+    if (await services.db.transaction((db) => fireNext({ ...services, db }))) firing.wake();
+  }
+  return firing;
+}
+
+const DUE = sql`reminders r where due_at <= now() and (select kind from spaces where id = r.space_id) <> 'sandbox'`;
+
+async function fireNext(services: Services): Promise<boolean> {
+  const { db } = services;
+  const [due] = await db.rows<Due>(sql`
+    select id, text, wake_up, due_at, cron, timezone, chat_id as "chatId", session_id as "sessionId", now(),
+      (select ${actorJson(sql`r.space_id`)} from users u where u.id = r.user_id) as actor
+    from ${DUE} order by due_at limit 1 for update skip locked`);
+  if (!due) return false;
+  // Counting from now makes all the occurrences that were missed into this one.
+  const next = due.cron && nextAfter(due.now, due.cron, due.timezone ?? 'UTC');
+  await db.rows(
+    next
+      ? sql`update reminders set due_at = ${next} where id = ${due.id}`
+      : sql`delete from reminders where id = ${due.id}`,
+  );
+  await (due.wake_up ? wakeUp(services, due) : remind(services, due));
+  return true;
+}
+
+function isLate({ due_at, now }: Due): boolean {
+  return now.getTime() - due_at.getTime() > LATE_MS;
+}
+
+function timing(due: Due): string {
+  return `${isLate(due) ? 'late, it was due' : 'due'} ${localTime(due.due_at, due.timezone ?? 'UTC')}`;
+}
+
+function remind(services: Services, due: Due, ...remarks: string[]): Promise<void> {
+  const { actor, chatId, sessionId } = due;
+  const words = wordsIn(actor.language).reminders;
+  const late = isLate(due) ? [words.late(timeFor({ ...actor, timezone: due.timezone }, due.due_at))] : [];
+  const text = [`⏰ ${due.text}`, ...late, ...remarks].join('\n');
+  const note = `This reminder was sent (${timing(due)}): ${JSON.stringify(due.text)}`;
+  return tell(services, services.config.claudeCli.ownerId, actor, { chatId, sessionId, text, note, authorId: null });
+}
+
+/** One that cannot run is delivered as a plain reminder, with the reason. */
+async function wakeUp(services: Services, due: Due): Promise<void> {
+  const notes = [
+    `This is a wake-up that was set earlier (${timing(due)}). The person has not just written it, and will be sent your answer`,
+  ];
+  try {
+    await createRun(services, due.actor, {
+      ...(await placeOf(services, due)),
+      origin: 'wakeup',
+      text: due.text,
+      notes,
+    });
+  } catch (error) {
+    if (!(error instanceof HangoError)) throw error;
+    const words = wordsIn(due.actor.language);
+    await remind(services, due, words.reminders.couldNotRun, explain(words, error.code));
+  }
+}
+
+/** One from a chat runs in that chat's present session. Any other runs where it was made, and its answer goes to the person. */
+async function placeOf(
+  { db, config }: Services,
+  { actor, chatId, sessionId }: Due,
+): Promise<Pick<RunRequest, 'target' | 'chatId'>> {
+  const { ownerId } = config.claudeCli;
+  const chat = await chatFor(db, actor, chatId);
+  if (chat && (chatId || !sessionId))
+    return { target: { sessionId: await sessionOf(db, ownerId, actor, chat) }, chatId: chat.id };
+  if (sessionId) return { target: { sessionId }, chatId: chat?.id };
+  const [agent] = await usableAgents(db, ownerId, actor);
+  if (!agent) throw new HangoError('no_agent', 'There is no agent to wake.');
+  return { target: { agentId: agent.id } };
+}

@@ -1,0 +1,77 @@
+import { z } from 'zod';
+import { type Actor, isInPrivate } from '../accounts/actor.ts';
+import { updateUser } from '../accounts/users.ts';
+import { HangoError, notFound } from '../common/errors.ts';
+import { newId } from '../common/ids.ts';
+import { type Db, raw, sql } from '../db/database.ts';
+import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
+import { scheduleOf, when } from './schedule.ts';
+
+export const MOST_REMINDERS = 200;
+
+export const reminderRequest = z.object({
+  text: z.string().trim().min(1).max(2000).describe('What the person is told, or for a wake-up what you are to do.'),
+  ...when.shape,
+  wake_up: z.boolean().default(false).describe('Wake you to act on the text, at a cost; not for a plain reminder.'),
+});
+
+export interface Reminder {
+  id: string;
+  text: string;
+  wake_up: boolean;
+  due_at: Date;
+  cron: string | null;
+  timezone: string | null;
+}
+
+/** Where it was made, which is where it fires. */
+export interface Source {
+  chatId: string | null;
+  sessionId: string | null;
+  /** The least time ahead. */
+  leadMs?: number;
+}
+
+const COLUMNS = raw('id, text, wake_up, due_at, cron, timezone');
+
+/** A person who had no time zone keeps the one that they name. */
+export async function createReminder(
+  db: Db,
+  actor: Actor,
+  request: z.infer<typeof reminderRequest>,
+  source: Source,
+): Promise<Reminder> {
+  const { dueAt, cron, timezone } = scheduleOf(request, actor.timezone, new Date(Date.now() + (source.leadMs ?? 0)));
+  const [reminder] = await db.rows<Reminder>(sql`
+    insert into reminders (id, space_id, user_id, chat_id, session_id, text, wake_up, due_at, cron, timezone)
+    select ${newId()}, ${actor.spaceId}, ${actor.userId}, ${source.chatId}, ${source.sessionId}, ${request.text},
+      ${request.wake_up}, ${dueAt}, ${cron}, ${timezone}
+    where (select count(*) from reminders where space_id = ${actor.spaceId}) < ${MOST_REMINDERS}
+    returning ${COLUMNS}`);
+  if (!reminder)
+    throw new HangoError(
+      'too_many_reminders',
+      `There are ${MOST_REMINDERS} reminders already. Cancel some first.`,
+      429,
+    );
+  if (timezone && !actor.timezone && isInPrivate(actor)) await updateUser(db, actor, actor.userId, { timezone });
+  return reminder;
+}
+
+export async function listReminders(db: Db, actor: Actor, page: PageRequest): Promise<Page<Reminder>> {
+  const query = sql`select ${COLUMNS} from reminders where space_id = ${actor.spaceId} ${paged(page, 'oldest')}`;
+  return toPage(await db.rows<Reminder>(query), page);
+}
+
+/** All of them, the next first. */
+export async function upcomingReminders(db: Db, actor: Actor): Promise<Reminder[]> {
+  const { data } = await listReminders(db, actor, { limit: MOST_REMINDERS });
+  return data.sort((a, b) => a.due_at.getTime() - b.due_at.getTime());
+}
+
+export async function cancelReminder(db: Db, actor: Actor, id: string): Promise<void> {
+  const cancelled = await db.rows(
+    sql`delete from reminders where id = ${id} and space_id = ${actor.spaceId} returning id`,
+  );
+  if (cancelled.length === 0) throw notFound('reminder');
+}

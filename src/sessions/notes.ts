@@ -1,0 +1,38 @@
+import { newId } from '../common/ids.ts';
+import { type Db, json, type Sql, sql } from '../db/database.ts';
+import type { Block } from './message.ts';
+
+// Only a run may move a session's head, so what hango says by itself waits here, and joins the history with the next run.
+
+export interface PendingNote {
+  id: string;
+  authorId: string | null;
+  content: Block[];
+}
+
+/** A reminder may fire for months in a chat where nobody writes. */
+const KEPT = 20;
+
+/** Does nothing if the session is gone. `authorId` is the person whose words the note carries. */
+export async function addNote(db: Db, sessionId: string, text: string, authorId: string | null): Promise<void> {
+  await db.rows(sql`
+    with dropped as (
+      delete from session_notes where id in (select id from session_notes where session_id = ${sessionId} order by id desc offset ${KEPT - 1}))
+    insert into session_notes (id, session_id, author_id, content)
+    select ${newId()}, id, ${authorId}, ${json([{ type: 'note', text: `[${text}]` }])} from sessions where id = ${sessionId}`);
+}
+
+/** The JSON of a session's `PendingNote`s, oldest first; null if it has none. */
+export function notesJson(sessionId: Sql): Sql {
+  return sql`(select json_agg(json_build_object('id', n.id, 'authorId', author_id, 'content', content) order by n.id)
+    from session_notes n where n.session_id = ${sessionId})`;
+}
+
+/** Deletes the notes that have become the messages `ids`. */
+export function deleteNotes(ids: string[], condition: Sql): Sql {
+  return sql`delete from session_notes where id = any(${ids}) and ${condition}`;
+}
+
+export async function clearNotes(db: Db, sessionId: string): Promise<void> {
+  await db.rows(sql`delete from session_notes where session_id = ${sessionId}`);
+}

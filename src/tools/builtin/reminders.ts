@@ -1,0 +1,52 @@
+import { z } from 'zod';
+import { localTime } from '../../common/time.ts';
+import {
+  cancelReminder,
+  createReminder,
+  type Reminder,
+  reminderRequest,
+  upcomingReminders,
+} from '../../reminders/reminders.ts';
+import { defineTool } from '../define.ts';
+
+/** So that wake-ups which set wake-ups cannot spin. */
+const UNATTENDED_LEAD_MS = 5 * 60_000;
+
+function show({ id, text, wake_up, due_at, cron, timezone }: Reminder): string {
+  const repeats = cron ? `, then by cron "${cron}"` : '';
+  return `${wake_up ? 'Wake-up' : 'Reminder'} ${id}, ${localTime(due_at, timezone ?? 'UTC')}${repeats}: ${JSON.stringify(text)}`;
+}
+
+export const reminderCreateTool = defineTool({
+  name: 'reminder_create',
+  description:
+    'Sets a reminder or a wake-up. Give one of at, in_minutes and cron. Confirm its local time to the person.',
+  input: reminderRequest,
+  effect: 'database',
+  // Its session ends with the task.
+  offer: ({ parentId }) => (parentId ? 'never' : 'by_default'),
+  run: async (request, { db, actor, run }) => {
+    const unattended = request.wake_up && (run.origin === 'wakeup' || run.origin === 'peer');
+    const source = { chatId: run.chatId, sessionId: run.sessionId, leadMs: unattended ? UNATTENDED_LEAD_MS : 0 };
+    return show(await createReminder(db, actor, request, source));
+  },
+});
+
+export const reminderListTool = defineTool({
+  name: 'reminder_list',
+  description: 'Lists the reminders and wake-ups that are set, the next first.',
+  input: z.object({}),
+  effect: 'none',
+  run: async (_, { db, actor }) => (await upcomingReminders(db, actor)).map(show).join('\n') || 'None is set.',
+});
+
+export const reminderCancelTool = defineTool({
+  name: 'reminder_cancel',
+  description: 'Cancels a reminder or a wake-up.',
+  input: z.object({ id: z.guid() }),
+  effect: 'database',
+  run: async ({ id }, { db, actor }) => {
+    await cancelReminder(db, actor, id);
+    return 'Cancelled.';
+  },
+});

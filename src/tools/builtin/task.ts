@@ -1,0 +1,27 @@
+import { z } from 'zod';
+import { childOf } from '../../runs/children.ts';
+import { SUSPEND } from '../../runs/tool.ts';
+import { defineTool } from '../define.ts';
+
+const DEPTH = 2;
+
+export const taskTool = defineTool({
+  name: 'task',
+  description:
+    'Hands a large piece of work to a subagent with your tools, and returns its report. Several calls run side by side.',
+  input: z.object({
+    prompt: z.string().trim().min(1).max(100_000).describe('The whole task: it sees nothing of this conversation.'),
+  }),
+  // Starting the child is idempotent by itself, so calls can run side by side.
+  effect: 'none',
+  offer: ({ lane, onFallback, depth }) => (lane === 'main' && !onFallback && depth < DEPTH ? 'by_default' : 'never'),
+  run: async ({ prompt }, context) => {
+    const { status, output, error, finished_at } = await childOf(context, context.run, context.callKey, prompt);
+    if (!finished_at) return SUSPEND;
+    if (status === 'succeeded') return output ?? 'The subagent had nothing to report.';
+    return {
+      text: `The subagent ${error ? `failed: ${error.message}` : 'was cancelled.'}\n${output ?? ''}`,
+      isError: true,
+    };
+  },
+});
