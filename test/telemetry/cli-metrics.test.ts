@@ -42,7 +42,7 @@ describe('a CLI that misbehaves', () => {
   afterAll(() => hango.stop());
 
   test('garbage is counted, as are the success and the process that stays', async () => {
-    await hango.admin.run({ agent_id, input: 'garbage' });
+    expect((await hango.admin.run({ agent_id, input: 'garbage' })).status).toBe('succeeded');
     await reaches('stream_parse_errors', 4);
     await reaches('exits', 1, { outcome: 'success' });
     await reaches('processes', 1);
@@ -55,7 +55,7 @@ describe('a CLI that misbehaves', () => {
   });
 
   test('a turn that ignores its interrupt is killed', async () => {
-    await cancelInMidAnswer(hango, { agent_id, input: 'hang' });
+    expect((await cancelInMidAnswer(hango, { agent_id, input: 'hang' })).status).toBe('cancelled');
     await reaches('exits', 1, { outcome: 'killed' });
   });
 
@@ -86,6 +86,6 @@ test('the real CLI ends a turn as cancelled, and reports a session that it has l
   await reaches('exits', 1, { outcome: 'success' });
   await reaches('processes', 0);
   rmSync(join(world.claude.home, '.claude/projects'), { recursive: true });
-  await hango.admin.run({ session_id });
+  expect((await hango.admin.run({ session_id })).error.code).toBe('cli_session_missing');
   await reaches('exits', 1, { outcome: 'session_missing' });
 });

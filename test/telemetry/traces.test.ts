@@ -77,7 +77,6 @@ beforeAll(async () => {
     HANGO_LOG_LEVEL: 'debug',
     OTEL_EXPORTER_OTLP_ENDPOINT: collector.url,
     OTEL_EXPORTER_OTLP_HEADERS: 'authorization=Bearer collector-secret,x-team=collector-team',
-    OTEL_EXPORTER_OTLP_TRACES_PROTOCOL: 'http/json',
     OTEL_METRIC_EXPORT_INTERVAL: '200',
   });
   await playOverHttp();
