@@ -1,4 +1,4 @@
-export const PROVIDERS = ['anthropic', 'claude_cli'] as const;
+export const PROVIDERS = ['anthropic', 'openai', 'claude_cli'] as const;
 export type ProviderName = (typeof PROVIDERS)[number];
 
 export interface Agent {

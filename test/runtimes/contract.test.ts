@@ -8,6 +8,7 @@ const count = (text: string, part: string) => text.split(part).length - 1;
 
 describe.each([
   { name: 'the loop', provider: 'anthropic', env: {} },
+  { name: 'the loop with an OpenAI-compatible server', provider: 'openai', env: {} },
   { name: 'the CLI', provider: 'claude_cli', env: {} },
   { name: 'the CLI with a process per run', provider: 'claude_cli', env: { HANGO_CLAUDE_CLI_IDLE: '0' } },
 ] as const)('a run on $name', ({ provider, env }) => {
@@ -16,7 +17,7 @@ describe.each([
   let agent_id: string;
 
   beforeAll(async () => {
-    hango = await startHango({ cli: true, tools, env: { HANGO_MAX_ITERATIONS: '4', ...env } });
+    hango = await startHango({ cli: true, openai: true, tools, env: { HANGO_MAX_ITERATIONS: '4', ...env } });
     agent_id = await hango.agent(provider, { system_prompt: 'You keep bees.' });
   });
   afterEach(() => {
@@ -55,7 +56,7 @@ describe.each([
       { role: 'assistant', text: 'Hello there' },
     ]);
     expect(await hango.sql(`select provider, cost_usd::float from usage_records where run_id = '${run.id}'`)).toEqual([
-      { provider, cost_usd: provider === 'anthropic' ? 0.000092 : 0 },
+      { provider, cost_usd: provider === 'claude_cli' ? 0 : 0.000092 },
     ]);
   });
 
@@ -223,6 +224,7 @@ describe.each([
 
   test('drops a message that the model refuses, so the session goes on', async () => {
     const { session_id } = await hango.admin.run({ agent_id, input: 'harmless' });
+    hango.model.queue({ calls: [{ name: 'send' }] });
     hango.model.script(({ transcript }) =>
       transcript.includes('poison')
         ? { status: 400, error: { type: 'invalid_request_error', message: 'Bad text.' } }
@@ -230,7 +232,7 @@ describe.each([
     );
     expect((await hango.admin.run({ session_id, input: 'poison' })).error.code).toBe('input_refused');
     expect((await hango.admin.run({ session_id })).output).toBe('fine');
-    expect(lastRequest().transcript).toContain('harmless');
+    expect(lastRequest().transcript).toMatch(/harmless[^]*already used these tools.*send/);
   });
 
   test('takes NUL and half a surrogate pair from a person, a model and a tool', async () => {

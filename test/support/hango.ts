@@ -14,19 +14,21 @@ export type Hango = Awaited<ReturnType<typeof startHango>>;
 
 export const ADMIN_KEY = 'dummy-admin-key-0123456789';
 export const MODEL_KEY = 'dummy-anthropic-key-0123456789';
-export const MODELS = { anthropic: 'claude-sonnet-5-6', claude_cli: 'sonnet' };
+export const MODELS = { anthropic: 'claude-sonnet-5-6', openai: 'gpt-test', claude_cli: 'sonnet' };
 
 export interface HangoOptions {
   /** Settings on top of the defaults; undefined removes one. */
   env?: Env;
   /** Turns the subscription runtime on, with the admin as its owner. */
   cli?: boolean;
+  /** Points the provider `openai` at the scripted model, priced like the Anthropic one. */
+  openai?: boolean;
   /** Offered beside the built-in ones. */
   tools?: Tool[];
 }
 
 /** A new database, a scripted model, the pinned CLI pointed at it, and the clean environment that ties them together. */
-export async function createWorld({ env, cli }: HangoOptions = {}) {
+export async function createWorld({ env, cli, openai }: HangoOptions = {}) {
   const dir = scratchDir();
   const model = await startScriptedModel();
   const claude = writeClaudeWrapper(dir, model.url);
@@ -43,6 +45,7 @@ export async function createWorld({ env, cli }: HangoOptions = {}) {
     HANGO_DRAIN_TIMEOUT: '0',
     ANTHROPIC_API_KEY: MODEL_KEY,
     ANTHROPIC_BASE_URL: model.url,
+    ...(openai && { OPENAI_BASE_URL: `${model.url}/v1`, HANGO_MODEL_PRICES: `${MODELS.openai}=2/10` }),
     HANGO_CLAUDE_CLI_ENABLED: String(Boolean(cli)),
     HANGO_CLAUDE_CLI_OWNER_USER_ID: ownerId,
     HANGO_CLAUDE_CLI_PATH: claude.path,

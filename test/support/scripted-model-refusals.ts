@@ -16,7 +16,7 @@ export interface Account {
 
 const MB = 1024 * 1024;
 const MEDIA_TYPES = ['image/jpeg', 'image/png', 'image/gif', 'image/webp', 'application/pdf', 'text/plain'];
-const LONE_SURROGATE = /(?<!\\)(?:\\\\)*\\ud[89a-f]/;
+export const LONE_SURROGATE = /(?<!\\)(?:\\\\)*\\ud[89a-f]/;
 
 export function invalidRequest(message: string): ErrorReply {
   return { status: 400, error: { type: 'invalid_request_error', message } };

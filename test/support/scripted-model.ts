@@ -4,13 +4,18 @@ import type { AddressInfo } from 'node:net';
 import { type Body, inputUsage, partsOf, prefixesOf, textsOf } from './scripted-model-prompt.ts';
 import { type Account, type ErrorReply, invalidRequest, refusalOf } from './scripted-model-refusals.ts';
 import { type MessageReply, sendWholeReply, streamReply } from './scripted-model-stream.ts';
+import { type ChatBody, chatRefusalOf, keyRefusalOf, messagesBodyOf } from './scripted-openai-request.ts';
+import { type RawReply, streamCompletion } from './scripted-openai-stream.ts';
 
-export type Reply = string | MessageReply | ErrorReply;
+export type Reply = string | MessageReply | RawReply | ErrorReply;
 export type Script = (request: ModelRequest) => Reply | Promise<Reply>;
 export type ScriptedModel = Awaited<ReturnType<typeof startScriptedModel>>;
 
 export interface ModelRequest {
+  /** A chat completion's request is reworded into this form. */
   body: Body;
+  /** For a chat completion: the request as it came. */
+  chat?: ChatBody;
   headers: IncomingHttpHeaders;
   /** The text blocks of the last user entry, one a line. */
   lastUserText: string;
@@ -37,7 +42,7 @@ export function gate(): { promise: Promise<void>; open: () => void } {
   return { promise, open };
 }
 
-/** A stand-in for the Anthropic Messages API on loopback, for the SDK and the `claude` command alike. */
+/** A stand-in for the Anthropic Messages API and OpenAI's Chat Completions on loopback, with one script. */
 export async function startScriptedModel(firstScript: Script = () => 'ok', options: ModelOptions = {}) {
   const { keepRequests = true } = options;
   const requests: ModelRequest[] = [];
@@ -48,15 +53,23 @@ export async function startScriptedModel(firstScript: Script = () => 'ok', optio
   let script = firstScript;
 
   async function answer(incoming: IncomingMessage, bytes: Buffer, response: ServerResponse): Promise<void> {
-    if (incoming.method !== 'POST' || incoming.url?.split('?')[0] !== '/v1/messages')
+    const route = `${incoming.method} ${incoming.url?.split('?')[0]}`;
+    if (route === 'GET /v1/models') return listModels(response, keyRefusalOf(incoming.headers, options));
+    const isChat = route === 'POST /v1/chat/completions';
+    if (!isChat && route !== 'POST /v1/messages')
       return sendError(response, { status: 404, error: { type: 'not_found_error', message: 'Not found' } });
-    const body: Body = JSON.parse(bytes.toString());
+    const sent = JSON.parse(bytes.toString());
+    const chat: ChatBody | undefined = isChat ? sent : undefined;
+    const body: Body = chat ? messagesBodyOf(chat) : sent;
     const request = describe(body, incoming.headers, response);
+    request.chat = chat;
     if (keepRequests) requests.push(request);
     for (const watcher of watchers) watcher(request);
 
     const prefixes = prefixesOf(body);
-    const refusal = refusalOf({ headers: incoming.headers, body, bytes: bytes.length }, prefixes, options);
+    const refusal = chat
+      ? chatRefusalOf(incoming.headers, chat, options)
+      : refusalOf({ headers: incoming.headers, body, bytes: bytes.length }, prefixes, options);
     if (refusal) {
       refusals.push(refusal.error.message);
       return sendError(response, refusal);
@@ -65,13 +78,12 @@ export async function startScriptedModel(firstScript: Script = () => 'ok', optio
     const next = queued.shift() ?? script;
     const reply = typeof next === 'function' ? await next(request) : next;
     if (typeof reply === 'object' && 'status' in reply) return sendError(response, reply);
+    const message = typeof reply === 'string' ? { text: reply } : reply;
+    if (chat || 'frames' in message)
+      return streamCompletion(response, message, sent, prefixes[prefixes.length - 1].tokens);
     const usage = inputUsage(body, prefixes, keepRequests ? cache : new Set());
     const prompt = { body, whole: prefixes[prefixes.length - 1], usage };
-    return (body.stream ? streamReply : sendWholeReply)(
-      response,
-      typeof reply === 'string' ? { text: reply } : reply,
-      prompt,
-    );
+    return (body.stream ? streamReply : sendWholeReply)(response, message, prompt);
   }
 
   const server = createServer({ keepAliveTimeout: 60_000 }, (incoming, response) => {
@@ -143,6 +155,14 @@ function describe(body: Body, headers: IncomingHttpHeaders, response: ServerResp
     toolNames: (body.tools ?? []).map((tool) => tool.name),
     closed: new Promise((resolve) => response.once('close', resolve)),
   };
+}
+
+function listModels(response: ServerResponse, refusal: ErrorReply | undefined): void {
+  if (refusal) return sendError(response, refusal);
+  response.writeHead(200, { 'content-type': 'application/json' });
+  response.end(
+    JSON.stringify({ object: 'list', data: ['gpt-test', 'llama:8b'].map((id) => ({ id, object: 'model' })) }),
+  );
 }
 
 function sendError(response: ServerResponse, { status, error, headers }: ErrorReply): void {

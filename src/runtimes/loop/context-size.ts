@@ -2,7 +2,7 @@ import { currentRequest } from '../../runs/compaction.ts';
 import type { Turn } from '../../runs/runtime.ts';
 import type { Block, Message } from '../../sessions/message.ts';
 
-const CHARACTERS_PER_TOKEN = 4;
+export const CHARACTERS_PER_TOKEN = 4;
 const TOKENS_PER_MEDIUM = 1600;
 
 /** Whether the prompt has passed `limit` tokens, and a summary would shrink it by enough to pay for itself. */
@@ -12,18 +12,18 @@ export function needsCompaction(turn: Pick<Turn, 'history' | 'runId'>, limit: nu
   if (size <= limit) return false;
   // No summary shortens the request, the system prompt or the tools. The first call after a summary shows their size.
   const floor = history[0]?.summary ? history.find(({ contextTokens }) => contextTokens)?.contextTokens : 0;
-  return size - Math.max(floor ?? 0, estimate(currentRequest(turn))) > limit / 2;
+  return size - Math.max(floor ?? 0, estimateTokens(currentRequest(turn))) > limit / 2;
 }
 
 /** As the provider last counted it, plus an estimate of what has come since. */
 function sizeOf(history: readonly Message[]): number {
   return history.reduce(
-    (size, { content, contextTokens }) => Math.max(size + estimate(content), contextTokens ?? 0),
+    (size, { content, contextTokens }) => Math.max(size + estimateTokens(content), contextTokens ?? 0),
     0,
   );
 }
 
-function estimate(content: readonly Block[]): number {
+export function estimateTokens(content: readonly Block[]): number {
   let characters = 0;
   for (const part of content) {
     if ('text' in part) characters += part.text.length;

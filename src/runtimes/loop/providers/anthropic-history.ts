@@ -20,7 +20,7 @@ const UNFINISHED = ['thinking', 'redacted_thinking', 'server_tool_use'];
  */
 export async function encodeHistory(
   { history, runId, readAttachment }: ModelCall,
-  binding: string,
+  binding: string | null,
   omitEarlierMedia: boolean,
 ): Promise<{ messages: Entry[]; hasEarlierMedia: boolean }> {
   const messages: Entry[] = [];
@@ -65,7 +65,7 @@ export async function encodeHistory(
 function encodeAssistant(
   { content }: Message,
   results: Map<string, ToolResultBlock>,
-  binding: string,
+  binding: string | null,
   uniqueId: (id: string) => string,
 ): { said: ContentBlockParam[]; answers: ToolResultBlockParam[] } {
   const said: ContentBlockParam[] = [];

@@ -1,5 +1,3 @@
-import type { Readable } from 'node:stream';
-import { StringDecoder } from 'node:string_decoder';
 import type {
   ContentBlock,
   MessageDeltaUsage,
@@ -7,11 +5,11 @@ import type {
   RawMessageDeltaEvent,
   RawMessageStreamEvent,
 } from '@anthropic-ai/sdk/resources/messages';
-import { createParser } from 'eventsource-parser';
 import type { Block } from '../../../sessions/message.ts';
 import type { Tokens } from '../../../usage/tokens.ts';
+import { CHARACTERS_PER_TOKEN } from '../context-size.ts';
 import { type ModelCall, type Reply, type Usage, unavailable } from '../provider.ts';
-import { type ApiError, parseApiError } from './anthropic-errors.ts';
+import type { EventReader } from './transport.ts';
 
 /** A block with its deltas so far: text, thinking or the JSON of a call's arguments. */
 interface Draft {
@@ -19,10 +17,8 @@ interface Draft {
   written: string;
 }
 
-const CHARACTERS_PER_TOKEN = 4;
-
 /** Assembles one streamed message, passing its text on as it comes. */
-export class MessageReader {
+export class MessageReader implements EventReader {
   readonly #drafts = new Map<number, Draft>();
   readonly #tokens: Tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
   #model: string | undefined;
@@ -34,35 +30,6 @@ export class MessageReader {
     private readonly binding: string,
   ) {}
 
-  /** Settles at the message's end, without waiting for the body's. Rejects when the body breaks or is malformed. */
-  read(body: Readable): Promise<Reply | ApiError> {
-    return new Promise((resolve, reject) => {
-      let open = true;
-      const decoder = new StringDecoder();
-      const parser = createParser({
-        onEvent: ({ event, data }) => {
-          if (!open || !data) return;
-          const result =
-            event === 'error' ? parseApiError(data) : this.#take(JSON.parse(data) as RawMessageStreamEvent);
-          if (!result) return;
-          open = false;
-          resolve(result);
-        },
-      });
-      body.on('error', reject);
-      body.on('end', () => resolve(unavailable('broke off its answer')));
-      body.on('data', (chunk: Buffer) => {
-        try {
-          parser.feed(decoder.write(chunk));
-        } catch (error) {
-          open = false;
-          body.destroy(error as Error);
-          reject(error);
-        }
-      });
-    });
-  }
-
   /** Undefined until the message begins. The API counts output only at the end, so before that it is estimated. */
   usage(): Usage | undefined {
     if (this.#model === undefined) return undefined;
@@ -72,7 +39,8 @@ export class MessageReader {
     return { model: this.#model, tokens: { ...this.#tokens, output }, firstTokenAt: this.#firstTokenAt };
   }
 
-  #take(event: RawMessageStreamEvent): Reply | undefined {
+  take(data: string): Reply | undefined {
+    const event = JSON.parse(data) as RawMessageStreamEvent;
     if (event.type === 'content_block_delta') this.#write(event);
     else if (event.type === 'content_block_start')
       this.#drafts.set(event.index, { block: event.content_block, written: '' });

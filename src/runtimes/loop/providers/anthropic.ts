@@ -1,15 +1,25 @@
-import { Agent, request } from 'undici';
-import { codeOf } from '../../../common/errors.ts';
+import type { Failure } from '../../../common/errors.ts';
+import { anthropicAddress } from '../../../common/model-api.ts';
 import type { Config } from '../../../config/config.ts';
-import { type ModelCall, type Provider, type Reply, unavailable } from '../provider.ts';
-import { type ApiError, mishapOf, NOT_CONFIGURED, parseApiError, repairFor } from './anthropic-errors.ts';
+import type { ModelCall, Provider, Reply } from '../provider.ts';
 import { buildRequest, type Omissions } from './anthropic-request.ts';
 import { MessageReader } from './anthropic-stream.ts';
+import { type ApiError, isAboutMedia, mishapOf, type Vendor } from './api-errors.ts';
+import { createTransport } from './transport.ts';
 
-/** The version that the SDK's types describe. */
-const API_VERSION = '2026-10-21';
-/** Spares the next message of a conversation its TLS handshake. */
-const KEEP_ALIVE_MS = 60_000;
+const NOT_CONFIGURED: Failure = {
+  code: 'provider_not_configured',
+  message:
+    'No Anthropic API key is set. Create one at https://platform.claude.com, set ANTHROPIC_API_KEY in .env or the environment, and restart hango.',
+};
+
+const VENDOR: Vendor = {
+  name: 'Anthropic',
+  account: 'The Anthropic account',
+  billing: 'at https://platform.claude.com',
+  api: 'the Anthropic API',
+  settings: 'ANTHROPIC',
+};
 
 /**
  * Takes only its types from the SDK. The SDK's client always reads `ANTHROPIC_CUSTOM_HEADERS` from the process,
@@ -18,38 +28,25 @@ const KEEP_ALIVE_MS = 60_000;
 export function createAnthropicProvider(config: Config): Provider {
   const { apiKey, baseUrl } = config.anthropic;
   if (!apiKey) return () => Promise.resolve({ failure: NOT_CONFIGURED });
-  const { silenceMs } = config.runs;
-  const url = new URL(`${baseUrl.replace(/\/+$/, '')}/v1/messages`);
-  const dispatcher = new Agent({ headersTimeout: silenceMs, bodyTimeout: silenceMs, keepAliveTimeout: KEEP_ALIVE_MS });
-  const headers = {
-    authorization: `Bearer ${apiKey}`,
-    'anthropic-version': API_VERSION,
-    'content-type': 'application/json',
-    'user-agent': 'hango',
-  };
-
-  const post = async (call: ModelCall, body: string, reader: MessageReader): Promise<Reply | ApiError> => {
-    try {
-      const response = await request(url, { method: 'POST', headers, body, dispatcher, signal: call.signal });
-      if (response.statusCode === 200) return await reader.read(response.body);
-      return parseApiError(await response.body.text(), response.statusCode, response.headers['retry-after']);
-    } catch (error) {
-      const code = codeOf(error) ?? 'unreadable response';
-      const silent = code === 'UND_ERR_HEADERS_TIMEOUT' || code === 'UND_ERR_BODY_TIMEOUT';
-      return unavailable(silent ? `said nothing for ${silenceMs / 1000} s` : `could not be reached (${code})`);
-    }
-  };
+  const post = createTransport(anthropicAddress(baseUrl, apiKey), config.runs.silenceMs);
 
   const answer = async (call: ModelCall, omit: Omissions): Promise<Reply> => {
     const { body, binding, holds } = await buildRequest(call, omit);
     const reader = new MessageReader(call, binding);
-    const result = await post(call, body, reader);
+    const result = await post(body, reader, call.signal);
     const usage = reader.usage();
     if (!('status' in result)) return 'failure' in result ? { ...result, usage } : result;
     const repair = repairFor(result);
     if (repair && holds[repair] && !usage) return answer(call, { ...omit, thinking: true, [repair]: true });
-    return { ...mishapOf(result, call.model, apiKey), usage };
+    return { ...mishapOf(result, call.model, VENDOR, apiKey), usage };
   };
 
   return (call) => answer(call, { thinking: false, earlierMedia: false });
+}
+
+/** What a request that drew this error may pass without. */
+function repairFor(error: ApiError): keyof Omissions | undefined {
+  if (error.status === 400 && /bound to a different conversation|thinking`? block/i.test(error.clues))
+    return 'thinking';
+  return isAboutMedia(error) ? 'earlierMedia' : undefined;
 }

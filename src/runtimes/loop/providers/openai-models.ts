@@ -1,0 +1,43 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { request } from 'undici';
+import { z } from 'zod';
+import { codeOf } from '../../../common/errors.ts';
+import type { Config } from '../../../config/config.ts';
+import type { Log } from '../../../telemetry/log.ts';
+import { addressOf } from './openai.ts';
+
+const FRESH_MS = 60_000;
+const GIVE_UP_MS = 10_000;
+const FIRST_WAIT_MS = 1000;
+
+const modelList = z.object({ data: z.array(z.object({ id: z.string() })).nullable() });
+
+/** Gives the last list that the server sent, and renews it in the background. Only the first is waited for, briefly. */
+export function createModelList({ openai }: Config, log: Log): () => Promise<string[]> {
+  if (!openai) return () => Promise.resolve([]);
+  const { url, headers } = addressOf(openai, 'models');
+  let models: string[] = [];
+  let askedAt = -Infinity;
+  let first: Promise<void> | undefined;
+
+  const renew = async (): Promise<void> => {
+    askedAt = Date.now();
+    let status: number | undefined;
+    try {
+      const response = await request(url, { headers, signal: AbortSignal.timeout(GIVE_UP_MS) });
+      status = response.statusCode;
+      models = (modelList.parse(await response.body.json()).data ?? []).map(({ id }) => id).sort();
+    } catch (error) {
+      log.warn({ status, code: codeOf(error) }, 'the server at OPENAI_BASE_URL did not list its models');
+    }
+  };
+
+  return async () => {
+    if (Date.now() - askedAt > FRESH_MS) {
+      const renewed = renew();
+      first ??= Promise.race([renewed, sleep(FIRST_WAIT_MS, undefined, { ref: false })]);
+    }
+    await first;
+    return models;
+  };
+}

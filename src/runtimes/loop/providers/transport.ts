@@ -1,0 +1,63 @@
+import type { Readable } from 'node:stream';
+import { StringDecoder } from 'node:string_decoder';
+import { createParser } from 'eventsource-parser';
+import { codeOf } from '../../../common/errors.ts';
+import { type Address, postJson } from '../../../common/model-api.ts';
+import { type Reply, unavailable } from '../provider.ts';
+import { type ApiError, parseApiError } from './api-errors.ts';
+
+export interface EventReader {
+  /** Takes one event's data. A result ends the reading; a throw marks the stream as unreadable. */
+  take(data: string): Reply | ApiError | undefined;
+  /** The result, if the body may end here. */
+  end?(): Reply | undefined;
+}
+
+/** Never rejects. */
+type Post = (body: string, reader: EventReader, signal: AbortSignal) => Promise<Reply | ApiError>;
+
+/** Posts JSON to a model API, and hands the events of its answer to a reader. */
+export function createTransport(address: Address, silenceMs: number): Post {
+  return async (body, reader, signal) => {
+    try {
+      const response = await postJson(address, body, silenceMs, signal);
+      const isDocument = /^(application\/json|text\/html)/.test(String(response.headers['content-type']));
+      if (response.statusCode === 200 && !isDocument) return await readEvents(response.body, reader);
+      return parseApiError(await response.body.text(), response.statusCode, response.headers['retry-after']);
+    } catch (error) {
+      const code = codeOf(error) ?? 'unreadable response';
+      const silent = code === 'UND_ERR_HEADERS_TIMEOUT' || code === 'UND_ERR_BODY_TIMEOUT';
+      return unavailable(silent ? `said nothing for ${silenceMs / 1000} s` : `could not be reached (${code})`);
+    }
+  };
+}
+
+/** Settles at the answer's end, without waiting for the body's. Rejects when the body breaks or is malformed. */
+function readEvents(body: Readable, reader: EventReader): Promise<Reply | ApiError> {
+  return new Promise((resolve, reject) => {
+    let open = true;
+    const decoder = new StringDecoder();
+    const parser = createParser({
+      onEvent: ({ event, data }) => {
+        if (!open || !data) return;
+        const result = event === 'error' ? parseApiError(data) : reader.take(data);
+        if (!result) return;
+        open = false;
+        resolve(result);
+      },
+    });
+    body.on('error', reject);
+    body.on('end', () => {
+      if (open) resolve(reader.end?.() ?? unavailable('broke off its answer'));
+    });
+    body.on('data', (chunk: Buffer) => {
+      try {
+        parser.feed(decoder.write(chunk));
+      } catch (error) {
+        open = false;
+        body.destroy(error as Error);
+        reject(error);
+      }
+    });
+  });
+}

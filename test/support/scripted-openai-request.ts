@@ -1,0 +1,123 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import type {
+  ChatCompletionContentPart,
+  ChatCompletionCreateParams,
+  ChatCompletionMessageParam,
+} from 'openai/resources/chat/completions';
+import type { Body, Part } from './scripted-model-prompt.ts';
+import { type Account, type ErrorReply, invalidRequest, LONE_SURROGATE } from './scripted-model-refusals.ts';
+
+export type ChatBody = ChatCompletionCreateParams;
+
+const NAME = /^[\w-]{1,64}$/;
+const IMAGE = /^data:image\/(png|jpeg|gif|webp);base64,./;
+
+const toolsOf = ({ tools = [] }: ChatBody) => tools.filter((tool) => tool.type === 'function');
+const callsOf = (message: ChatCompletionMessageParam) =>
+  (message.role === 'assistant' ? (message.tool_calls ?? []) : []).filter((call) => call.type === 'function');
+
+/** The same request in the Messages API's form, so that one script and one assertion serve both. */
+export function messagesBodyOf(chat: ChatBody): Body {
+  const system: Part[] = [];
+  const messages: { role: string; content: Part[] }[] = [];
+  for (const message of chat.messages) {
+    const role = message.role === 'assistant' ? 'assistant' : 'user';
+    if (message.role === 'system') system.push(...partsOf(message));
+    else if (messages.at(-1)?.role === role) messages[messages.length - 1].content.push(...partsOf(message));
+    else messages.push({ role, content: partsOf(message) });
+  }
+  const tools = toolsOf(chat).map(({ function: { name, description, parameters } }) => ({
+    name,
+    description,
+    input_schema: parameters,
+  }));
+  return { model: chat.model, max_tokens: Infinity, stream: Boolean(chat.stream), system, tools, messages };
+}
+
+function partsOf(message: ChatCompletionMessageParam): Part[] {
+  if (message.role === 'tool') {
+    const content = message.content as string;
+    return [
+      { type: 'tool_result', tool_use_id: message.tool_call_id, content, is_error: content.startsWith('Error: ') },
+    ];
+  }
+  const said = Array.isArray(message.content)
+    ? (message.content as ChatCompletionContentPart[]).map(partOf)
+    : [{ type: 'text', text: message.content ?? '' }].filter(({ text }) => text);
+  const calls = callsOf(message).map(({ id, function: { name, arguments: json } }) => ({
+    type: 'tool_use',
+    id,
+    name,
+    input: JSON.parse(json),
+  }));
+  return [...said, ...calls];
+}
+
+function partOf(part: ChatCompletionContentPart): Part {
+  if (part.type === 'text' || part.type === 'input_audio') return part;
+  const url = part.type === 'file' ? part.file.file_data : part.image_url.url;
+  const [media_type, data] = (url ?? '').slice('data:'.length).split(';base64,');
+  return { type: part.type === 'file' ? 'document' : 'image', source: { type: 'base64', media_type, data } };
+}
+
+export function keyRefusalOf(headers: IncomingHttpHeaders, { apiKey }: Account): ErrorReply | undefined {
+  if (!apiKey || headers.authorization === `Bearer ${apiKey}`) return undefined;
+  return {
+    status: 401,
+    error: { type: 'invalid_request_error', code: 'invalid_api_key', message: 'Incorrect API key provided' },
+  };
+}
+
+/** What OpenAI would answer in place of a completion. */
+export function chatRefusalOf(headers: IncomingHttpHeaders, chat: ChatBody, account: Account): ErrorReply | undefined {
+  const unauthorised = keyRefusalOf(headers, account);
+  if (unauthorised) return unauthorised;
+  if (account.unknownModels?.includes(chat.model))
+    return {
+      status: 404,
+      error: { type: 'invalid_request_error', code: 'model_not_found', message: 'The model does not exist' },
+    };
+  const [problem] = problems(chat);
+  return problem ? invalidRequest(problem) : undefined;
+}
+
+function* problems(chat: ChatBody): Generator<string> {
+  if (LONE_SURROGATE.test(JSON.stringify(chat))) yield 'We could not parse the JSON body of your request';
+  if (!chat.model || chat.messages.length === 0) yield 'model and messages are required';
+  if ('max_tokens' in chat) yield "Unsupported parameter: 'max_tokens'";
+  if (chat.stream_options && !chat.stream) yield "'stream_options' is only allowed when 'stream' is enabled";
+  if (chat.tools && (chat.tools.length === 0 || chat.tools.length > 128)) yield "Invalid 'tools': expected 1 to 128";
+  for (const { function: tool } of toolsOf(chat)) {
+    if (!NAME.test(tool.name)) yield `Invalid 'tools.function.name': ${tool.name}`;
+    if (tool.parameters?.type !== 'object') yield `Invalid schema for function '${tool.name}'`;
+  }
+  const open = new Set<string>();
+  for (const message of chat.messages) {
+    if (message.role !== 'tool' && open.size > 0) break;
+    if (message.role === 'tool' && !open.delete(message.tool_call_id))
+      yield "A message with role 'tool' must be a response to a preceding message with 'tool_calls'";
+    yield* contentProblems(message);
+    for (const { id, function: called } of callsOf(message)) {
+      if (!id || id.length > 40 || open.has(id)) yield `Invalid 'tool_calls.id': ${id}`;
+      if (!NAME.test(called.name)) yield `Invalid 'tool_calls.function.name': ${called.name}`;
+      open.add(id);
+    }
+  }
+  if (open.size > 0) yield "An assistant message with 'tool_calls' must be followed by a tool message for each";
+}
+
+function* contentProblems(message: ChatCompletionMessageParam): Generator<string> {
+  if (message.role === 'assistant' && message.tool_calls?.length === 0) yield "Invalid 'tool_calls': empty array";
+  if ((message.content ?? null) === null && callsOf(message).length === 0) yield "Invalid 'content': expected a string";
+  if (!Array.isArray(message.content)) return;
+  if (message.content.length === 0) yield "Invalid 'content': empty array";
+  for (const part of message.content) {
+    if (!['text', 'image_url', 'file'].includes(part.type)) yield `Invalid value: '${part.type}'`;
+    if (part.type === 'image_url' && !IMAGE.test(part.image_url.url)) yield 'You uploaded an unsupported image';
+    if (
+      part.type === 'file' &&
+      !(part.file.filename && /^data:application\/pdf;base64,./.test(part.file.file_data ?? ''))
+    )
+      yield 'Invalid file data';
+  }
+}
