@@ -18,11 +18,12 @@ import type { Tool } from '../runs/tool.ts';
 import type { ClaudeCli } from '../runtimes/claude-cli/engine.ts';
 import { createLoopRuntime } from '../runtimes/loop/loop.ts';
 import { createAnthropicProvider } from '../runtimes/loop/providers/anthropic.ts';
+import { createOpenAiProvider } from '../runtimes/loop/providers/openai.ts';
 import { Histories } from '../sessions/history.ts';
 import type { Telegram } from '../telegram/telegram.ts';
 import type { Log } from '../telemetry/log.ts';
 import { BUILTIN_TOOLS } from '../tools/builtin/index.ts';
-import { ToolCatalog } from '../tools/toolbox.ts';
+import { ToolCatalog, type ToolServer } from '../tools/toolbox.ts';
 import { Prices } from '../usage/prices.ts';
 import { repriceEstimates } from '../usage/records.ts';
 import { startDailyBackup } from './daily-backup.ts';
@@ -55,7 +56,7 @@ export async function startApp(config: Config, log: Log, tools: readonly Tool[] 
     defer(await startTelemetry(config, log));
     const services = await connect(config, log, defer);
     observeQueues(services.db);
-    const catalog = new ToolCatalog(tools);
+    const catalog = new ToolCatalog(tools, await loadMcpServers(services, defer));
     const cli = await loadClaudeCli(services);
     defer(async () => cli?.close());
     defer(startHousekeeping(services, cli));
@@ -72,7 +73,7 @@ export async function startApp(config: Config, log: Log, tools: readonly Tool[] 
     const first = await seed(services.db, config);
     services.contentLevel = await contentRule(services.db, config);
     const { ownerId } = config.claudeCli;
-    if (cli && ownerId) workshop.runtimes.claude_cli = cli.serve(services, ownerId);
+    if (cli && ownerId) workshop.runtimes.claude_cli = catalog.withOutsideTools(cli.serve(services, ownerId));
     const scheduler = new Scheduler(services, workshop);
     telegram?.start();
     // Answers go on being sent while the scheduler drains, but no more messages are taken.
@@ -114,7 +115,12 @@ async function equip({ config, db }: Services, catalog: ToolCatalog): Promise<Wo
   const prices = new Prices(config.prices);
   await repriceEstimates(db, prices);
   const runtimes = {
-    main: createLoopRuntime({ anthropic: createAnthropicProvider(config) }, config.runs.compactTokens),
+    main: catalog.withOutsideTools(
+      createLoopRuntime(
+        { anthropic: createAnthropicProvider(config), openai: createOpenAiProvider(config) },
+        config.runs.compactTokens,
+      ),
+    ),
   };
   return { runtimes, openToolbox: catalog.open, histories: new Histories(db), prices };
 }
@@ -122,6 +128,13 @@ async function equip({ config, db }: Services, catalog: ToolCatalog): Promise<Wo
 async function loadClaudeCli({ config, log }: Services): Promise<ClaudeCli | undefined> {
   if (!config.claudeCli.ownerId || !config.claudeCli.serve) return undefined;
   return (await import('../runtimes/claude-cli/engine.ts')).startClaudeCli(config, log);
+}
+
+async function loadMcpServers({ config, log }: Services, defer: Defer): Promise<ToolServer[]> {
+  if (!config.mcpFile) return [];
+  const servers = (await import('../tools/mcp/server.ts')).startServers(config.mcpFile, log);
+  defer(() => Promise.all(servers.map((server) => server.stop())));
+  return servers;
 }
 
 async function loadTelegram(services: Services): Promise<Telegram | undefined> {

@@ -37,6 +37,8 @@ export const settings = z.object({
   HANGO_COMPACT_TOKENS: value.count.default(60_000),
   HANGO_DRAIN_TIMEOUT: value.duration.prefault('10s'),
 
+  HANGO_MCP_FILE: z.string().transform(value.path).optional(),
+
   HANGO_TELEGRAM_TOKEN: z
     .string()
     .regex(/^\d+:[\w-]+$/, 'must look like 123456:ABC-DEF, as @BotFather gives it')
@@ -48,6 +50,9 @@ export const settings = z.object({
     .string()
     .regex(/^\S+$/, 'must be the name of a model, such as whisper-1')
     .default('whisper-1'),
+
+  HANGO_SEARXNG_URL: value.httpUrl.optional(),
+  HANGO_WEB_FETCH_ALLOW: value.hosts.prefault(''),
 
   ...telemetrySettings.shape,
 
@@ -117,7 +122,10 @@ export interface Config {
   prices: Record<string, value.Price>;
   monthlyBudgetUsd: number;
   runs: RunLimits;
+  mcpFile: string | undefined;
   telegram: { token: string | undefined; apiRoot: string };
+  /** Each allowed host is `hostname:port`, spelled as `URL` does. */
+  web: { searxngUrl: string | undefined; allowedHosts: string[] };
   telemetry: TelemetryConfig;
   claudeCli: ClaudeCliConfig;
 }
@@ -165,7 +173,9 @@ export function parseConfig(env: Environment): Config {
       compactTokens: set.HANGO_COMPACT_TOKENS,
       drainMs: set.HANGO_DRAIN_TIMEOUT,
     },
+    mcpFile: set.HANGO_MCP_FILE,
     telegram: { token: set.HANGO_TELEGRAM_TOKEN, apiRoot: set.HANGO_TELEGRAM_API_ROOT },
+    web: { searxngUrl: set.HANGO_SEARXNG_URL, allowedHosts: set.HANGO_WEB_FETCH_ALLOW },
     telemetry: telemetryConfig(set),
     claudeCli: {
       ownerId: (set.HANGO_CLAUDE_CLI_ENABLED && set.HANGO_CLAUDE_CLI_OWNER_USER_ID) || null,

@@ -20,6 +20,7 @@ import { modelRoutes } from './routes/models.ts';
 import { reminderRoutes } from './routes/reminders.ts';
 import { runRoutes } from './routes/runs.ts';
 import { sessionRoutes } from './routes/sessions.ts';
+import { toolRoutes } from './routes/tools.ts';
 import { usageRoutes } from './routes/usage.ts';
 import { type InviteUrl, userRoutes } from './routes/users.ts';
 import type { Api } from './schemas.ts';
@@ -88,6 +89,7 @@ export async function buildApi(services: Services, { catalog, readiness, inviteU
       reminderRoutes(v1, services);
       usageRoutes(v1, services);
       modelRoutes(v1, services);
+      toolRoutes(v1, services, catalog);
     },
     { prefix: '/v1' },
   );

@@ -4,6 +4,7 @@ import { type Agent, DEFAULT_CLI_OPTIONS, PROVIDERS } from '../../agents/agent.t
 import { type AgentFields, createAgent, deleteAgent, getAgent, listAgents, updateAgent } from '../../agents/agents.ts';
 import { checkNativeTools, checkWorkspace } from '../../agents/native-tools.ts';
 import type { Services } from '../../runs/services.ts';
+import { requireMayGrant, withinGrants } from '../../tools/mcp/grants.ts';
 import type { ToolCatalog } from '../../tools/toolbox.ts';
 import { type Api, answers, byId, label, noContent, pageOf, pageQuery } from '../schemas.ts';
 
@@ -33,7 +34,9 @@ export function agentRoutes(api: Api, { db, config }: Services, catalog: ToolCat
 
   async function fieldsOf(actor: Actor, body: Partial<z.infer<typeof agentFields>>): Promise<Partial<AgentFields>> {
     const { system_prompt, native_tools, workspace, permissions, fallback, ...fields } = body;
-    catalog.requireKnown(fields.tools ?? []);
+    // First, so that nobody else learns which servers there are.
+    await requireMayGrant(db, actor, fields.tools ?? null);
+    await catalog.requireKnown(fields.tools ?? []);
     // Anyone else is refused further on, and must not learn which folders exist.
     if (typeof workspace === 'string' && actor.userId === ownerId) await checkWorkspace(config, workspace);
     const cli = given({
@@ -83,8 +86,10 @@ export function agentRoutes(api: Api, { db, config }: Services, catalog: ToolCat
     {
       schema: { summary: 'Change an agent', params: byId, body: agentFields.partial(), response: answers(200, agent) },
     },
-    async ({ actor, params, body }) =>
-      show(await updateAgent(db, ownerId, actor, params.id, await fieldsOf(actor, body))),
+    async ({ actor, params, body }) => {
+      const changes = await fieldsOf(actor, body);
+      return show(await withinGrants(db, actor, (tx) => updateAgent(tx, ownerId, actor, params.id, changes)));
+    },
   );
 
   api.delete(

@@ -1,0 +1,61 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { readServers } from '../../src/tools/mcp/file.ts';
+import { prefixOf, serverOf, toolName } from '../../src/tools/mcp/names.ts';
+import { acceptableSchema } from '../../src/tools/mcp/schema.ts';
+import { scratchDir } from '../support/postgres.ts';
+
+const file = join(scratchDir(), 'mcp.json');
+function read(text: string) {
+  writeFileSync(file, text);
+  return readServers(file);
+}
+
+test('a file with a byte-order mark, CRLF and tabs is read', () => {
+  const mcpServers = { 'Lịch nhà': { command: 'x', env: { PORT: 1 } }, off: { disabled: true } };
+  const text = `\uFEFF${JSON.stringify({ mcpServers }, null, '\t').replaceAll('\n', '\r\n')}`;
+  expect(read(text)).toMatchObject([{ prefix: 'lich_nha', command: 'x', env: { PORT: '1' } }]);
+});
+
+test.each([
+  ['"a": {"command": SECRET}', 'line 2: this is not JSON'],
+  ['"a": {"command": "SECRET" "args": []}', 'line 2: this is not JSON'],
+  ['"a": {"command": "x"}, "a": {"command": "SECRET"}', 'line 2: a key is there twice'],
+  ['"a": {"command": "x", "require_aproval": "SECRET"}', 'mcpServers.a has require_aproval'],
+  ['"a": {"command": "x", "args": "SECRET"}', 'mcpServers.a.args must be a list'],
+  ['"a": {"url": "http://me:SECRET@127.0.0.1"}', 'mcpServers.a.url must hold no user'],
+  ['"a": {"url": "http://127.0.0.1", "headers": {"K": "SECRET\\n"}}', 'mcpServers.a.headers.K must be one line'],
+  [`"a": {"command": "x", "env": {"K": "$${'{SECRET}'}"}}`, 'mcpServers.a.env.K uses a variable'],
+  ['"a.b": {"command": "x"}, "a b": {"command": "x"}', 'both be called a_b'],
+])('%s is refused, with the cause and no secret', (servers, cause) => {
+  const attempt = () => read(`{"mcpServers": {\n${servers}\n}}`);
+  expect(attempt).toThrow(cause);
+  expect(attempt).not.toThrow('SECRET');
+});
+
+test('any name becomes one that providers take, and that leads back to its server', () => {
+  const text = fc.string({ unit: fc.constantFrom(...'aB_-. é家'), maxLength: 80, size: 'max' });
+  fc.assert(
+    fc.property(text, text, (server, tool) => {
+      const prefix = prefixOf(server);
+      fc.pre(prefix !== '');
+      expect(`mcp__hango__${toolName(prefix, tool)}`).toMatch(/^[\w-]{1,64}$/);
+      expect(serverOf(toolName(prefix, tool))).toBe(prefix);
+    }),
+    { seed: 1 },
+  );
+});
+
+test('a schema becomes one plain object, and keeps every name', () => {
+  const schema = acceptableSchema({
+    properties: { format: { type: 'string', format: 'uri' }, $filter: { type: 'string' } },
+    oneOf: [{ properties: { pattern: { type: 'array' } } }],
+  });
+  expect(schema.properties).toEqual({
+    format: { type: 'string', description: '(format: "uri")' },
+    pattern: { type: 'array', items: {} },
+  });
+  expect([schema.oneOf, schema.description]).toEqual([undefined, expect.stringContaining('$filter')]);
+});
