@@ -80,6 +80,17 @@ export const loopbackAddress = address.refine(
   'must be a loopback address, such as 127.0.0.1:0',
 );
 
+export const hosts = parsed<string[]>('a list of HOST:PORT, such as wiki.home:80,192.168.1.20:8443', (text) => {
+  const list: string[] = [];
+  for (const entry of text.split(/[\s,]+/).filter(Boolean)) {
+    const port = address.safeParse(entry).data?.port;
+    const hostname = URL.parse(`http://${entry}`)?.hostname;
+    if (!port || !hostname) return undefined;
+    list.push(`${hostname}:${port}`);
+  }
+  return list;
+});
+
 export const prices = parsed<Record<string, Price>>(
   'a list of MODEL=INPUT/OUTPUT or MODEL=INPUT/OUTPUT/CACHE_READ in dollars per million tokens, such as llama3=0/0,big-model=3/15/0.30',
   (text) => {

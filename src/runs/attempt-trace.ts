@@ -42,13 +42,13 @@ export class AttemptTrace {
 
   /** `history` is what the model was given. On the subscription the CLI builds the prompt, so only the output is known. */
   generation(generation: Generation, cost: Cost, history: readonly Message[]): void {
-    const { provider, model, tokens, content, stopReason } = generation;
+    const { provider, model, tokens, content, stopReason, forTool } = generation;
     for (const [type, count] of Object.entries<number>({ ...tokens }))
       metrics.tokens.add(count, { provider, model, type });
     if (!this.#agent.recording) return;
     const span = this.current.child(`chat ${model}`, generationAttributes(generation, cost), generation.startedAt);
-    span.set({ 'gen_ai.request.model': this.claim.agent.model });
-    if (provider !== 'claude_cli') span.content('input', () => this.#prompt(history));
+    span.set({ 'gen_ai.request.model': forTool?.requestedModel ?? this.claim.agent.model });
+    if (provider !== 'claude_cli' && !forTool) span.content('input', () => this.#prompt(history));
     span.content('output', () => content && chatMessage('assistant', content, Infinity));
     span.end(content || stopReason ? undefined : 'cut_off');
   }

@@ -23,7 +23,9 @@ import type { Services } from './services.ts';
 import type { Toolbox, ToolContext } from './tool.ts';
 
 /** Makes the toolbox of one attempt. */
-export type OpenToolbox = (attempt: Omit<ToolContext, 'ask' | 'callKey'> & { recorder: RunRecorder }) => Toolbox;
+export type OpenToolbox = (
+  attempt: Omit<ToolContext, 'ask' | 'bill' | 'callKey'> & { recorder: RunRecorder },
+) => Toolbox;
 
 /** What plays runs on a node. The composition root supplies it. */
 export interface Workshop {
@@ -101,7 +103,7 @@ export class Attempt {
       const recorder: RunRecorder = new RunRecorder(claim, history, journal, workshop.prices, trace);
       recorder.begin();
       const ending = await this.#reachEnding(recorder);
-      if ('stopReason' in ending) recorder.settle();
+      if ('stopReason' in ending) recorder.settle(ending);
       left = await journal.end(this.#abandon.signal.aborted ? null : ending);
       if (left) workshop.histories.keep(history);
       if (left && ending.status === 'queued') services.bus.publish('queue', ending.lane);

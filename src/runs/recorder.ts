@@ -23,7 +23,9 @@ const INTERRUPTED: ToolResult = {
 };
 
 /** After these, what the run added would fail every later run too. */
-const SPOILERS = ['input_refused', 'context_too_long'];
+function isSpoiled(ending: Ending | undefined): boolean {
+  return ending?.status === 'failed' && ['input_refused', 'context_too_long'].includes(ending.error.code);
+}
 
 /** Keeps an attempt's history, output and usage, and hands each change to the journal. */
 export class RunRecorder implements Recorder {
@@ -149,13 +151,25 @@ export class RunRecorder implements Recorder {
   }
 
   /** Leaves a history that the next run can go on from: what was said is kept, and every call has a result. */
-  settle(): void {
+  settle(ending: Ending): void {
     for (const call of unansweredCalls(this.history)) this.toolResult(call, INTERRUPTED);
     if (this.#unfinished.trim()) this.#appendAnswer([{ type: 'text', text: clean(this.#unfinished) }]);
+    if (isSpoiled(ending)) this.#noteWithdrawnCalls();
+  }
+
+  /** A run's messages can leave the history, but what its tools did stays done, and the model must know. */
+  #noteWithdrawnCalls(): void {
+    const own = this.history.filter(({ runId }) => runId === this.claim.id);
+    const names = new Set(own.flatMap(({ content }) => callsOf(content).map(({ name }) => name)));
+    if (names.size === 0) return;
+    const text = `[A turn that the model refused is left out here. It had already used these tools: ${JSON.stringify([...names])}]`;
+    const id = newId();
+    this.journal.add('messages', { id, parentId: this.#baseId, runId: null, role: 'user', authorId: null, content: [{ type: 'note', text }] });
+    this.#baseId = id;
   }
 
   progress(ending: Ending | undefined): Progress {
-    const refused = ending?.status === 'failed' && SPOILERS.includes(ending.error.code);
+    const refused = isSpoiled(ending);
     const headId = refused ? this.#baseId : (this.history.at(-1)?.id ?? null);
     const openRunId = ending && 'stopReason' in ending ? null : this.claim.id;
     const cliSessionId = this.#cliSessionId;
@@ -172,10 +186,11 @@ export class RunRecorder implements Recorder {
   }
 
   #bill(generation: Generation): void {
-    const { provider, model, tokens } = generation;
-    const requested_model = this.claim.agent.model;
+    const { provider, model, tokens, forTool } = generation;
+    const requested_model = forTool?.requestedModel ?? this.claim.agent.model;
     const cost =
       provider === 'claude_cli' ? { usd: 0, estimated: false } : this.prices.costOf([model, requested_model], tokens);
+    if (forTool) cost.usd = roundUsd(cost.usd + forTool.feeUsd);
     const counts = tokenColumns(tokens);
     const usage = { ...this.#usage };
     for (const column of Object.keys(counts) as (keyof typeof counts)[]) usage[column] += counts[column];

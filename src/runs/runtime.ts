@@ -1,12 +1,12 @@
 import type { Attributes } from '@opentelemetry/api';
-import type { Agent, ProviderName } from '../agents/agent.ts';
+import type { Agent } from '../agents/agent.ts';
 import type { Failure } from '../common/errors.ts';
 import type { Block, Message, ToolCallBlock } from '../sessions/message.ts';
 import type { CliState } from '../sessions/sessions.ts';
 import type { Log } from '../telemetry/log.ts';
 import type { Span } from '../telemetry/span.ts';
-import type { Tokens } from '../usage/tokens.ts';
 import type { Activity } from './events.ts';
+import type { Generation } from './generation.ts';
 import type { Toolbox, ToolResult } from './tool.ts';
 
 /** Plays one attempt of a run. Expected failures are returned; a throw fails the run as `internal_error`. */
@@ -43,18 +43,7 @@ export interface Turn {
   readAttachment(id: string): Promise<Buffer>;
 }
 
-/** One model call. Times are in epoch milliseconds. */
-export interface Generation {
-  provider: ProviderName;
-  /** The model that answered. */
-  model: string;
-  /** Null for a response that was cut off or thrown away: it is billed, and joins no history. */
-  content: Block[] | null;
-  stopReason: string | null;
-  tokens: Tokens;
-  startedAt: number;
-  firstTokenAt: number | null;
-}
+export type { Generation };
 
 /**
  * Turns what a runtime reports into events, messages, usage and spans. It keeps the order of the calls, and

@@ -1,8 +1,10 @@
 import type { z } from 'zod';
 import type { Actor } from '../accounts/actor.ts';
+import type { Config } from '../config/config.ts';
 import type { ToolCallBlock } from '../sessions/message.ts';
 import type { Claim } from './claim.ts';
 import type { CallData, ResultData } from './events.ts';
+import type { Generation } from './generation.ts';
 import type { Question } from './run.ts';
 import type { Services } from './services.ts';
 
@@ -16,7 +18,7 @@ export interface Tool<Input = unknown> {
    */
   effect: 'none' | 'database' | 'outside';
   /** Whether a run gets it; `by_default` if this is absent. `if_named`: only when its agent's `tools` has it. */
-  offer?(run: Claim): 'by_default' | 'if_named' | 'never';
+  offer?(run: Claim, config: Config): 'by_default' | 'if_named' | 'never';
   /** The person is asked before each call. */
   needsApproval?: boolean | ((context: ToolContext) => Promise<boolean>);
   /** Claude Code runs it, within its own limits of time and size. */
@@ -35,6 +37,8 @@ export interface ToolContext extends Services {
   /** The same each time that this call is made, and for no other call of the run. */
   callKey: string;
   signal: AbortSignal;
+  /** Adds a model call of the tool's own to the run's usage, and so to the budgets. */
+  bill: (call: Omit<Generation, 'content'>) => void;
   /** The person's answer, if this call has one by now. Otherwise the question is put, and the tool must return `SUSPEND`. */
   ask: (question: Pick<Question, 'text' | 'choices' | 'approval'>) => string | typeof SUSPEND;
 }

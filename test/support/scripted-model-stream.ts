@@ -6,6 +6,8 @@ export interface MessageReply {
   /** One delta each. */
   text?: string | string[];
   thinking?: string;
+  /** What a server-side web search finds ahead of the text, or the code of its error. */
+  search?: { title: string; url: string }[] | string;
   calls?: { name: string; input?: unknown; id?: string }[];
   /** `max_tokens` ends inside the last call's JSON; `pause_turn` ends on a server tool's call. */
   stopReason?: string;
@@ -65,6 +67,7 @@ function* eventsOf(reply: MessageReply, { body, whole, usage: counted }: Prompt)
   const usage = {
     ...(reply.usage ? { input_tokens: whole.tokens } : counted),
     output_tokens: Math.max(1, texts.length + calls.length),
+    ...(Array.isArray(reply.search) && { server_tool_use: { web_search_requests: 1, web_fetch_requests: 0 } }),
     ...reply.usage,
   };
   const message = { id: newId('msg'), type: 'message', role: 'assistant', model: body.model, content: [] };
@@ -79,6 +82,16 @@ function* eventsOf(reply: MessageReply, { body, whole, usage: counted }: Prompt)
     yield start({ type: 'thinking', thinking: '', signature: '' });
     yield delta({ type: 'thinking_delta', thinking: reply.thinking });
     yield delta({ type: 'signature_delta', signature: signThinking(reply.thinking, whole) });
+    yield stop();
+  }
+  if (reply.search) {
+    const id = newId('srvtoolu');
+    const content = Array.isArray(reply.search)
+      ? reply.search.map((hit) => ({ type: 'web_search_result', encrypted_content: 'x', page_age: null, ...hit }))
+      : { type: 'web_search_tool_result_error', error_code: reply.search };
+    yield start({ type: 'server_tool_use', id, name: 'web_search', input: {} });
+    yield stop();
+    yield start({ type: 'web_search_tool_result', tool_use_id: id, content });
     yield stop();
   }
   if (texts.length > 0) yield start({ type: 'text', text: '' });

@@ -1,4 +1,6 @@
 import type { Tool } from '../../runs/tool.ts';
+import { webFetchTool } from '../web/fetch-tool.ts';
+import { webSearchTool } from '../web/search-tool.ts';
 import { askUserTool } from './ask-user.ts';
 import { currentTimeTool } from './current-time.ts';
 import { memoryForgetTool, memorySaveTool, memorySearchTool } from './memory.ts';
@@ -21,4 +23,6 @@ export const BUILTIN_TOOLS: readonly Tool[] = [
   listPeersTool,
   messagePeerTool,
   taskTool,
+  webFetchTool,
+  webSearchTool,
 ];

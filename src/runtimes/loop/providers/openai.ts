@@ -1,10 +1,10 @@
 import type { Failure } from '../../../common/errors.ts';
+import type { Address } from '../../../common/model-api.ts';
 import type { Config } from '../../../config/config.ts';
 import type { ModelCall, Provider, Reply } from '../provider.ts';
 import { type ApiError, isAboutMedia, mishapOf, type Vendor } from './api-errors.ts';
 import { buildRequest, type Omissions } from './openai-request.ts';
 import { CompletionReader } from './openai-stream.ts';
-import type { Address } from '../../../common/model-api.ts';
 import { createTransport } from './transport.ts';
 
 const NOT_CONFIGURED: Failure = {

@@ -1,0 +1,46 @@
+import type { Readability } from '@mozilla/readability';
+import type Turndown from 'turndown';
+
+/** As much of the DOM as is used here. */
+interface Element {
+  innerHTML: string;
+  textContent: string;
+  getAttribute(name: string): string | null;
+  setAttribute(name: string, value: string): void;
+  removeAttribute(name: string): void;
+  remove(): void;
+  querySelector(selector: string): Element | null;
+  querySelectorAll(selector: string): Element[];
+}
+
+/** A page's main content as Markdown. Its source is sent to a worker thread, so it uses nothing but its arguments. */
+export function convert(load: NodeJS.Require, html: string, url: string): string {
+  const { parseHTML } = load('linkedom') as { parseHTML: (html: string) => { document: Element } };
+  const readability = load('@mozilla/readability') as { Readability: typeof Readability };
+  const turndown = new (load('turndown') as typeof Turndown)({ headingStyle: 'atx', codeBlockStyle: 'fenced' });
+
+  // HTML may leave these tags out, and linkedom does not supply them.
+  const whole = /<html[\s>]/i.test(html) && /<body[\s>]/i.test(html);
+  const { document } = parseHTML(
+    whole ? html : `<html><body>${html.replace(/<\/?(html|head|body)\b[^<>]*>/gi, '')}</body></html>`,
+  );
+  const title = document.querySelector('title')?.textContent.replace(/\s+/g, ' ').trim();
+  const base = URL.parse(document.querySelector('base')?.getAttribute('href') ?? '', url)?.href ?? url;
+  for (const link of document.querySelectorAll('a[href]')) {
+    const target = URL.parse(link.getAttribute('href') ?? '', base);
+    if (target && /^(https?|mailto|tel):$/.test(target.protocol)) link.setAttribute('href', target.href);
+    else link.removeAttribute('href');
+  }
+  for (const unseen of document.querySelectorAll('title, script, style, template, svg, img')) unseen.remove();
+
+  // Keeps each row of a table on one line.
+  turndown.addRule('cell', {
+    filter: ['th', 'td'],
+    replacement(content: string): string {
+      return `${content.trim()} | `;
+    },
+  });
+  const article = new readability.Readability(document).parse();
+  const markdown = turndown.turndown(article?.content ?? '');
+  return title && markdown ? `# ${title}\n\n${markdown}` : markdown;
+}

@@ -1,0 +1,48 @@
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
+import { convert } from './convert.ts';
+import { type Page, unreadable } from './download.ts';
+
+const TIMEOUT_MS = 15_000;
+const HEAP_MB = 256;
+
+const PROGRAM = `
+  const { parentPort, workerData: { from, html, url } } = require('node:worker_threads');
+  parentPort.postMessage((${convert.toString()})(require('node:module').createRequire(from), html, url));`;
+
+/** The end of each person's line. Their pages take turns, which bounds memory and holds up nobody else. */
+const lines = new Map<string, Promise<unknown>>();
+
+/** Converts in a thread of its own, so that no page can stall the server or use up its memory. */
+export function toMarkdown(page: Page, userId: string, signal: AbortSignal): Promise<string> {
+  const markdown = (lines.get(userId) ?? Promise.resolve()).then(() => convertInThread(page, signal));
+  const leave = (): boolean => lines.get(userId) === end && lines.delete(userId);
+  const end: Promise<boolean> = markdown.then(leave, leave);
+  lines.set(userId, end);
+  return markdown;
+}
+
+async function convertInThread({ text, url }: Page, signal: AbortSignal): Promise<string> {
+  signal.throwIfAborted();
+  const worker = new Worker(PROGRAM, {
+    eval: true,
+    env: {},
+    execArgv: [],
+    workerData: { from: import.meta.url, html: text, url },
+    resourceLimits: { maxOldGenerationSizeMb: HEAP_MB },
+  });
+  // An error that comes after the wait has ended would otherwise be thrown in this thread.
+  worker.on('error', () => {});
+  const late = new AbortController();
+  const timer = setTimeout(() => late.abort(), TIMEOUT_MS);
+  try {
+    const [markdown] = (await once(worker, 'message', { signal: AbortSignal.any([signal, late.signal]) })) as [string];
+    return markdown;
+  } catch {
+    signal.throwIfAborted();
+    throw unreadable('The page is too large or too tangled to read. Try another source.');
+  } finally {
+    clearTimeout(timer);
+    await worker.terminate();
+  }
+}
