@@ -36,7 +36,11 @@ test.each([
 });
 
 test('any name becomes one that providers take, and that leads back to its server', () => {
-  const text = fc.string({ unit: fc.constantFrom(...'aB_-. é家'), maxLength: 80, size: 'max' });
+  const text = fc.string({
+    unit: fc.constantFrom('a', 'B', '_', '-', '.', ' ', 'é', '家'),
+    maxLength: 80,
+    size: 'max',
+  });
   fc.assert(
     fc.property(text, text, (server, tool) => {
       const prefix = prefixOf(server);

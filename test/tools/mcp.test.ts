@@ -134,7 +134,8 @@ test('a restart stops the programs, and runs just after it have their tools, an 
   await hango.restart({}, () => expect(() => process.kill(pid, 0)).toThrow('ESRCH'));
   const fresh = await hango.admin.start({ agent_id, input: 'fresh' });
   await hango.admin.post(`/v1/runs/${run.id}/answer`, { answer: 'yes' });
-  await Promise.all([fresh.finish(), (await hango.admin.follow(run.id)).finish()]);
+  await fresh.finish();
+  await (await hango.admin.follow(run.id)).finish();
   const last = hango.model.requests.slice(-2);
   expect(last.flatMap(({ toolResults }) => toolResults)[0].text).toContain('is 5');
   expect(last.find(({ lastUserText }) => lastUserText.includes('fresh'))?.toolNames).toContain('local__echo');
