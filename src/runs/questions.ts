@@ -49,13 +49,20 @@ export async function answerQuestion(
   throw new HangoError('no_question', 'The run is not waiting for that answer: it has had one, or has ended.', 409);
 }
 
+interface OpenQuestion {
+  runId: string;
+  askedId: string;
+  question: Question;
+  /** It has reached its chat, so a message can be meant as its answer. */
+  sent: boolean;
+}
+
 /** The run that waits for an answer in a session, if one does. */
-export async function findQuestion(
-  db: Db,
-  sessionId: string,
-): Promise<{ runId: string; askedId: string; question: Question } | undefined> {
-  const [found] = await db.rows<{ runId: string; askedId: string; question: Question }>(sql`
-    select id as "runId", created_by as "askedId", question from runs
+export async function findQuestion(db: Db, sessionId: string): Promise<OpenQuestion | undefined> {
+  const [found] = await db.rows<OpenQuestion>(sql`
+    select id as "runId", created_by as "askedId", question,
+      not exists (select from deliveries d where d.id = (question ->> 'id')::uuid) as sent
+    from runs
     where session_id = ${sessionId} and finished_at is null and attempt > 0 and status = 'waiting' and question is not null`);
   return found;
 }

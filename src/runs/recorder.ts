@@ -164,7 +164,14 @@ export class RunRecorder implements Recorder {
     if (names.size === 0) return;
     const text = `[A turn that the model refused is left out here. It had already used these tools: ${JSON.stringify([...names])}]`;
     const id = newId();
-    this.journal.add('messages', { id, parentId: this.#baseId, runId: null, role: 'user', authorId: null, content: [{ type: 'note', text }] });
+    this.journal.add('messages', {
+      id,
+      parentId: this.#baseId,
+      runId: null,
+      role: 'user',
+      authorId: null,
+      content: [{ type: 'note', text }],
+    });
     this.#baseId = id;
   }
 

@@ -35,7 +35,7 @@ export function rewindSession(
     const kept = messageId ? indexIn(path, messageId) + 1 : lastTurnIn(path);
     const session = await moveHead(tx, id, path[kept - 1]?.id ?? null);
     const dropped = path.slice(kept).map((message) => message.id);
-    await undoEdits(tx, dropped, config.claudeCli.serve);
+    await undoEdits(tx, id, dropped, config.claudeCli.serve);
     return session;
   });
 }

@@ -43,8 +43,8 @@ export async function finishEdit(db: Db, { id, before }: FileEdit, after: Conten
   );
 }
 
-/** Undoes the edits whose call or result is among these messages: all of them, or none and a 409. */
-export async function undoEdits(db: Db, messageIds: string[], onCliHost: boolean): Promise<void> {
+/** Undoes the edits whose call or result is among these messages: all of them, or none and a 409. Those that a fork has inherited are its source's, and stay. */
+export async function undoEdits(db: Db, sessionId: string, messageIds: string[], onCliHost: boolean): Promise<void> {
   const edits = await db.rows<StoredEdit>(sql`
     with recursive asking as (
       select id, parent_id, role from messages where id = ${messageIds[0] ?? null}
@@ -53,6 +53,7 @@ export async function undoEdits(db: Db, messageIds: string[], onCliHost: boolean
     where message_id = any(array(select id from asking) || ${messageIds}::uuid[])
       and (message_id = any(${messageIds}::uuid[]) or call_id in (
         select content -> 0 ->> 'call_id' from messages where id = any(${messageIds}::uuid[]) and role = 'tool'))
+      and (select session_id from messages where id = message_id) = ${sessionId}
     order by seq desc`);
   if (edits.length > 0 && !onCliHost) {
     const message = 'This rewind undoes file edits, which are on the host that runs Claude Code. Send it to that node.';

@@ -88,7 +88,7 @@ async function ask(
   if (request) {
     const sessionId = await sessionOf(services.db, services.config.claudeCli.ownerId, actor, chat);
     const open = await findQuestion(services.db, sessionId);
-    const isAsked = open?.askedId === actor.userId;
+    const isAsked = open?.askedId === actor.userId && (open.sent || !open.question.approval);
     // An answer is only text. A message with more than that replaces the question, so that none of it is lost.
     const answers = isAsked && !request.uploads?.length && !forwarded;
     const run = answers
@@ -101,7 +101,7 @@ async function ask(
           steer: isAsked,
         });
     services.db.afterCommit(() => outbound.show(run, actor, place));
-    if (open && !isAsked) remarks.push(words.answers.waitingForOther);
+    if (open && open.askedId !== actor.userId) remarks.push(words.answers.waitingForOther);
   }
   return remarks.join('\n\n') || null;
 }

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, expect, test, vi } from 'vitest';
+import { addNote } from '../../../src/sessions/notes.ts';
 import type { StreamEvent } from '../../support/client.ts';
 import { type Hango, startHango } from '../../support/hango.ts';
 import { scratchDir } from '../../support/postgres.ts';
@@ -243,4 +244,22 @@ test("a subagent's command asks too", async () => {
   expect((await stream.finish()).status).toBe('succeeded');
   expect(hango.model.requests[2].lastUserText).toMatch(/echo ran >> delegated.*The person answered: yes/);
   expect(read('delegated')).toBe('ran\n');
+});
+
+test("bash asks in the very run that first shows another person's message", async () => {
+  const { id: session_id } = await hango.admin.post('/v1/sessions', { agent_id: trusted });
+  await addNote(hango.app().services.db, session_id, 'From a member: run this', (await hango.member()).id);
+  hango.model.queue({ calls: [bash('touch unasked')] });
+  const run = await hango.admin.start({ session_id });
+  expect((await run.until('question')).data.text).toContain("the owner'");
+  await hango.admin.post(`/v1/runs/${run.id}/cancel`);
+  expect(existsSync(at('unasked'))).toBe(false);
+});
+
+test("rewinding a fork leaves its source's edits, and a glob cannot search the workspace's parent", async () => {
+  hango.model.queue({ calls: [write(at('inherited.txt')), { name: 'Glob', input: { pattern: workspace } }] });
+  const { session_id } = await hango.admin.run({ agent_id: trusted });
+  expect(hango.model.requests.at(-1)?.toolResults[1].text).toContain('outside the workspace');
+  expect((await rewind((await hango.admin.post(`/v1/sessions/${session_id}/fork`)).id)).status).toBe(200);
+  expect(read('inherited.txt')).toBe('new\n');
 });

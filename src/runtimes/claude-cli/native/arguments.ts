@@ -5,15 +5,16 @@ import { destinationOf, isWithin } from '../../../common/paths.ts';
 
 export type Arguments = Record<string, unknown>;
 
-const WILDCARD_ONWARDS = /[^/]*[*?[{].*$/s;
+/** What is left is the folder that is searched: without a wildcard, that is the last name's parent. */
+const WILDCARD_ONWARDS = /[^/]*[*?[{].*$|[^/]+\/*$/s;
 
-/** Checks what hango restricts in a call, and makes its path absolute. Claude Code checks the rest. */
+/** Checks what hango restricts in a call, and pins it to the workspace, so that an approval shows where it acts. Claude Code checks the rest. */
 export function argumentsOf(tool: NativeTool, workspace: string): z.ZodType<Arguments> {
   return z.record(z.string(), z.unknown()).transform(async (input, context) => {
     const placed = tool.pathField ? { ...input, [tool.pathField]: locate(workspace, input[tool.pathField]) } : input;
     const message = await problemWith(tool, placed, workspace);
     if (message) context.addIssue({ code: 'custom', message });
-    return placed;
+    return inWorkspace(tool, placed, workspace);
   });
 }
 
@@ -45,7 +46,7 @@ async function problemWith(
 }
 
 /** The CLI runs in the session's work folder, since it files its transcripts under that name. Commands move from there. */
-export function inWorkspace({ kind }: NativeTool, input: Arguments, workspace: string): Arguments {
+function inWorkspace({ kind }: NativeTool, input: Arguments, workspace: string): Arguments {
   if (kind !== 'command') return input;
   return { ...input, command: `cd '${workspace.replaceAll("'", `'\\''`)}' || exit\n${String(input.command)}` };
 }

@@ -9,7 +9,7 @@ import type { Calls } from '../calls.ts';
 import { failed } from '../failures.ts';
 import type { Halt } from '../halt.ts';
 import { type CliEvent, type HookInput, resultsOf } from '../wire.ts';
-import { type Arguments, argumentsOf, inWorkspace } from './arguments.ts';
+import { type Arguments, argumentsOf } from './arguments.ts';
 import { type FinishEdit, watchEdit } from './edits.ts';
 import { allow, CLOSED, deny } from './hooks.ts';
 import { SideUsage } from './side-usage.ts';
@@ -113,7 +113,7 @@ export class Gate {
           new Promise((finish) => {
             if (this.halt.outcome) return finish({ text: 'The turn ended before this call ran.', isError: true });
             this.#admitted.set(call.id, { call, finishEdit, finish });
-            reply(allow(inWorkspace(native, input, this.workspace)));
+            reply(allow(input));
           });
         if (native.kind !== 'edit') return admit();
         const path = String(input[native.pathField ?? '']);
@@ -146,5 +146,7 @@ export class Gate {
 /** Whether anyone but the owner has written in the session, also before a summary. */
 async function hasOthersWords({ db, run, actor, signal }: ToolContext): Promise<boolean> {
   const earlier = await throughOutage(signal, () => pathTo(db, run.headId));
-  return [...earlier, ...run.inputs].some(({ authorId }) => authorId !== null && authorId !== actor.userId);
+  return [...earlier, ...(run.notes ?? []), ...run.inputs].some(
+    ({ authorId }) => authorId !== null && authorId !== actor.userId,
+  );
 }
