@@ -99,6 +99,9 @@ create table sessions (
   forked_from uuid,
   -- For the session of a task: the one that started it.
   parent_id uuid references sessions on delete cascade,
+  -- It serves one request of a client that keeps the conversation itself, perhaps with another model than its agent's.
+  throwaway boolean not null default false,
+  model jsonb,
   -- Its first words.
   title text,
   -- The scratch space in which its tools act. It has the id of the session that it was made for; forks share it.
@@ -110,6 +113,7 @@ create table sessions (
 ) with (fillfactor = 80);
 create index on sessions (space_id, id);
 create index on sessions (parent_id) where parent_id is not null;
+create index on sessions (id) where throwaway;
 create index on sessions (family_id) where family_id is not null;
 create index on sessions (sandbox_id) where sandbox_id is not null;
 

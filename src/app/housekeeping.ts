@@ -3,6 +3,7 @@ import { reportTo } from '../db/database.ts';
 import { pruneRuns } from '../runs/pruning.ts';
 import { expireQuestions } from '../runs/questions.ts';
 import type { Services } from '../runs/services.ts';
+import { sweepThrowaways } from '../runs/throwaway.ts';
 import type { ClaudeCli } from '../runtimes/claude-cli/engine.ts';
 import { SessionFiles } from '../runtimes/claude-cli/files.ts';
 import { deletedSessions } from '../sessions/sessions.ts';
@@ -17,6 +18,7 @@ export function startHousekeeping(services: Services, cli: ClaudeCli | undefined
   const stopping = new AbortController();
   const files = new SessionFiles(config);
   const forgetDeleted = async (): Promise<void> => {
+    await sweepThrowaways(db);
     for (const id of await deletedSessions(db, await files.sessions())) await (cli ? cli.forget(id) : files.delete(id));
   };
   const pruning = repeat(HOUR_MS, () => pruneRuns(db, stopping.signal), report);

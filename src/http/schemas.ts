@@ -3,6 +3,7 @@ import type { FastifyBaseLogger, FastifyInstance, RawServerDefault } from 'fasti
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import type { Actor } from '../accounts/actor.ts';
+import { ATTACHMENT_LIMITS } from '../sessions/attachments.ts';
 
 declare module 'fastify' {
   interface FastifyRequest {
@@ -18,6 +19,9 @@ export type Api = FastifyInstance<
   FastifyBaseLogger,
   ZodTypeProvider
 >;
+
+/** For a body with attachments in base64. */
+export const LARGE_BODY_LIMIT = ATTACHMENT_LIMITS.totalBytes * 1.5;
 
 export const id = z.guid().toLowerCase();
 export const byId = z.object({ id });

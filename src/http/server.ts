@@ -11,12 +11,13 @@ import { HangoError } from '../common/errors.ts';
 import { version } from '../common/package.ts';
 import type { Services } from '../runs/services.ts';
 import type { ToolCatalog } from '../tools/toolbox.ts';
+import { completionRoutes } from './completions/route.ts';
 import { refusalFor } from './errors.ts';
 import { limitRequests } from './limits.ts';
 import { agentRoutes } from './routes/agents.ts';
 import { healthRoutes, type Readiness } from './routes/health.ts';
 import { memoryRoutes } from './routes/memories.ts';
-import { modelRoutes } from './routes/models.ts';
+import { createModels, modelRoutes } from './routes/models.ts';
 import { reminderRoutes } from './routes/reminders.ts';
 import { runRoutes } from './routes/runs.ts';
 import { sessionRoutes } from './routes/sessions.ts';
@@ -88,7 +89,9 @@ export async function buildApi(services: Services, { catalog, readiness, inviteU
       memoryRoutes(v1, services);
       reminderRoutes(v1, services);
       usageRoutes(v1, services);
-      modelRoutes(v1, services);
+      const models = createModels(services);
+      modelRoutes(v1, models);
+      completionRoutes(v1, services, streams, models);
       toolRoutes(v1, services, catalog);
     },
     { prefix: '/v1' },

@@ -22,6 +22,8 @@ export interface Claim {
   kind: RunKind;
   chatId: string | null;
   parentId: string | null;
+  /** There is nobody to answer a question. */
+  unattended: boolean;
   depth: number;
   notes: PendingNote[] | null;
   hasMemories: boolean;
@@ -57,7 +59,7 @@ export interface Claim {
 export async function claimRuns(services: Services, lane: Lane, cap: number): Promise<Claim[]> {
   const { db, bus, config } = services;
   try {
-    return await db.rows<Claim>(sql`
+    const rows = await db.rows<Claim & { override: Partial<Agent> | null }>(sql`
       with taken as (
         select slot from runs where status = 'running' and lane = ${lane}
       ), next as (
@@ -80,8 +82,9 @@ export async function claimRuns(services: Services, lane: Lane, cap: number): Pr
         ${actorJson(sql`r.space_id`)} as actor, sandbox_id as "sandboxId",
         r.parent_id as "parentId", depth, ${notesJson(sql`r.session_id`)} as notes, ${HAS_MEMORIES} as "hasMemories",
         kind, chat_id as "chatId", answer, on_fallback as "onFallback",
-        case when on_fallback and a.cli ->> 'fallback' is not null
-          then (${agentJson}::jsonb || (a.cli -> 'fallback') || '{"cli": null}')::json else ${agentJson} end as agent,
+        ${agentJson} as agent, r.parent_id is not null or throwaway as unattended,
+        case when on_fallback and a.cli ->> 'fallback' is not null then (a.cli -> 'fallback') || '{"cli": null}'
+          else s.model end as override,
         ${agentVisible(sql`r.tenant_id`, sql`r.space_id`)} is true as "agentVisible",
         ${budgetJson(sql`r.tenant_id`, sql`r.created_by`, config.monthlyBudgetUsd)} as budget,
         inputs, base_id as "baseId", must_stop as "cancelRequested", elapsed_ms as "elapsedMs",
@@ -90,6 +93,7 @@ export async function claimRuns(services: Services, lane: Lane, cap: number): Pr
       from r, lateral (select * from sessions where id = r.session_id limit 1) s,
         lateral (select * from agents where id = s.agent_id limit 1) a,
         lateral (select * from users where id = r.created_by limit 1) u`);
+    return rows.map(({ override, ...claim }) => ({ ...claim, agent: { ...claim.agent, ...override } }));
   } catch (error) {
     if (isUniqueViolation(error)) return claimRuns(services, lane, cap);
     throw error;

@@ -5,6 +5,7 @@ import { fold } from '../common/text.ts';
 import { type Db, one, sql } from '../db/database.ts';
 import { wordsIn } from '../deliveries/catalog/index.ts';
 import { tell } from '../deliveries/tell.ts';
+import { LISTED } from '../sessions/sessions.ts';
 import type { Claim } from './claim.ts';
 import { createRun } from './create.ts';
 import type { Services } from './services.ts';
@@ -27,7 +28,7 @@ export function listPeers(db: Db, actor: Actor, ownSessionId: string): Promise<P
     (select 'person' as kind, id, name from users where tenant_id = ${actor.tenantId} and id <> ${actor.userId} order by id)
     union all
     (select 'session', id, concat_ws(': ', (select name from agents where id = agent_id), title) from sessions s
-    where ${isInPrivate(actor)} and ${inSpaceOf(actor, 's')} and id <> ${ownSessionId} and parent_id is null and sandbox_id is null
+    where ${isInPrivate(actor)} and ${inSpaceOf(actor, 's')} and id <> ${ownSessionId} and ${LISTED} and sandbox_id is null
     order by id desc limit ${SESSIONS_LISTED})`);
 }
 

@@ -26,6 +26,9 @@ export interface CliState {
 
 const COLUMNS = raw('id, agent_id, head_id, title, sandbox_id is not null as sandbox, created_at, updated_at');
 
+/** Whether a row of `sessions` is a conversation of its own, and not a task's or a single request's. */
+export const LISTED: Sql = sql`(parent_id is null and not throwaway)`;
+
 export function insertSession(actor: Actor, id: string, agentId: string, condition: Sql = sql`true`): Sql {
   return sql`insert into sessions (id, tenant_id, space_id, agent_id)
     select ${id}, ${actor.tenantId}, ${actor.spaceId}, ${agentId} where ${condition} returning ${COLUMNS}`;
@@ -64,7 +67,7 @@ export async function getSession(db: Db, actor: Actor, id: string, lock: Sql = e
 }
 
 export async function listSessions(db: Db, actor: Actor, page: PageRequest): Promise<Page<Session>> {
-  const query = sql`select ${COLUMNS} from sessions s where ${inSpaceOf(actor, 's')} and parent_id is null ${paged(page, 'newest')}`;
+  const query = sql`select ${COLUMNS} from sessions s where ${inSpaceOf(actor, 's')} and ${LISTED} ${paged(page, 'newest')}`;
   return toPage(await db.rows<Session>(query), page);
 }
 
@@ -98,7 +101,7 @@ export function moveHead(db: Db, id: string, headId: string | null): Promise<Ses
 /** The session of a task. It is left out of lists, and deleted with its parent. */
 export async function insertChildSession(db: Db, parentId: string): Promise<string> {
   const id = newId();
-  await db.rows(sql`insert into sessions (id, tenant_id, space_id, agent_id, sandbox_id, parent_id)
-    select ${id}, tenant_id, space_id, agent_id, sandbox_id, id from sessions where id = ${parentId}`);
+  await db.rows(sql`insert into sessions (id, tenant_id, space_id, agent_id, sandbox_id, model, parent_id)
+    select ${id}, tenant_id, space_id, agent_id, sandbox_id, model, id from sessions where id = ${parentId}`);
   return id;
 }

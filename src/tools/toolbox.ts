@@ -157,8 +157,7 @@ async function entriesOf(servers: readonly ToolServer[]): Promise<CatalogEntry[]
 function isOffered(tool: Tool, run: Claim, config: Config): boolean {
   const { tools, cli } = run.agent;
   const offer = tool.offer?.(run, config) ?? 'by_default';
-  // Nobody watches a task, so nobody could approve its calls.
-  if (offer === 'never' || cli?.nativeTools.includes(tool.name) || (tool.needsApproval && run.parentId)) return false;
+  if (offer === 'never' || cli?.nativeTools.includes(tool.name) || (tool.needsApproval && run.unattended)) return false;
   return tools ? isNamed(tools, tool.name) : offer === 'by_default';
 }
 

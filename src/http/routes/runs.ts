@@ -10,7 +10,7 @@ import { getRun, listRuns, type Run, runSchema } from '../../runs/run.ts';
 import type { Services } from '../../runs/services.ts';
 import { ATTACHMENT_LIMITS } from '../../sessions/attachments.ts';
 import { parseTraceparent } from '../../telemetry/span.ts';
-import { type Api, answers, byId, id, pageOf, pageQuery } from '../schemas.ts';
+import { type Api, answers, byId, id, LARGE_BODY_LIMIT, pageOf, pageQuery } from '../schemas.ts';
 import type { Streams } from '../sse.ts';
 
 const runBody = z.strictObject({
@@ -59,7 +59,7 @@ export function runRoutes(api: Api, services: Services, streams: Streams): void 
   api.post(
     '/runs',
     {
-      bodyLimit: ATTACHMENT_LIMITS.totalBytes * 1.5,
+      bodyLimit: LARGE_BODY_LIMIT,
       schema: {
         summary: 'Create a run',
         headers: z.looseObject({

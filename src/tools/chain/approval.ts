@@ -20,6 +20,7 @@ export function approval(next: Handler): Handler {
   return async (call) => {
     const { needsApproval } = call.tool;
     if (!(typeof needsApproval === 'function' ? await needsApproval(call.context) : needsApproval)) return next(call);
+    if (call.context.run.unattended) return refusal('This call needs approval, and there is nobody here to give it.');
     const text = `${call.tool.name} ${JSON.stringify(call.input, null, 2)}`;
     if (text.length > LONGEST_SHOWN)
       return refusal('The arguments are too long for a person to approve. Do it in smaller steps.');

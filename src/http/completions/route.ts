@@ -1,0 +1,133 @@
+import type { FastifyReply } from 'fastify';
+import { HangoError } from '../../common/errors.ts';
+import { reportTo } from '../../db/database.ts';
+import { cancelRun } from '../../runs/cancel.ts';
+import { followRun } from '../../runs/follow.ts';
+import type { Run } from '../../runs/run.ts';
+import type { Services } from '../../runs/services.ts';
+import { createThrowawayRun, throwAway } from '../../runs/throwaway.ts';
+import { parseTraceparent } from '../../telemetry/span.ts';
+import type { Models } from '../routes/models.ts';
+import { type Api, LARGE_BODY_LIMIT } from '../schemas.ts';
+import type { Streams } from '../sse.ts';
+import { AppendOnlyText } from './append-only.ts';
+import { completionBody, conversationOf } from './request.ts';
+
+const FINISH_REASONS: Record<string, string> = {
+  max_tokens: 'length',
+  max_iterations: 'length',
+  refusal: 'content_filter',
+};
+const STATUSES: Record<string, number> = {
+  quota_exceeded: 429,
+  budget_exceeded: 429,
+  cli_usage_limit: 429,
+  input_refused: 400,
+  context_too_long: 400,
+  model_not_found: 404,
+  runtime_forbidden: 403,
+};
+
+/** OpenAI's Chat Completions, answered by an ordinary run. */
+export function completionRoutes(api: Api, services: Services, streams: Streams, models: Models): void {
+  const report = reportTo(services.log, 'could not tidy up after a completion');
+
+  /** The run's text in pieces, and last the run; throws its failure. Nobody can come back to it, so a hang-up cancels it. */
+  async function* play(reply: FastifyReply, run: Run): AsyncGenerator<string | Run, void, void> {
+    const { actor } = reply.request;
+    const hungUp = new AbortController();
+    const hangUp = (): void => {
+      hungUp.abort();
+      cancelRun(services, actor, run.id).catch((error: unknown) => error instanceof HangoError || report(error));
+    };
+    if (reply.raw.destroyed) hangUp();
+    reply.raw.once('close', hangUp);
+    // By now tools may have run, and a client's own retry would run them again.
+    reply.header('x-should-retry', 'false');
+    const text = new AppendOnlyText();
+    for await (const events of followRun(services, actor, run, undefined, hungUp.signal)) {
+      const piece = events.map((event) => text.add(event)).join('');
+      if (piece) yield piece;
+      const last = events.at(-1);
+      if (last?.type !== 'run-finished') continue;
+      reply.raw.off('close', hangUp);
+      throwAway(services, run.session_id).catch(report);
+      const { error } = last.data;
+      if (error) throw new HangoError(error.code, error.message, STATUSES[error.code] ?? 502);
+      yield last.data;
+    }
+  }
+
+  api.post(
+    '/chat/completions',
+    {
+      bodyLimit: LARGE_BODY_LIMIT,
+      schema: { summary: "Answer in OpenAI's Chat Completions format", body: completionBody },
+    },
+    async ({ actor, body, headers }, reply) => {
+      const { agent, kind, provider, model } = await models.find(actor, body.model);
+      if (!agent) throw new HangoError('no_agent', 'A model needs an agent to play it. Create one.', 409);
+      const { seeds, input } = conversationOf(body);
+      const choice = { agent, model: kind === 'model' ? { provider, model } : undefined };
+      const traceParent = parseTraceparent(headers.traceparent?.toString());
+      const create = (): Promise<Run> =>
+        createThrowawayRun(services, actor, choice, seeds, { ...input, origin: 'api', traceParent });
+      const head = ({ id, created_at }: Run): object => ({
+        id: `chatcmpl-${id}`,
+        created: Math.floor(created_at.getTime() / 1000),
+        model: body.model,
+      });
+
+      if (!body.stream) {
+        for await (const run of play(reply, await create())) {
+          if (typeof run === 'string') continue;
+          const message = { role: 'assistant', content: run.output ?? '', refusal: null };
+          const choices = [{ index: 0, message, logprobs: null, finish_reason: finishReason(run) }];
+          return { ...head(run), object: 'chat.completion', choices, usage: usageOf(run) };
+        }
+        return reply.hijack();
+      }
+
+      return streams.send(reply, async () => {
+        const run = await create();
+        const steps = play(reply, run);
+        // The headers wait for the first step, so that a refusal gets its own status.
+        const first = await steps.next();
+        const frame = (data: object): string => `data: ${JSON.stringify(data)}\n\n`;
+        const chunk = (fields: object): string => frame({ ...head(run), object: 'chat.completion.chunk', ...fields });
+        const choose = (delta: object, finish_reason: string | null = null): string =>
+          chunk({ choices: [{ index: 0, delta, finish_reason }] });
+        return async function* () {
+          yield choose({ role: 'assistant', content: '' });
+          try {
+            for (let step = first; !step.done; step = await steps.next()) {
+              const { value } = step;
+              if (typeof value === 'string') yield choose({ content: value });
+              else {
+                const usage = body.stream_options?.include_usage ? chunk({ choices: [], usage: usageOf(value) }) : '';
+                yield `${choose({}, finishReason(value))}${usage}data: [DONE]\n\n`;
+              }
+            }
+          } catch (error) {
+            if (!(error instanceof HangoError)) throw error;
+            yield frame({ error: { code: error.code, message: error.message } });
+          }
+        };
+      });
+    },
+  );
+}
+
+function finishReason({ stop_reason }: Run): string {
+  return FINISH_REASONS[stop_reason ?? ''] ?? 'stop';
+}
+
+function usageOf({ usage }: Run): object {
+  const prompt_tokens = usage.input_tokens + usage.cache_read_input_tokens + usage.cache_creation_input_tokens;
+  return {
+    prompt_tokens,
+    completion_tokens: usage.output_tokens,
+    total_tokens: prompt_tokens + usage.output_tokens,
+    prompt_tokens_details: { cached_tokens: usage.cache_read_input_tokens },
+  };
+}
