@@ -8,6 +8,8 @@ export default defineConfig({
     hookTimeout: 30_000,
     teardownTimeout: 30_000,
     expect: { poll: { timeout: 15_000, interval: 20 } },
-    maxWorkers: 2,
+    // Most files wait on other processes, and loading the source anew for each would double the suite's work.
+    maxWorkers: 4,
+    isolate: false,
   },
 });

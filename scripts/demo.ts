@@ -38,7 +38,7 @@ const TASKS: Task[] = [
     input: 'When do the bins go out?',
     opening: 'Let me look.',
     call: { name: 'memory_search', input: { query: 'bins' } },
-    answer: (result) => `You told me: ${result.split('): ').at(-1)}`,
+    answer: (result) => `You told me: ${JSON.parse(result.slice(result.indexOf('"')))}`,
   },
 ];
 

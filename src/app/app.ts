@@ -23,7 +23,7 @@ import { Histories } from '../sessions/history.ts';
 import type { Telegram } from '../telegram/telegram.ts';
 import type { Log } from '../telemetry/log.ts';
 import { BUILTIN_TOOLS } from '../tools/builtin/index.ts';
-import { ToolCatalog, type ToolServer } from '../tools/toolbox.ts';
+import { ToolCatalog, type ToolServer } from '../tools/catalog.ts';
 import { Prices } from '../usage/prices.ts';
 import { repriceEstimates } from '../usage/records.ts';
 import { startDailyBackup } from './daily-backup.ts';
@@ -73,7 +73,7 @@ export async function startApp(config: Config, log: Log, tools: readonly Tool[] 
     const first = await seed(services.db, config);
     services.contentLevel = await contentRule(services.db, config);
     const { ownerId } = config.claudeCli;
-    if (cli && ownerId) workshop.runtimes.claude_cli = catalog.withOutsideTools(cli.serve(services, ownerId));
+    if (cli && ownerId) workshop.runtimes.claude_cli = cli.serve(services, ownerId);
     const scheduler = new Scheduler(services, workshop);
     telegram?.start();
     // Answers go on being sent while the scheduler drains, but no more messages are taken.
@@ -115,11 +115,9 @@ async function equip({ config, db }: Services, catalog: ToolCatalog): Promise<Wo
   const prices = new Prices(config.prices);
   await repriceEstimates(db, prices);
   const runtimes = {
-    main: catalog.withOutsideTools(
-      createLoopRuntime(
-        { anthropic: createAnthropicProvider(config), openai: createOpenAiProvider(config) },
-        config.runs.compactTokens,
-      ),
+    main: createLoopRuntime(
+      { anthropic: createAnthropicProvider(config), openai: createOpenAiProvider(config) },
+      config.runs.compactTokens,
     ),
   };
   return { runtimes, openToolbox: catalog.open, histories: new Histories(db), prices };

@@ -10,7 +10,7 @@ import { authenticate } from '../accounts/keys.ts';
 import { HangoError } from '../common/errors.ts';
 import { version } from '../common/package.ts';
 import type { Services } from '../runs/services.ts';
-import type { ToolCatalog } from '../tools/toolbox.ts';
+import type { ToolCatalog } from '../tools/catalog.ts';
 import { completionRoutes } from './completions/route.ts';
 import { refusalFor } from './errors.ts';
 import { limitRequests } from './limits.ts';

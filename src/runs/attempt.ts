@@ -25,7 +25,7 @@ import type { Toolbox, ToolContext } from './tool.ts';
 /** Makes the toolbox of one attempt. */
 export type OpenToolbox = (
   attempt: Omit<ToolContext, 'ask' | 'bill' | 'callKey'> & { recorder: RunRecorder },
-) => Toolbox;
+) => Promise<Toolbox>;
 
 /** What plays runs on a node. The composition root supplies it. */
 export interface Workshop {
@@ -156,7 +156,7 @@ export class Attempt {
     const { claim, services } = this;
     const runtime = this.workshop.runtimes[claim.lane];
     if (!runtime) return { status: 'failed', error: FORBIDDEN };
-    const turn = this.#turnWith(recorder);
+    const turn = await this.#turnWith(recorder);
     // Calls that an earlier attempt left open get their stored result, or run now.
     if ((await answerCalls(turn, unansweredCalls(turn.history))) === 'suspended') return { status: 'suspended' };
     if (turn.signal.aborted) return { status: 'interrupted' };
@@ -165,7 +165,7 @@ export class Attempt {
     return claim.kind === 'compaction' ? compact(turn, runtime) : runtime(turn);
   }
 
-  #turnWith(recorder: RunRecorder): Turn {
+  async #turnWith(recorder: RunRecorder): Promise<Turn> {
     const { claim } = this;
     const { db, config } = this.services;
     const { actor } = claim;
@@ -179,7 +179,9 @@ export class Attempt {
       agent: claim.agent,
       history: recorder.history,
       cliState: claim.cliState,
-      tools: this.#tracked(this.workshop.openToolbox({ ...this.services, log, actor, run: claim, signal, recorder })),
+      tools: this.#tracked(
+        await this.workshop.openToolbox({ ...this.services, log, actor, run: claim, signal, recorder }),
+      ),
       iterationsLeft: config.runs.maxIterations - claim.iterations,
       signal,
       recorder,

@@ -88,7 +88,7 @@ test('a sandbox has its own memory and long results, which forks share until it 
   await use(id, 'memory_save', { text: 'tea scratch' });
   const result = /of result ([\w-]+)/.exec(await use(id, 'long', {}))![1];
   const fork = await admin.post(`/v1/sessions/${id}/fork`);
-  expect(await use(fork.id, 'memory_search', { query: 'tea' })).toMatch(/^[^\n]*tea scratch$/);
+  expect(await use(fork.id, 'memory_search', { query: 'tea' })).toMatch(/^[^\n]*tea scratch"$/);
   expect(await use(fork.id, 'read_result', { id: result, page: 2 })).toContain('the end');
   await admin.delete(`/v1/sessions/${id}`);
   expect(await leftovers()).toEqual([{ id: real.id }]);

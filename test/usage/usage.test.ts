@@ -4,7 +4,7 @@ import { type Hango, startHango } from '../support/hango.ts';
 
 let hango: Hango;
 beforeAll(async () => {
-  hango = await startHango({ cli: true, env: { HANGO_MONTHLY_BUDGET_USD: '5' } });
+  hango = await startHango({ cli: true, env: { HANGO_MONTHLY_BUDGET_USD: '5', HANGO_COMPACT_TOKENS: '1000000' } });
 });
 afterAll(() => hango.stop());
 

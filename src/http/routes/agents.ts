@@ -4,8 +4,8 @@ import { type Agent, DEFAULT_CLI_OPTIONS, PROVIDERS } from '../../agents/agent.t
 import { type AgentFields, createAgent, deleteAgent, getAgent, listAgents, updateAgent } from '../../agents/agents.ts';
 import { checkNativeTools, checkWorkspace } from '../../agents/native-tools.ts';
 import type { Services } from '../../runs/services.ts';
+import type { ToolCatalog } from '../../tools/catalog.ts';
 import { requireMayGrant, withinGrants } from '../../tools/mcp/grants.ts';
-import type { ToolCatalog } from '../../tools/toolbox.ts';
 import { type Api, answers, byId, label, noContent, pageOf, pageQuery } from '../schemas.ts';
 
 const model = z.string().regex(/^\w[\w.:/@[\]+-]{0,199}$/, 'must be a model name such as claude-sonnet-5-6');

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Services } from '../../runs/services.ts';
+import type { ToolCatalog } from '../../tools/catalog.ts';
 import { mayGrant } from '../../tools/mcp/grants.ts';
-import type { ToolCatalog } from '../../tools/toolbox.ts';
 import { type Api, pageOf } from '../schemas.ts';
 
 const tool = z.object({ name: z.string(), description: z.string() });

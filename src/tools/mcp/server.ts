@@ -3,8 +3,8 @@ import { type Tool as ListedTool, ProtocolError } from '@modelcontextprotocol/cl
 import { clean } from '../../common/text.ts';
 import type { ToolResult } from '../../runs/tool.ts';
 import type { Log } from '../../telemetry/log.ts';
+import type { CatalogEntry, ToolServer } from '../catalog.ts';
 import { refusal } from '../chain/middleware.ts';
-import type { CatalogEntry, ToolServer } from '../toolbox.ts';
 import { Connection, causeOf, isSessionGone } from './connection.ts';
 import { readServers, type ServerEntry } from './file.ts';
 import { toolName } from './names.ts';

@@ -3,7 +3,7 @@ import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/client/valida
 import { z } from 'zod';
 import { clean, cleanValue, truncate } from '../../common/text.ts';
 import type { ToolResult } from '../../runs/tool.ts';
-import type { CatalogEntry } from '../toolbox.ts';
+import type { CatalogEntry } from '../catalog.ts';
 import { acceptableSchema } from './schema.ts';
 
 const LONGEST_DESCRIPTION = 3900;
