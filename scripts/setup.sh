@@ -1,7 +1,9 @@
 #!/bin/sh
 # Installs and builds whatever is missing or out of date, and nothing else.
-# With --serve, PostgreSQL is left out when DATABASE_URL names a server.
+# With --serve, PostgreSQL is left out when DATABASE_URL names a server. With --no-postgres it always is.
 set -eu
+# Installing packages runs the `prepare` script, which leads back here.
+[ -z "${SETTING_UP_HANGO:-}" ] || exit 0
 cd "$(dirname "$0")/.."
 
 has() { command -v "$1" >/dev/null 2>&1; }
@@ -58,7 +60,8 @@ install_packages() {
   echo 'Installing packages…'
   # `npm ci` empties node_modules first, under the feet of any hango that is running from it.
   if [ -f node_modules/.package-lock.json ]; then set -- install --no-save; else set -- ci; fi
-  npm "$@" --include=dev --no-audit
+  # `npm install --global GIT_URL` hands its settings down to this.
+  SETTING_UP_HANGO=1 npm "$@" --include=dev --no-audit --global=false
 }
 
 is_built() {
@@ -71,5 +74,9 @@ exec >&2
 if has flock; then exec 9<scripts && flock 9; fi
 
 has_packages || install_packages 9<&-
-{ [ "${1:-}" = --serve ] && has_database_url; } || has_postgres || install_postgres 9<&-
+case ${1:-} in
+  --no-postgres) ;;
+  --serve) has_database_url || has_postgres || install_postgres 9<&- ;;
+  *) has_postgres || install_postgres 9<&- ;;
+esac
 is_built || sh scripts/build.sh
