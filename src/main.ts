@@ -1,5 +1,7 @@
 #!/usr/bin/env node
+import { existsSync } from 'node:fs';
 import { Command } from 'commander';
+import type { Flags } from './commands/init/answers.ts';
 import { HangoError } from './common/errors.ts';
 import { version } from './common/package.ts';
 import { type Config, parseConfig } from './config/config.ts';
@@ -14,7 +16,36 @@ const program = new Command('hango').description('A self-hosted agent server for
 program
   .command('serve')
   .description('run the server, with settings from the environment and .env')
-  .action(async () => (await import('./commands/serve.ts')).serve(config()));
+  .action(async () => {
+    if (process.stdin.isTTY && process.stdout.isTTY && !existsSync('.env'))
+      await (await import('./commands/init.ts')).offerInit(config());
+    await (await import('./commands/serve.ts')).serve(config());
+  });
+
+program
+  .command('init')
+  .description('ask for keys, write .env, and make the database and your account')
+  .option('-y, --yes', "ask nothing, and save hango's settings from the environment")
+  .option('--stdin', 'as --yes, and also save NAME=value lines from standard input')
+  .option('--subscription', 'run your own chats on your Claude subscription; read docs/subscription.md first')
+  .option('--no-subscription', 'turn the subscription off')
+  .option('--openai-model <name>', 'move the first agent to this model of the OpenAI-compatible server')
+  .action(async (flags: Flags) => (await import('./commands/init.ts')).init(flags));
+
+program
+  .command('doctor')
+  .description('check the settings and all that they point to, and name the fix for each failure')
+  .option('--json', 'print JSON', false)
+  .action(async ({ json }: { json: boolean }) => (await import('./commands/doctor.ts')).doctor(config, json));
+
+program
+  .command('recover')
+  .description("on the host: revoke a person's keys, print a new one, and tell them")
+  .argument('[person]', 'a name or id; by default the first admin')
+  .option('--invite', 'print a Telegram invite instead, and leave their keys', false)
+  .action(async (person: string | undefined, { invite }: { invite: boolean }) =>
+    (await import('./commands/recover.ts')).recover(config(), person, invite),
+  );
 
 program
   .command('backup')
@@ -49,6 +80,23 @@ program
   .action(async (runId: string, { json }: { json: boolean }) =>
     (await import('./commands/trace.ts')).trace(config(), runId, json),
   );
+
+const clients = [
+  ['chat', 'chat with an agent, on a terminal or in a pipe', () => import('./commands/chat.ts')],
+  ['users', 'list, add, edit and remove people', () => import('./commands/users.ts')],
+  ['invites', 'invite people to Telegram', () => import('./commands/invites.ts')],
+  ['keys', 'list, create and revoke API keys', () => import('./commands/keys.ts')],
+  ['agents', 'list, create, edit and delete agents', () => import('./commands/agents.ts')],
+  ['usage', "print a month's tokens and cost", () => import('./commands/usage.ts')],
+] as const;
+
+for (const [name, description, load] of clients) {
+  const command = program.command(name).description(description);
+  // As in `hango NAME` or `hango help NAME`.
+  if (!process.argv.slice(2, 4).includes(name)) continue;
+  const [{ define }, { ApiClient }] = await Promise.all([load(), import('./commands/support/api-client.ts')]);
+  define(command, () => new ApiClient(config()));
+}
 
 try {
   await program.parseAsync();

@@ -10,7 +10,7 @@ export interface EvalOptions {
   json: boolean;
 }
 
-interface Score extends ApiAgent, Measures {
+interface Score extends Omit<ApiAgent, 'visibility'>, Measures {
   passed: number;
   cases: CaseResult[];
 }

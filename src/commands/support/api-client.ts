@@ -16,6 +16,16 @@ export interface ApiAgent {
   name: string;
   provider: string;
   model: string;
+  visibility: 'private' | 'tenant';
+}
+
+export interface ApiUser {
+  id: string;
+  name: string;
+  role: 'admin' | 'member';
+  timezone: string | null;
+  language: string | null;
+  monthly_budget_usd: number | null;
 }
 
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -57,16 +67,18 @@ export class ApiClient {
     }
   }
 
-  /** By id, by exact name, or else by name without case and accents. */
   async findAgent(nameOrId: string): Promise<ApiAgent> {
-    const agents = await this.list<ApiAgent>('/v1/agents');
-    const exact = agents.filter(({ id, name }) => id === nameOrId.toLowerCase() || name === nameOrId);
-    const found = exact.length > 0 ? exact : agents.filter(({ name }) => fold(name) === fold(nameOrId));
-    if (found[0] && found.length === 1) return found[0];
-    const problem = found[0]
-      ? `Several agents are named "${nameOrId}". Give one of their ids: ${found.map(({ id }) => id).join(', ')}.`
-      : `There is no agent "${nameOrId}". You have: ${agents.map(({ name }) => name).join(', ') || 'none'}.`;
-    throw new HangoError('unknown_agent', oneLine(problem));
+    return pick('agent', await this.list<ApiAgent>('/v1/agents'), nameOrId);
+  }
+
+  /** Without a name, the key's holder. A member can find nobody else. */
+  async findUser(nameOrId?: string): Promise<ApiUser> {
+    const me = await this.request<ApiUser>('GET', '/v1/me');
+    return nameOrId === undefined ? me : pick('user', await this.usersSeenBy(me), nameOrId);
+  }
+
+  async usersSeenBy(me: ApiUser): Promise<ApiUser[]> {
+    return me.role === 'admin' ? this.list<ApiUser>('/v1/users') : [me];
   }
 
   /** A run's events up to `run-finished`, each once, through broken connections and restarts. */
@@ -116,4 +128,15 @@ export class ApiClient {
     const message = `The answer from ${this.#url} (HTTP ${status}) is not hango's. Check HANGO_URL, and that hango is running.`;
     return new HangoError('no_server', message, status);
   }
+}
+
+/** By id, by exact name, or else by name without case and accents. */
+export function pick<T extends { id: string; name: string }>(kind: string, items: T[], nameOrId: string): T {
+  const exact = items.filter(({ id, name }) => id === nameOrId.toLowerCase() || name === nameOrId);
+  const found = exact.length > 0 ? exact : items.filter(({ name }) => fold(name) === fold(nameOrId));
+  if (found[0] && found.length === 1) return found[0];
+  const problem = found[0]
+    ? `Several ${kind}s are named "${nameOrId}". Give one of their ids: ${found.map(({ id }) => id).join(', ')}.`
+    : `There is no ${kind} "${nameOrId}". You have: ${items.map(({ id, name }) => name || id).join(', ') || 'none'}.`;
+  throw new HangoError(`unknown_${kind}`, oneLine(problem));
 }
