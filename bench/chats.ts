@@ -68,8 +68,8 @@ export function processPerRunChat(claude: ClaudeWrapper): Chat {
 }
 
 /** On bare `node:http`, so that the client takes little of the CPU that it shares with the servers. */
-async function streamTurn(url: string, body: object, key: string): Promise<Streamed> {
-  const answer = timedAnswer();
+export async function streamTurn(url: string, body: object, key: string, input?: string): Promise<Streamed> {
+  const answer = timedAnswer(input);
   let run: Streamed['run'] = {};
   let lastChunk = '';
   const parser = createParser({
@@ -94,7 +94,7 @@ async function streamTurn(url: string, body: object, key: string): Promise<Strea
   return { firstTokenMs: answer.finish(url), run };
 }
 
-function timedAnswer(): { add(delta: string): void; finish(source: string): number } {
+function timedAnswer(input?: string): { add(delta: string): void; finish(source: string): number } {
   const started = performance.now();
   let firstTokenMs = 0;
   let text = '';
@@ -104,7 +104,7 @@ function timedAnswer(): { add(delta: string): void; finish(source: string): numb
       text += delta;
     },
     finish(source) {
-      checkAnswer(source, text);
+      checkAnswer(source, text, input);
       return firstTokenMs;
     },
   };

@@ -1,5 +1,8 @@
 import { availableParallelism, cpus, loadavg } from 'node:os';
 import { runScript } from '../test/support/run-script.ts';
+import { largeDatabase } from './growth/database.ts';
+import { largeReply, largeToolResult, longSessions } from './growth/inputs.ts';
+import { commits, deepQueue, manyRuns, slowStreams } from './growth/load.ts';
 import { firstTokenOnLoop, firstTokenOnSubscription } from './legs/first-token.ts';
 import { idleMemory, restart } from './legs/footprint.ts';
 import { recovery } from './legs/recovery.ts';
@@ -20,14 +23,29 @@ const LEGS: Record<string, (rig: Rig) => Promise<Figure[]>> = {
   memory: idleMemory,
 };
 
-const names = Object.keys(LEGS);
+/** These take minutes, and run only when they are named. */
+const GROWTH: typeof LEGS = {
+  'growth-sessions': longSessions,
+  'growth-reply': largeReply,
+  'growth-tool': largeToolResult,
+  'growth-commits': commits,
+  'growth-streams': slowStreams,
+  'growth-queue': deepQueue,
+  'growth-runs': manyRuns,
+  'growth-database': largeDatabase,
+};
+
+const legs = { ...LEGS, ...GROWTH };
+const names = Object.keys(legs);
 const asked = process.argv.slice(2);
 const unknown = asked.find((start) => !names.some((name) => name.startsWith(start)));
 if (unknown) {
   console.error(`There is no leg "${unknown}". Give a name, or the start of one: ${names.join(', ')}.`);
   process.exit(2);
 }
-const chosen = names.filter((name) => asked.length === 0 || asked.some((start) => name.startsWith(start)));
+const chosen = names.filter((name) =>
+  asked.length === 0 ? name in LEGS : asked.some((start) => name.startsWith(start)),
+);
 
 await runScript(async () => {
   const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, ${process.platform}`;
@@ -35,5 +53,5 @@ await runScript(async () => {
   console.log('The model is scripted. Times and rates are medians.\n');
   const rig = await startRig();
   console.log(HEADER);
-  for (const name of chosen) for (const figure of await LEGS[name](rig)) console.log(figureRow(figure));
+  for (const name of chosen) for (const figure of await legs[name](rig)) console.log(figureRow(figure));
 });

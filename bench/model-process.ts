@@ -1,5 +1,16 @@
-import { startScriptedModel } from '../test/support/scripted-model.ts';
-import { DELTAS } from './answer.ts';
+import { type ModelRequest, type Reply, startScriptedModel } from '../test/support/scripted-model.ts';
+import { DELTAS, repeatsIn } from './answer.ts';
 
-const model = await startScriptedModel(() => ({ text: DELTAS }), { keepRequests: false });
+/** The last line of a message can ask for something else than the usual answer. */
+function reply({ lastUserText }: ModelRequest): Reply {
+  const [order, amount] = lastUserText.slice(lastUserText.lastIndexOf('\n') + 1).split(' ');
+  if (order === 'call') return { calls: [{ name: 'large__result', input: { bytes: Number(amount) } }] };
+  if (order === 'hang') return { text: DELTAS, hold: new Promise(() => {}) };
+  if (order === 'slowly') return { text: DELTAS, gapMs: 100 };
+  return {
+    text: order === 'repeat' ? Array.from({ length: repeatsIn(`${order} ${amount}`) }, () => DELTAS).flat() : DELTAS,
+  };
+}
+
+const model = await startScriptedModel(reply, { keepRequests: false });
 console.log(model.url);

@@ -1,6 +1,9 @@
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { clusterAddress } from '../src/db/cluster-folder.ts';
 import { type Client, createClient } from '../test/support/client.ts';
 import type { Env } from '../test/support/hango.ts';
+import { query } from '../test/support/postgres.ts';
 import { printedKey, privateInstall, spawnNode, startServer, TSX } from '../test/support/server-process.ts';
 import { hangoChat, type OpenChat, processPerRunChat, relayChat } from './chats.ts';
 
@@ -11,7 +14,14 @@ export interface Rig {
   relay: OpenChat;
   processPerRun: OpenChat;
   admin: Client;
+  /** Of the default agent. */
+  agentId: string;
+  env: Env;
   modelUrl: string;
+  relayUrl: string;
+  url(): string;
+  /** Runs SQL on the private cluster. */
+  sql(text: string): ReturnType<typeof query>;
   serverPid(): number;
   /** Stops the server and its cluster, and gives the milliseconds from the new process's spawn until it is ready. */
   restart(moreSettings?: Env): Promise<number>;
@@ -28,10 +38,13 @@ export async function startRig(): Promise<Rig> {
   const admin = createClient(() => server.url, await printedKey(server));
   const agents: { id: string; provider: string }[] = (await admin.get('/v1/agents')).data;
 
-  function chatsOn(provider: string): OpenChat {
+  function agentOn(provider: string): string {
     const agent = agents.find((each) => each.provider === provider);
     if (!agent) throw new Error(`The first start made no ${provider} agent.`);
-    return () => hangoChat(server.url, admin.key, agent.id);
+    return agent.id;
+  }
+  function chatsOn(provider: string): OpenChat {
+    return () => hangoChat(server.url, admin.key, agentOn(provider));
   }
 
   return {
@@ -40,7 +53,15 @@ export async function startRig(): Promise<Rig> {
     relay: () => relayChat(relayUrl),
     processPerRun: () => processPerRunChat(claude),
     admin,
+    agentId: agentOn('anthropic'),
+    env,
     modelUrl,
+    relayUrl,
+    url: () => server.url,
+    async sql(text) {
+      const { url, release } = clusterAddress(join(env.HANGO_DATA_DIR, 'postgres'));
+      return query(url, text).finally(release);
+    },
     serverPid: () => server.pid,
     async restart(moreSettings) {
       await server.stop();

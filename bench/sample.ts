@@ -10,6 +10,14 @@ interface Plan {
   pauseMs: number;
 }
 
+export function timed(work: () => Promise<unknown>): Sampler {
+  return async () => {
+    const started = performance.now();
+    await work();
+    return performance.now() - started;
+  };
+}
+
 /** Each sampler's median. They take turns, in a rotating order, so that the machine's noise falls on all alike. */
 export async function interleave<Name extends string>(
   samplers: Record<Name, Sampler>,

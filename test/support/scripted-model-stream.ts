@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { ServerResponse } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type Body, type Prefix, signThinking } from './scripted-model-prompt.ts';
 
 export interface MessageReply {
@@ -16,6 +17,8 @@ export interface MessageReply {
   headers?: Record<string, string>;
   /** The stream pauses after the first text delta (without text: at its start) until this resolves. */
   hold?: Promise<unknown>;
+  /** Between events. */
+  gapMs?: number;
   /** Closes the stream cleanly: after the text's deltas, or inside the first call's JSON. */
   cut?: 'text' | 'call';
   /** The type of an `error` event that follows the text's deltas. */
@@ -34,6 +37,10 @@ export async function streamReply(response: ServerResponse, reply: MessageReply,
     const firstText = frames.findIndex((frame) => frame.includes('"type":"text_delta"'));
     response.write(frames.splice(0, Math.max(firstText, 0) + 1).join(''));
     await reply.hold;
+  }
+  for (const frame of reply.gapMs ? frames.splice(0) : []) {
+    response.write(frame);
+    await sleep(reply.gapMs);
   }
   response.end(frames.join(''));
 }

@@ -1,0 +1,110 @@
+import { randomBytes } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { PNG } from '../../test/support/files.ts';
+import { scratchDir } from '../../test/support/postgres.ts';
+import { QUESTION } from '../answer.ts';
+import { streamTurn } from '../chats.ts';
+import type { Figure } from '../report.ts';
+import type { Rig } from '../rig.ts';
+import { interleave, timed } from '../sample.ts';
+
+const MB = 1_000_000;
+const PLAN = { warmUp: 2, rounds: 9, pauseMs: 20 };
+
+/** A long history, with and without photos at its start, beside a relay whose client sends the same. */
+export async function longSessions(rig: Rig): Promise<Figure[]> {
+  await rig.restart({ HANGO_COMPACT_TOKENS: '1000000' });
+  const photos = Array.from({ length: 10 }, () => Buffer.concat([PNG, randomBytes(300_000)]).toString('base64'));
+  const figures = [
+    await longSession(rig, 'First token, session of 2,000 messages', 2000, []),
+    await longSession(rig, 'First token, 10 photos and 200 messages', 200, photos),
+  ];
+  await rig.restart();
+  return figures;
+}
+
+async function longSession(rig: Rig, measure: string, length: number, photos: string[]): Promise<Figure> {
+  const first = await rig.admin.run({ agent_id: rig.agentId, attachments: photos.map((data) => ({ data })) });
+  const text = 'A line of ordinary length, such as a person or a model might write in a chat.';
+  await rig.sql(`
+    with added as (select n, gen_random_uuid() as id from generate_series(1, ${length}) n), stored as (
+      insert into messages (id, session_id, parent_id, role, content, summary)
+      select added.id, s.id, coalesce(lag(added.id) over (order by n), head_id), (array['assistant', 'user'])[n % 2 + 1],
+        '[{"type":"text","text":"${text}"}]', false
+      from added, sessions s where s.id = '${first.session_id}')
+    update sessions set head_id = (select id from added where n = ${length}) where id = '${first.session_id}'`);
+  const images = photos.map((data) => ({ type: 'image', source: { type: 'base64', media_type: 'image/png', data } }));
+  const earlier = Array.from({ length }, (_, n) => ({
+    role: n % 2 ? 'assistant' : 'user',
+    content: [...(n ? [] : images), { type: 'text', text }],
+  }));
+  const messages = [...earlier, { role: 'user', content: QUESTION }];
+  const turn = { session_id: first.session_id, input: QUESTION, stream: true };
+  const { hango, relay } = await interleave(
+    {
+      hango: async () => (await streamTurn(`${rig.url()}/v1/runs`, turn, rig.admin.key)).firstTokenMs,
+      relay: async () => (await streamTurn(rig.relayUrl, messages, 'none')).firstTokenMs,
+    },
+    PLAN,
+  );
+  return { measure, unit: ' ms', hango, baseline: { name: 'relay', value: relay }, target: { atMost: 3 } };
+}
+
+export async function largeReply(rig: Rig): Promise<Figure[]> {
+  const input = `repeat ${Math.round(MB / 692)}`;
+  const { hango, relay } = await interleave(
+    {
+      hango: timed(() =>
+        streamTurn(`${rig.url()}/v1/runs`, { agent_id: rig.agentId, input, stream: true }, rig.admin.key, input),
+      ),
+      relay: timed(() => streamTurn(rig.relayUrl, [{ role: 'user', content: input }], 'none', input)),
+    },
+    { ...PLAN, warmUp: 0, rounds: 3 },
+  );
+  return [
+    {
+      measure: 'Whole turn, reply of 1 MB',
+      unit: ' ms',
+      hango,
+      baseline: { name: 'relay', value: relay },
+      target: { atMost: 2 },
+    },
+  ];
+}
+
+export async function largeToolResult(rig: Rig): Promise<Figure[]> {
+  const file = join(scratchDir(), 'mcp.json');
+  const args = [fileURLToPath(new URL('large-tool.mjs', import.meta.url))];
+  writeFileSync(file, JSON.stringify({ mcpServers: { large: { command: process.execPath, args } } }));
+  await rig.restart({ HANGO_MCP_FILE: file });
+  const agent = {
+    name: 'large',
+    provider: 'anthropic',
+    model: 'claude-sonnet-5-6',
+    tools: ['large__*', 'read_result'],
+  };
+  const { id: agent_id } = await rig.admin.post('/v1/agents', agent);
+  const turn = (bytes: number) =>
+    timed(async () => {
+      const { events } = await rig.admin.run({ agent_id, input: `call ${bytes}` });
+      const result = events.find(({ type }) => type === 'tool-result')?.data.text;
+      if (!result?.includes(`Page 1 of ${Math.ceil(bytes / 12_000)} `))
+        throw new Error(`The result was not stored whole: ${result?.slice(-200)}`);
+    });
+  const { small, large } = await interleave(
+    { small: turn(MB), large: turn(10 * MB) },
+    { ...PLAN, warmUp: 1, rounds: 3 },
+  );
+  await rig.restart();
+  return [
+    {
+      measure: 'Whole turn, tool result of 10 MB',
+      unit: ' ms',
+      hango: large,
+      baseline: { name: '1 MB', value: small },
+      target: { atMost: 12 },
+    },
+  ];
+}
