@@ -2,13 +2,13 @@
 import { existsSync } from 'node:fs';
 import { Command } from 'commander';
 import type { Flags } from './commands/init/answers.ts';
+import { collect } from './commands/support/options.ts';
 import { HangoError } from './common/errors.ts';
 import { version } from './common/package.ts';
 import { type Config, parseConfig } from './config/config.ts';
 import { loadEnvironment } from './config/env-file.ts';
 
 const config = (): Config => parseConfig(loadEnvironment(process.cwd(), process.env));
-const collect = (value: string, earlier?: string[]): string[] => [...(earlier ?? []), value];
 
 // Each subcommand is imported when it is called, so none pays for loading another.
 const program = new Command('hango').description('A self-hosted agent server for a household.').version(version);

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { HangoError } from '../common/errors.ts';
 import type { ApiAgent } from './support/api-client.ts';
 import {
   type Connect,
@@ -24,6 +25,8 @@ export function define(agents: Command, connect: Connect): void {
 
   withFields(subcommand(agents, 'create <name>', 'create an agent; it needs --provider and --model')).action(
     async (name: string, options: AgentOptions) => {
+      if (!options.provider || !options.model)
+        throw new HangoError('invalid_request', 'Add --provider and --model, such as anthropic and claude-sonnet-5-6.');
       const created = await connect().request<ApiAgent>('POST', '/v1/agents', fieldsOf({ ...options, name }));
       await show(options, created, tableOf([created]));
     },
@@ -61,9 +64,14 @@ function withFields(command: Command): Command {
     .option('--permissions <mode>', 'ask before a native tool changes something, or allow');
 }
 
-function fieldsOf({ json: _, prompt, tools, nativeTools, workspace, ...fields }: AgentOptions): object {
+function fieldsOf(options: AgentOptions): object {
+  const { name, provider, model, visibility, permissions, prompt, tools, nativeTools, workspace } = options;
   return {
-    ...fields,
+    name,
+    provider,
+    model,
+    visibility,
+    permissions,
     system_prompt: prompt,
     tools: tools === 'default' ? null : namesIn(tools),
     native_tools: namesIn(nativeTools),

@@ -7,6 +7,7 @@ import { Keyboard } from './support/chat-keyboard.ts';
 import { watchRun } from './support/chat-run.ts';
 import { note } from './support/chat-screen.ts';
 import { findTarget, type Target, type TargetOptions } from './support/chat-target.ts';
+import { collect } from './support/options.ts';
 import type { Connect } from './support/subcommand.ts';
 import { oneLine, print, printable } from './support/terminal.ts';
 
@@ -27,10 +28,7 @@ export function define(command: Command, connect: Connect): void {
     .option('-a, --agent <name>', 'a name or id; by default your subscription agent, or else the shared one')
     .addOption(new Option('-s, --session <id>', 'go on in this conversation').conflicts(['continue', 'agent']))
     .option('-c, --continue', 'go on in your latest conversation')
-    .option('--attach <file>', 'an image, PDF or text file; repeat it for more', (file, files: string[] = []) => [
-      ...files,
-      file,
-    ])
+    .option('--attach <file>', 'an image, PDF or text file; repeat it for more', collect)
     .action(async (given: string | undefined, options: TargetOptions & { attach?: string[] }) => {
       const api = connect();
       const attachments = await Promise.all((options.attach ?? []).map(readAttachment));

@@ -17,7 +17,7 @@ async function json(line: string, key?: string) {
   return JSON.parse(stdout);
 }
 
-test('people are added, edited, invited and removed by name', async () => {
+test.concurrent('people are added, edited, invited and removed by name', async () => {
   const { id, monthly_budget_usd } = await json('users add Mémber --budget 0 --language vi');
   expect(monthly_budget_usd).toBe(0);
   expect(await json('users edit member --budget none')).toMatchObject({ id, monthly_budget_usd: null, language: 'vi' });
@@ -28,7 +28,7 @@ test('people are added, edited, invited and removed by name', async () => {
   expect((await hango.admin.request('GET', `/v1/users/${id}`)).status).toBe(404);
 });
 
-test('a member creates, lists and revokes their own keys', async () => {
+test.concurrent('a member creates, lists and revokes their own keys', async () => {
   const { key } = await hango.member();
   const laptop = createClient(hango.url, (await run('keys create --name laptop', key)).stdout.trim());
   expect(await json('keys list', laptop.key)).toMatchObject([{ name: '' }, { name: 'laptop' }]);
@@ -36,7 +36,7 @@ test('a member creates, lists and revokes their own keys', async () => {
   expect((await laptop.request('GET', '/v1/me')).status).toBe(401);
 });
 
-test('agents are created, edited and deleted, and their use is reported', async () => {
+test.concurrent('agents are created, edited and deleted, and their use is reported', async () => {
   const { id, tools } = await json('agents create Cook --provider anthropic --model claude-sonnet-5-6 --tools none');
   expect(tools).toEqual([]);
   expect(await json('agents edit cook --tools default --prompt Cook.')).toMatchObject({
