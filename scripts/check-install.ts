@@ -2,7 +2,7 @@
 // npm runs with the caller's settings, to reach its registry. hango and claude get none of them.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { existsSync, readdirSync, realpathSync } from 'node:fs';
+import { existsSync, readdirSync, realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
@@ -14,7 +14,7 @@ import { printedKey, privateInstall, spawnNode } from '../test/support/server-pr
 const CHECKOUT = fileURLToPath(new URL('..', import.meta.url));
 const LIMIT_MB = 120;
 const HELD = ['migrations', 'dist/console', 'examples/eval.yaml'];
-const LEFT_OUT = ['src', 'test', 'testdata', 'scripts', '.env', 'node_modules/@anthropic-ai/claude-code'];
+const LEFT_OUT = ['src', 'test', 'testdata', 'scripts', '.env'];
 
 /** Makes a Node process see a machine without PostgreSQL. */
 const HIDE_POSTGRES = `data:text/javascript,${encodeURIComponent(`
@@ -36,14 +36,19 @@ async function pack(): Promise<string> {
 
 async function check(kind: string, ...source: string[]): Promise<void> {
   const prefix = scratchDir();
-  await run(prefix, 'npm', 'install', '--global', '--prefix', prefix, '--engine-strict', '--no-audit', ...source);
-  const folder = join(prefix, 'lib/node_modules/hango');
+  const isGlobal = source.includes('--global');
+  if (isGlobal) source.push('--prefix', prefix);
+  else writeFileSync(join(prefix, 'package.json'), '{}');
+  await run(prefix, 'npm', 'install', '--engine-strict', '--no-audit', ...source);
+  const modules = join(prefix, isGlobal ? 'lib/node_modules' : 'node_modules');
+  const folder = join(modules, 'hango');
   for (const path of HELD) assert(existsSync(join(folder, path)), `${kind}: ${path} is missing`);
   for (const path of LEFT_OUT) assert(!existsSync(join(folder, path)), `${kind}: ${path} is in the package`);
+  assert.equal(await run(modules, 'find', '.', '-name', 'claude-code*'), '', `${kind}: the claude CLI came along`);
   assert.deepEqual(readdirSync(join(folder, 'migrations')), readdirSync(join(CHECKOUT, 'migrations')));
-  const megabytes = Math.ceil((Number.parseInt(await run(folder, 'du', '-sk'), 10) * 1024) / 1e6);
+  const megabytes = Math.ceil((Number.parseInt(await run(modules, 'du', '-sk'), 10) * 1024) / 1e6);
   console.log(`${kind}: installed, ${megabytes} MB on disk with dependencies`);
-  await checkServing(realpathSync(join(prefix, 'bin/hango')));
+  await checkServing(realpathSync(isGlobal ? join(prefix, 'bin/hango') : join(modules, '.bin/hango')));
   console.log(`${kind}: answers on both runtimes, serves the console, and says how to install PostgreSQL`);
   assert(megabytes < LIMIT_MB, `${kind}: ${megabytes} MB is over the limit of ${LIMIT_MB} MB`);
 }
@@ -70,7 +75,8 @@ async function checkServing(hango: string): Promise<void> {
 }
 
 await runScript(async () => {
-  await check('npm pack', await pack());
-  // Without --install-links, npm's build of a global package from git links to a clone that it then deletes.
-  await check('git URL', '--install-links', `git+${pathToFileURL(CHECKOUT).href}`);
+  const gitUrl = `git+${pathToFileURL(CHECKOUT).href}`;
+  await check('npm pack, global', '--global', await pack());
+  await check('git URL, in a project', gitUrl);
+  await check('git URL, global', '--global', '--install-links', gitUrl);
 });

@@ -46,6 +46,16 @@ install_postgres() {
   return 1
 }
 
+install_chromium() {
+  echo 'Installing Chromium…'
+  if has apt-get && has "${sudo:-env}"; then
+    $sudo apt-get update -qq || true
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium && return
+  fi
+  if has brew; then brew install --cask chromium && return; fi
+  echo 'Could not install Chromium, so the tests of the console will fail. Install it, with `chromium` on PATH.'
+}
+
 # npm lists what it has installed in node_modules/.package-lock.json.
 has_packages() {
   [ -f node_modules/.package-lock.json ] && [ -x node_modules/.bin/tsc ] || return 1
@@ -65,11 +75,16 @@ install_packages() {
 }
 
 is_built() {
-  [ -f dist/.built ] && [ -z "$(find src tsconfig.json package-lock.json -newer dist/.built)" ]
+  [ -f dist/.built ] && [ -z "$(find src console tsconfig.json package-lock.json -newer dist/.built)" ]
 }
 
 # Standard output belongs to the command that follows.
 exec >&2
+# To build a global package from git, npm links it to the temporary clone, and so wrecks its own installation.
+if [ -n "${_PACOTE_NO_PREPARE_:-}" ] && [ "${npm_config_global_prefix:-}/lib/node_modules/hango" -ef . ]; then
+  echo 'To install hango globally from git, add --install-links to the npm command.'
+  exit 1
+fi
 # Set-ups that start together take turns, and the later ones find the work done.
 if has flock; then exec 9<scripts && flock 9; fi
 
@@ -79,4 +94,5 @@ case ${1:-} in
   --serve) has_database_url || has_postgres || install_postgres 9<&- ;;
   *) has_postgres || install_postgres 9<&- ;;
 esac
+[ "${1:-}" != --test ] || has chromium || install_chromium 9<&-
 is_built || sh scripts/build.sh
