@@ -56,15 +56,15 @@ function welcome({ url, first }: App, config: Config): string {
       `  curl -N ${url}/v1/runs -H "Authorization: Bearer $HANGO_KEY" -H 'Content-Type: application/json' \\\n    -d '${body}'`,
     );
   }
-  if (!config.anthropic.apiKey && config.openai) {
+  if (first && !config.anthropic.apiKey && config.openai) {
     paragraphs.push(
       'Without ANTHROPIC_API_KEY, an agent on the provider "anthropic" cannot answer, and the first agent starts on it.\nGive it the provider "openai" and a model from GET /v1/models, as docs/providers.md shows.',
     );
-  } else if (!config.anthropic.apiKey) {
+  } else if (!config.anthropic.apiKey && !config.openai) {
     paragraphs.push(
       config.claudeCli.ownerId
         ? 'Only the owner can get answers, from the agent "claude". For everyone else, set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENAI_BASE_URL in .env and start again.'
-        : 'No model is set up yet. Put ANTHROPIC_API_KEY=<your key> in .env and start again. For OpenAI or a\ncompatible server such as Ollama, set OPENAI_API_KEY or OPENAI_BASE_URL (docs/providers.md). To use your own Claude\nsubscription, set HANGO_CLAUDE_CLI_ENABLED=true and HANGO_CLAUDE_CLI_OWNER_USER_ID=<your user id>.',
+        : 'No model is set up yet. Run `hango init`, or put ANTHROPIC_API_KEY=<your key> in .env, and start again. For OpenAI or a\ncompatible server such as Ollama, set OPENAI_API_KEY or OPENAI_BASE_URL (docs/providers.md). To use your own Claude\nsubscription, set HANGO_CLAUDE_CLI_ENABLED=true and HANGO_CLAUDE_CLI_OWNER_USER_ID=<your user id>.',
     );
   }
   return `${paragraphs.join('\n\n')}\n`;

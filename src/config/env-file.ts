@@ -13,12 +13,7 @@ const ASSIGNMENT = /^(?:export\s+)?([A-Za-z_][\w.-]*)\s*=(.*)$/s;
  */
 export function loadEnvironment(folder: string, env: Environment): Environment {
   const file = join(folder, '.env');
-  const values = new Map<string, string>();
-  const problems: string[] = [];
-  for (const [index, line] of readLines(file).entries()) {
-    const problem = addLine(line.trim(), values);
-    if (problem) problems.push(`${file}, line ${index + 1}: ${problem}`);
-  }
+  const { values, problems } = readSettings(readText(file), file);
   for (const [name, value] of Object.entries(env)) {
     if (value === undefined) continue;
     values.set(name, value);
@@ -29,16 +24,47 @@ export function loadEnvironment(folder: string, env: Environment): Environment {
   return Object.fromEntries(values);
 }
 
-function readLines(file: string): string[] {
+/** `text` read as a `.env` file is. */
+export function parseSettings(text: string, source: string): Map<string, string> {
+  const { values, problems } = readSettings(text, source);
+  if (problems.length > 0) throw new HangoError('invalid_settings', problems.join('\n'));
+  return values;
+}
+
+/** `value` as it must be written to be read back unchanged. */
+export function spell(name: string, value: string): string {
+  const bare = /^[\w@%+=:,./-]*$/.test(value) ? [value] : [];
+  const written = [...bare, `'${value}'`, `"${value}"`, `\`${value}\``].find((text) => {
+    const { values, problems } = readSettings(`${name}=${text}`, name);
+    return problems.length === 0 && values.get(name) === value;
+  });
+  if (written !== undefined) return written;
+  throw new HangoError(
+    'invalid_settings',
+    `${name} cannot be written on one line of .env. Leave it in the environment.`,
+  );
+}
+
+function readSettings(text: string, source: string): { values: Map<string, string>; problems: string[] } {
+  const values = new Map<string, string>();
+  const problems: string[] = [];
+  for (const [index, line] of text.split(/\r\n?|\n/).entries()) {
+    const problem = addLine(line.trim(), values);
+    if (problem) problems.push(`${source}, line ${index + 1}: ${problem}`);
+  }
+  return { values, problems };
+}
+
+function readText(file: string): string {
   let text: string;
   try {
     text = readFileSync(file, 'utf8');
   } catch (error) {
-    if (codeOf(error) === 'ENOENT') return [];
+    if (codeOf(error) === 'ENOENT') return '';
     throw new HangoError('invalid_settings', `${file} must be a file that this account can read (${codeOf(error)}).`);
   }
   if (text.includes('\0')) throw new HangoError('invalid_settings', `${file} is not UTF-8 text. Save it as UTF-8.`);
-  return text.split(/\r\n?|\n/);
+  return text;
 }
 
 /**

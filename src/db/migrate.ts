@@ -73,7 +73,7 @@ export function latestVersion(): number {
 }
 
 /** Throws when a later release has migrated the database. */
-async function isCurrent(client: pg.Client): Promise<boolean> {
+export async function isCurrent(client: pg.Client): Promise<boolean> {
   const latest = latestVersion();
   const { rows } = await client.query<{ version: number }>(`select max(version)::int as version from ${VERSION_TABLE}`);
   const version = rows[0]?.version ?? 0;

@@ -125,7 +125,7 @@ export function spanTree(spans: ExportedSpan[]): (ExportedSpan & { depth: number
   return roots.flatMap((root) => walk(root, 0));
 }
 
-function spansOf({ resourceSpans }: Json): ExportedSpan[] {
+function spansOf({ resourceSpans = [] }: Json): ExportedSpan[] {
   return resourceSpans.flatMap(({ resource, scopeSpans }: Json) =>
     scopeSpans
       .flatMap((scope: Json) => scope.spans)

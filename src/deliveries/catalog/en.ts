@@ -17,6 +17,7 @@ export const en = {
     reminders: 'See and cancel reminders',
     timezone: 'Set your time zone',
     language: 'Set your language',
+    console: 'Open hango in a browser',
     invite: 'Invite someone (admin)',
     people: 'People and their budgets (admin)',
   },
@@ -32,6 +33,12 @@ export const en = {
     inviteUsage: 'Add the name of the person: /invite Grandma',
     invite: (name: string, url: string, days: number): string =>
       `Send this link to ${name}. It works once, for ${days} days:\n${url}`,
+  },
+
+  issuedOnHost: {
+    key: 'A new key to your account was made on the server. If you did not ask for it, talk to whoever runs hango.',
+    invite:
+      'A new invite link to your account was made on the server. If you did not ask for it, talk to whoever runs hango.',
   },
 
   commands: {
@@ -63,6 +70,8 @@ export const en = {
     unknownTimezone: 'I do not know that place. Try the nearest big city, or a name such as Europe/London.',
     chooseLanguage: 'Which language shall I use for my own messages?',
     languageSet: 'I will use English.',
+    consoleLink: (link: string, minutes: number): string =>
+      `This link signs you in to the console. It works once, for ${minutes} minutes. Do not pass it on.\n\n${link}`,
     people: 'People:',
     admin: 'admin',
     notJoined: 'not on Telegram',

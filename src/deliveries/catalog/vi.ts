@@ -18,6 +18,7 @@ export const vi: Words = {
     reminders: 'Xem và huỷ lời nhắc',
     timezone: 'Đặt múi giờ',
     language: 'Chọn ngôn ngữ',
+    console: 'Mở hango trong trình duyệt',
     invite: 'Mời một người (quản trị viên)',
     people: 'Thành viên và ngân sách (quản trị viên)',
   },
@@ -32,6 +33,12 @@ export const vi: Words = {
     nameTaken: (name) => `Đã có người tên ${name}. Hãy chọn tên khác.`,
     inviteUsage: 'Hãy thêm tên người được mời: /invite Bà ngoại',
     invite: (name, url, days) => `Hãy gửi đường dẫn này cho ${name}. Nó dùng được một lần, trong ${days} ngày:\n${url}`,
+  },
+
+  issuedOnHost: {
+    key: 'Một khóa mới cho tài khoản của bạn vừa được tạo trên máy chủ. Nếu bạn không yêu cầu, hãy hỏi người vận hành hango.',
+    invite:
+      'Một đường dẫn mời mới vào tài khoản của bạn vừa được tạo trên máy chủ. Nếu bạn không yêu cầu, hãy hỏi người vận hành hango.',
   },
 
   commands: {
@@ -62,6 +69,8 @@ export const vi: Words = {
     unknownTimezone: 'Tôi không biết nơi đó. Hãy thử thành phố lớn gần nhất, hoặc tên như Asia/Ho_Chi_Minh.',
     chooseLanguage: 'Bạn muốn tôi thông báo bằng ngôn ngữ nào?',
     languageSet: 'Tôi sẽ dùng tiếng Việt.',
+    consoleLink: (link, minutes) =>
+      `Đường dẫn này đăng nhập bạn vào trang web của hango. Chỉ dùng được một lần, trong ${minutes} phút. Đừng gửi cho ai khác.\n\n${link}`,
     people: 'Thành viên:',
     admin: 'quản trị viên',
     notJoined: 'chưa vào Telegram',

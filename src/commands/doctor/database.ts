@@ -1,0 +1,55 @@
+import { accessSync, constants, existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { authenticate } from '../../accounts/keys.ts';
+import { tenantIds } from '../../accounts/tenants.ts';
+import { findActor } from '../../accounts/users.ts';
+import { withDatabase } from '../../app/host.ts';
+import type { Config } from '../../config/config.ts';
+import { binaryFolders, findBinaries } from '../../db/binaries.ts';
+import { survey } from '../../db/client-program.ts';
+import { clusterFolder } from '../../db/cluster.ts';
+import { type Db, openDatabase } from '../../db/database.ts';
+import { checkServer, connect, isCurrent } from '../../db/migrate.ts';
+import { createLog } from '../../telemetry/log.ts';
+import { type Finding, failed, ok } from './finding.ts';
+
+/** Makes and migrates nothing. */
+export async function checkDatabase(config: Config): Promise<Finding> {
+  if (!config.databaseUrl && !existsSync(clusterFolder(config.dataDir))) return checkRoomForCluster(config);
+  const log = await createLog('silent');
+  return withDatabase(config, log, async ({ url }) => {
+    const server = await survey(url);
+    checkServer(server);
+    const name = `PostgreSQL ${server.major} in ${config.databaseUrl ? 'DATABASE_URL' : config.dataDir}`;
+    if (!server.isHango) return ok(`${name} answers. The first start makes the tables.`);
+    const client = await connect(url);
+    if (!(await isCurrent(client).finally(() => client.end())))
+      return ok(`${name} answers. The next start updates the tables.`);
+    const db = openDatabase(url, log);
+    const problem = await checkAccounts(db, config).finally(() => db.close());
+    return problem ?? ok(`${name} is up to date. hango is ${server.isServed ? 'running' : 'stopped'}.`);
+  });
+}
+
+function checkRoomForCluster({ dataDir, env }: Config): Finding {
+  const programs = findBinaries(binaryFolders(env), env);
+  let nearest = dataDir;
+  while (!existsSync(nearest)) nearest = dirname(nearest);
+  try {
+    // The slash refuses a file.
+    accessSync(join(nearest, '/'), constants.W_OK | constants.X_OK);
+  } catch {
+    return failed(`${dataDir} cannot be made. Set HANGO_DATA_DIR to a folder that this account can write to.`);
+  }
+  return ok(`Not made yet. The first start makes it in ${dataDir}, with the PostgreSQL in ${programs}.`);
+}
+
+async function checkAccounts(db: Db, { claudeCli: { ownerId }, client, env }: Config): Promise<Finding | undefined> {
+  if ((await tenantIds(db)).length === 0) return undefined;
+  if (ownerId && !(await findActor(db, ownerId)))
+    return failed('HANGO_CLAUDE_CLI_OWNER_USER_ID names nobody in this database. Run `hango init` to set it.');
+  // With HANGO_URL, the key may be for another server.
+  if (!client.key || env.HANGO_URL || (await authenticate(db, client.key))) return undefined;
+  const setting = env.HANGO_KEY ? 'HANGO_KEY' : 'HANGO_ADMIN_KEY';
+  return failed(`The key in ${setting} is revoked, or from another database. Run \`hango init\` to get a new one.`);
+}

@@ -1,0 +1,38 @@
+import { text } from 'node:stream/consumers';
+import { type Config, type Environment, parseConfig, settings } from '../../config/config.ts';
+import { loadEnvironment, parseSettings } from '../../config/env-file.ts';
+import { requireSignedIn } from '../../runtimes/claude-cli/sign-in.ts';
+
+/** What is left out stays as it is. */
+export interface Answers {
+  settings: Record<string, string>;
+  subscription?: boolean | undefined;
+  /** Moves the household's first agent to this model of the provider `openai`. */
+  openaiModel?: string | undefined;
+}
+
+export interface Flags extends Omit<Answers, 'settings'> {
+  yes?: boolean;
+  stdin?: boolean;
+}
+
+/** The settings as they will be. The subscription is off in them, because its owner may not be known yet. */
+export function configWith(changes: Environment): Config {
+  const env = loadEnvironment(process.cwd(), process.env);
+  return parseConfig({ ...env, ...changes, HANGO_CLAUDE_CLI_ENABLED: 'false' });
+}
+
+export function isSubscriptionOn(): boolean {
+  const { HANGO_CLAUDE_CLI_ENABLED: written } = loadEnvironment(process.cwd(), process.env);
+  return settings.shape.HANGO_CLAUDE_CLI_ENABLED.safeParse(written).data ?? false;
+}
+
+/** Takes every setting in the environment, since a key means little without its server and its database. */
+export async function scriptedAnswers({ stdin, subscription, openaiModel }: Flags): Promise<Answers> {
+  const exported = Object.entries(process.env).filter(([name]) => Object.hasOwn(settings.shape, name));
+  const piped = stdin ? parseSettings(await text(process.stdin), 'Standard input') : [];
+  const given = [...exported, ...piped].map(([name, value = '']) => [name, value.trim()] as const);
+  const changes = Object.fromEntries(given.filter(([, value]) => value));
+  if (subscription) await requireSignedIn(configWith(changes));
+  return { settings: changes, subscription, openaiModel };
+}

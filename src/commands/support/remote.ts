@@ -1,0 +1,54 @@
+import { request } from 'undici';
+import { z } from 'zod';
+import { codeOf, HangoError } from '../../common/errors.ts';
+import type { Address } from '../../common/model-api.ts';
+
+const TIMEOUT_MS = 8000;
+
+const modelList = z.object({ data: z.array(z.object({ id: z.string() })).nullable() });
+const botReply = z.object({ result: z.object({ username: z.string() }) });
+
+/** One request to the service that `setting` names: a POST if it has a body. An error quotes neither URL nor reply. */
+export async function ask(
+  setting: string,
+  { url, headers }: Address,
+  body?: string,
+): Promise<{ status: number; json: unknown }> {
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  try {
+    const response = await request(url, { method: body === undefined ? 'GET' : 'POST', headers, body, signal });
+    return { status: response.statusCode, json: await response.body.json().catch(() => undefined) };
+  } catch (error) {
+    const cause = signal.aborted ? `waited ${TIMEOUT_MS / 1000} s` : (codeOf(error) ?? 'no connection');
+    throw new HangoError('unreachable', `No answer from ${url.host} (${cause}). Check the network and ${setting}.`);
+  }
+}
+
+/** Listing models costs nothing, and needs a valid key. */
+export async function askModels(prefix: 'ANTHROPIC' | 'OPENAI', address: Address): Promise<string[]> {
+  const { status, json } = await ask(`${prefix}_BASE_URL`, address);
+  const { host } = address.url;
+  if (status === 401 || status === 403)
+    throw new HangoError('refused', `${host} refuses the key. Set a valid ${prefix}_API_KEY with \`hango init\`.`);
+  const list = modelList.safeParse(json).data;
+  if (list) return (list.data ?? []).map(({ id }) => id).sort();
+  const ending = prefix === 'OPENAI' ? 'usually ends in /v1' : 'has no /v1 at its end';
+  throw new HangoError(
+    'refused',
+    `${host} did not list its models (HTTP ${status}). Check ${prefix}_BASE_URL, which ${ending}, or try again later.`,
+  );
+}
+
+/** `getMe` leaves a server that is polling for updates undisturbed. */
+export async function askBotName(apiRoot: string, token: string): Promise<string> {
+  const url = new URL(`${apiRoot}/bot${token}/getMe`);
+  const { status, json } = await ask('HANGO_TELEGRAM_API_ROOT', { url, headers: {} });
+  const username = botReply.safeParse(json).data?.result.username;
+  if (username) return username;
+  throw new HangoError(
+    'refused',
+    status === 401
+      ? 'Telegram refuses HANGO_TELEGRAM_TOKEN. Get the token from @BotFather, and set it with `hango init`.'
+      : `${url.host} did not name the bot (HTTP ${status}). Check HANGO_TELEGRAM_TOKEN and HANGO_TELEGRAM_API_ROOT, or try again later.`,
+  );
+}
