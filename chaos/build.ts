@@ -1,5 +1,6 @@
+import { execFileSync } from 'node:child_process';
 import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { scratchDir } from '../test/support/postgres.ts';
 
@@ -13,12 +14,14 @@ export const BREAKAGES = {
 
 export type Breakage = keyof typeof BREAKAGES;
 
-/** A folder with a copy of the built hango, which a rebuild meanwhile does not touch. */
+/** A folder with a build of hango, which a rebuild meanwhile does not touch. */
 export function copyBuild(breakage: Breakage | undefined): string {
   const build = scratchDir();
-  const filter = (path: string): boolean => !basename(path).startsWith('.');
-  for (const name of ['dist', 'migrations', 'package.json'])
-    cpSync(join(ROOT, name), join(build, name), { recursive: true, filter });
+  // One file for each source, unlike the bundle, so that a safeguard can be found and the nodes can add tools.
+  execFileSync(join(ROOT, 'node_modules/.bin/tsc'), ['--noCheck', '--noResolve', '--outDir', join(build, 'dist')], {
+    cwd: ROOT,
+  });
+  for (const name of ['migrations', 'package.json']) cpSync(join(ROOT, name), join(build, name), { recursive: true });
   symlinkSync(join(ROOT, 'node_modules'), join(build, 'node_modules'));
   if (breakage) patch(build, breakage);
   return build;

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Compiles src/ to dist/. Each file is replaced in one step, so a hango that starts meanwhile reads no half of one.
+# Builds dist/. Each file is replaced in one step, so a hango that starts meanwhile reads no half of one.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -8,18 +8,30 @@ draft=$(mkdir -p dist && mktemp -d dist/.draft.XXXXXX)
 trap 'rm -rf "$draft"' EXIT
 : >"$draft/.built"
 
-# Types are checked by `npm run typecheck`; not loading them makes this twice as quick.
-node_modules/.bin/tsc --noCheck --noResolve --outDir "$draft"
+# A bundle starts in less than half the time of a thousand modules. Libraries that are seldom loaded stay outside it.
+# It lies two folders deep, as the sources that look for migrations/ and package.json do.
+node_modules/.bin/esbuild src/main.ts --outdir="$draft/server" --log-level=error \
+  --bundle --splitting --format=esm --platform=node --target=node20 --minify-whitespace --line-limit=200 \
+  --external:'@opentelemetry/sdk-*' --external:'@opentelemetry/exporter-*' --external:@opentelemetry/resources \
+  --external:'@modelcontextprotocol/*' --external:'@clack/*' --external:grammy --external:undici --external:pino-pretty --external:postgrator \
+  --banner:js="import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);"
+printf '#!/usr/bin/env node\nimport "./server/main.js";\n' >"$draft/main.js"
+chmod +x "$draft/main.js"
+
+node_modules/.bin/esbuild console/main.tsx console/main.css console/index.html console/icon.svg \
+  --outdir="$draft/console" --log-level=error \
+  --bundle --minify --format=esm --target=es2022 --loader:.html=copy --loader:.svg=copy
+
 node -e '
-  const { chmodSync, mkdirSync, readdirSync, renameSync, rmSync } = fs;
+  const { mkdirSync, readdirSync, renameSync, rmSync, statSync } = fs;
   const draft = process.argv[1];
-  const scripts = (folder) => readdirSync(folder, { recursive: true }).filter((file) => /^[^.].*\.js$/.test(file));
-  const built = scripts(draft);
-  for (const file of built) {
-    if (file === "main.js") chmodSync(`${draft}/${file}`, 0o755);
+  const filesIn = (folder) => readdirSync(folder, { recursive: true }).filter((file) => /^[^.].*\.\w+$/.test(file));
+  const isEntry = (file) => Number(path.basename(file) === "main.js");
+  for (const file of filesIn(draft).sort((a, b) => isEntry(a) - isEntry(b))) {
     mkdirSync(path.dirname(`dist/${file}`), { recursive: true });
     renameSync(`${draft}/${file}`, `dist/${file}`);
   }
-  for (const file of scripts("dist")) if (!built.includes(file)) rmSync(`dist/${file}`, { force: true });
+  // The parts of the build before stay for a while, for a hango that is just loading them.
+  for (const file of filesIn("dist")) if (statSync(`dist/${file}`).mtimeMs < Date.now() - 300_000) rmSync(`dist/${file}`);
 ' "$draft"
 mv "$draft/.built" dist/.built

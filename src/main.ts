@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { existsSync } from 'node:fs';
 import { Command } from 'commander';
 import type { Flags } from './commands/init/answers.ts';

@@ -27,6 +27,7 @@ export async function longSessions(rig: Rig): Promise<Figure[]> {
 
 async function longSession(rig: Rig, measure: string, length: number, photos: string[]): Promise<Figure> {
   const first = await rig.admin.run({ agent_id: rig.agentId, attachments: photos.map((data) => ({ data })) });
+  if (first.status !== 'succeeded') throw new Error(`The first turn failed: ${first.error.message}`);
   const text = 'A line of ordinary length, such as a person or a model might write in a chat.';
   await rig.sql(`
     with added as (select n, gen_random_uuid() as id from generate_series(1, ${length}) n), stored as (

@@ -54,11 +54,15 @@ export async function startApp(config: Config, log: Log, tools: readonly Tool[] 
   };
   try {
     defer(await startTelemetry(config, log));
-    const services = await connect(config, log, defer);
+    // Each of the two waits for another program.
+    const [connected, checked] = await Promise.allSettled([connect(config, log, defer), loadClaudeCli(config, log)]);
+    if (checked.status === 'rejected') throw checked.reason;
+    const cli = checked.value;
+    defer(async () => cli?.close());
+    if (connected.status === 'rejected') throw connected.reason;
+    const services = connected.value;
     observeQueues(services.db);
     const catalog = new ToolCatalog(tools, await loadMcpServers(services, defer));
-    const cli = await loadClaudeCli(services);
-    defer(async () => cli?.close());
     defer(startHousekeeping(services, cli));
     const workshop = await equip(services, catalog);
     const telegram = await loadTelegram(services);
@@ -123,7 +127,7 @@ async function equip({ config, db }: Services, catalog: ToolCatalog): Promise<Wo
   return { runtimes, openToolbox: catalog.open, histories: new Histories(db), prices };
 }
 
-async function loadClaudeCli({ config, log }: Services): Promise<ClaudeCli | undefined> {
+async function loadClaudeCli(config: Config, log: Log): Promise<ClaudeCli | undefined> {
   if (!config.claudeCli.ownerId || !config.claudeCli.serve) return undefined;
   return (await import('../runtimes/claude-cli/engine.ts')).startClaudeCli(config, log);
 }

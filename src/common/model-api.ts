@@ -1,4 +1,5 @@
-import { Agent, type Dispatcher, request } from 'undici';
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
 
 export interface Address {
   url: URL;
@@ -10,21 +11,37 @@ const ANTHROPIC_VERSION = '2026-10-21';
 /** Spares the next message of a conversation its TLS handshake. */
 const KEEP_ALIVE_MS = 60_000;
 
-const dispatcher = new Agent({ keepAliveTimeout: KEEP_ALIVE_MS });
+const POOLING = { keepAlive: true, timeout: KEEP_ALIVE_MS };
+const agents = { http: new http.Agent(POOLING), https: new https.Agent(POOLING) };
+
+/** The `code` of the error when a model API has said nothing for too long. */
+export const SILENT = 'SILENT';
 
 export function anthropicAddress(baseUrl: string, apiKey: string): Address {
   const headers = { authorization: `Bearer ${apiKey}`, 'anthropic-version': ANTHROPIC_VERSION };
   return { url: new URL(`${baseUrl.replace(/\/+$/, '')}/v1/messages`), headers };
 }
 
-/** Posts to a model API, which may say nothing for `silenceMs` at a time. The caller reads the response's body. */
+/**
+ * Posts to a model API, which may say nothing for `silenceMs` at a time. The caller reads the response. This is the
+ * one request that every hango makes, and Node's own client holds 30 MB less than `fetch` or undici.
+ */
 export function postJson(
   { url, headers: own }: Address,
   body: string,
   silenceMs: number,
   signal: AbortSignal,
-): Promise<Dispatcher.ResponseData> {
+): Promise<IncomingMessage> {
   const headers = { ...own, 'content-type': 'application/json', 'user-agent': 'hango' };
-  const timeouts = { headersTimeout: silenceMs, bodyTimeout: silenceMs };
-  return request(url, { method: 'POST', headers, body, dispatcher, signal, ...timeouts });
+  const [client, agent] = url.protocol === 'https:' ? [https, agents.https] : [http, agents.http];
+  return new Promise((resolve, reject) => {
+    let response: IncomingMessage | undefined;
+    const request = client.request(url, { method: 'POST', headers, agent, signal }, (started) =>
+      resolve((response = started)),
+    );
+    request.setTimeout(silenceMs, () =>
+      (response ?? request).destroy(Object.assign(new Error('silent'), { code: SILENT })),
+    );
+    request.on('error', reject).end(body);
+  });
 }

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { closeSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -17,6 +18,8 @@ const SETTINGS = {
   unix_socket_permissions: '0700',
   shared_buffers: '32MB',
   max_wal_size: '256MB',
+  // Nothing replicates from it, which saves a process.
+  max_logical_replication_workers: '0',
   // systemd deletes the other kinds when their owner logs out.
   dynamic_shared_memory_type: 'mmap',
   // Errors and their statements can quote what people wrote; this level ranks above them.
@@ -26,17 +29,25 @@ const SETTINGS = {
   log_checkpoints: 'off',
 };
 
+export interface Watched {
+  /** Settles when the server has ended, or the signal has aborted. */
+  gone: Promise<void>;
+}
+
 const POLL_MS = 5;
 const START_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 10_000;
 
-/** Connects to the cluster in `folder`. A running server is adopted; one is started when no process of the last is left. */
-export async function connectOrStart(
+/**
+ * Returns once the cluster in `folder` takes connections. A running server is adopted; one is started when no process
+ * of the last is left.
+ */
+export async function adoptOrStart(
   folder: string,
   url: string,
   env: Environment,
   signal: AbortSignal,
-): Promise<pg.Client> {
+): Promise<Watched> {
   const deadline = performance.now() + START_TIMEOUT_MS;
   let server: Promise<void> | undefined;
   for (;;) {
@@ -49,7 +60,7 @@ export async function connectOrStart(
     client.on('error', () => {});
     try {
       await client.connect();
-      return client;
+      return { gone: untilGone(client, server, signal) };
     } catch (error) {
       if (!isOutage(error) || performance.now() > deadline) {
         throw new HangoError(
@@ -62,6 +73,20 @@ export async function connectOrStart(
     if (lock !== undefined) server = runServer(folder, lock, env);
     const ended = server?.then(() => (server = undefined));
     await Promise.race([sleep(POLL_MS), ...(ended ? [ended] : [])]);
+  }
+}
+
+/** An adopted server is not our child, so an idle connection has to tell of its death. That costs a process. */
+async function untilGone(client: pg.Client, child: Promise<void> | undefined, signal: AbortSignal): Promise<void> {
+  const closed = new Promise((resolve) => client.once('end', resolve));
+  const ended = new AbortController();
+  if (child) await client.end();
+  try {
+    if (!signal.aborted)
+      await Promise.race([child?.catch(() => {}) ?? closed, once(signal, 'abort', { signal: ended.signal })]);
+  } finally {
+    ended.abort();
+    client.connection.stream.destroy();
   }
 }
 

@@ -1,13 +1,12 @@
 import { accessSync, closeSync, constants, existsSync, mkdirSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type pg from 'pg';
 import { HangoError, messageOf } from '../common/errors.ts';
 import type { Environment } from '../config/config.ts';
 import type { Log } from '../telemetry/log.ts';
 import { clusterAddress, createCluster } from './cluster-folder.ts';
 import { lockFolder } from './cluster-lock.ts';
-import { connectOrStart, stopServer } from './cluster-server.ts';
+import { adoptOrStart, stopServer, type Watched } from './cluster-server.ts';
 
 export interface Cluster {
   url: string;
@@ -32,7 +31,7 @@ export function clusterFolder(dataDir: string): string {
 export async function runCluster(folder: string, env: Environment, log: Log, onStopped?: () => void): Promise<Cluster> {
   const address = clusterAddress(folder);
   const stopping = new AbortController();
-  const connect = (): Promise<pg.Client> => connectOrStart(folder, address.url, env, stopping.signal);
+  const start = (): Promise<Watched> => adoptOrStart(folder, address.url, env, stopping.signal);
   let watching: Promise<void> | undefined;
 
   async function shutDown(): Promise<void> {
@@ -48,7 +47,7 @@ export async function runCluster(folder: string, env: Environment, log: Log, onS
 
   try {
     if (!existsSync(folder)) await createCluster(folder, env);
-    watching = keepRunning(await connect(), connect, stopping.signal, log);
+    watching = keepRunning(await start(), start, stopping.signal, log);
   } catch (error) {
     await shutDown();
     throw error;
@@ -76,30 +75,20 @@ export async function claimDataDir(dataDir: string): Promise<number> {
   );
 }
 
-/** An idle connection tells of the server's death at once, also for an adopted server, which is not our child. */
 async function keepRunning(
-  first: pg.Client,
-  connect: () => Promise<pg.Client>,
+  first: Watched,
+  restart: () => Promise<Watched>,
   signal: AbortSignal,
   log: Log,
 ): Promise<void> {
-  await untilClosed(first, signal);
+  await first.gone;
   while (!signal.aborted) {
     log.warn('lost the private PostgreSQL cluster; bringing it back');
     try {
-      await untilClosed(await connect(), signal);
+      await (await restart()).gone;
     } catch (err) {
       if (!signal.aborted) log.error({ err }, 'the private PostgreSQL cluster did not start');
       await sleep(RESTART_DELAY_MS, undefined, { signal }).catch(() => {});
     }
   }
-}
-
-async function untilClosed(client: pg.Client, signal: AbortSignal): Promise<void> {
-  const closed = new Promise((resolve) => client.once('end', resolve));
-  const hangUp = (): void => void client.connection.stream.destroy();
-  signal.addEventListener('abort', hangUp);
-  if (signal.aborted) hangUp();
-  await closed;
-  signal.removeEventListener('abort', hangUp);
 }

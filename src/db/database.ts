@@ -45,8 +45,9 @@ export function openDatabase(url: string, log: Log): Database {
     connectionString: url,
     types,
     max: 8,
-    min: 2,
-    idleTimeoutMillis: 30_000,
+    // Each is a process of some 18 MB.
+    min: 1,
+    idleTimeoutMillis: 5000,
     connectionTimeoutMillis: 5000,
     // A connection can die in silence, as after a failover.
     query_timeout: QUERY_TIMEOUT_MS,

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { GrammyError } from 'grammy';
 import type { ExternalReplyInfo, Message } from 'grammy/types';
-import { request } from 'undici';
 import { codeOf, HangoError } from '../../common/errors.ts';
 import type { Services } from '../../runs/services.ts';
 import { ATTACHMENT_LIMITS, mediaTypeOf, type Upload } from '../../sessions/attachments.ts';
@@ -117,6 +116,7 @@ async function download(bot: Bot, item: Item, signal: AbortSignal): Promise<Buff
   });
   if ((file.file_size ?? 0) > limitOf(item)) throw tooLarge;
   const options = { signal, headersTimeout: SILENCE_MS, bodyTimeout: SILENCE_MS };
+  const { request } = await import('undici');
   return bodyOf(await request(bot.fileUrl(file.file_path ?? ''), options));
 }
 

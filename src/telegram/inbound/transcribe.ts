@@ -1,4 +1,3 @@
-import { FormData, request } from 'undici';
 import { z } from 'zod';
 import type { Transcriber } from '../../config/config.ts';
 import type { Upload } from '../../sessions/attachments.ts';
@@ -15,6 +14,7 @@ export async function transcribe(
   { name, bytes }: Upload,
   signal: AbortSignal,
 ): Promise<string> {
+  const { FormData, request } = await import('undici');
   const body = new FormData();
   body.set('model', model);
   body.set('file', new Blob([bytes]), name.replace(/\.(oga|opus)$/i, '.ogg'));

@@ -1,3 +1,4 @@
+import { json } from 'node:stream/consumers';
 import type { Message, MessageCreateParamsNonStreaming, Usage } from '@anthropic-ai/sdk/resources/messages';
 import { HangoError } from '../../common/errors.ts';
 import { anthropicAddress, postJson } from '../../common/model-api.ts';
@@ -48,9 +49,10 @@ export async function searchAnthropic(apiKey: string, query: string, context: To
 async function ask(apiKey: string, query: string, { config, signal }: ToolContext): Promise<Message> {
   const request = JSON.stringify({ ...REQUEST, messages: [{ role: 'user', content: `Query: ${query}` }] });
   const address = anthropicAddress(config.anthropic.baseUrl, apiKey);
-  const { statusCode, body } = await postJson(address, request, config.runs.silenceMs, signal);
-  if (statusCode === 200) return (await body.json()) as Message;
-  await body.dump();
+  const response = await postJson(address, request, config.runs.silenceMs, signal);
+  const { statusCode = 0 } = response;
+  if (statusCode === 200) return (await json(response)) as Message;
+  response.destroy();
   const remedy =
     statusCode === 429 || statusCode >= 500
       ? 'Try again later.'

@@ -1,4 +1,3 @@
-import { request } from 'undici';
 import { z } from 'zod';
 import { listHits, reach, searchFailed } from './search-results.ts';
 
@@ -15,6 +14,7 @@ const REMEDIES: Record<number, string> = {
 /** Empty when nothing was found. */
 export function searchSearxng(baseUrl: string, q: string, signal: AbortSignal): Promise<string> {
   return reach('SearXNG', signal, async () => {
+    const { request } = await import('undici');
     const { statusCode, body } = await request(`${baseUrl}/search`, { query: { q, format: 'json' }, signal });
     if (statusCode !== 200) {
       await body.dump();

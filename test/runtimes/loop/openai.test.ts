@@ -264,7 +264,9 @@ test('a session moves to a listed model and back, and unparsable arguments neith
   hango.model.queue({ thinking: 'hm', calls: [{ name: 'look' }] }, 'First.');
   const { session_id } = await hango.admin.run({ agent_id });
 
-  expect((await hango.admin.get('/v1/models')).data).toContainEqual({ id: MODELS.openai, provider: 'openai' });
+  expect((await hango.admin.get('/v1/models')).data).toContainEqual(
+    expect.objectContaining({ id: MODELS.openai, provider: 'openai' }),
+  );
   await moveTo('openai');
   hango.model.queue(
     { frames: [piece('{"text', { id: 'a' }, 'send'), STOP, DONE] },

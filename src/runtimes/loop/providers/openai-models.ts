@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { request } from 'undici';
 import { z } from 'zod';
 import { codeOf } from '../../../common/errors.ts';
 import type { Config } from '../../../config/config.ts';
@@ -24,6 +23,7 @@ export function createModelList({ openai }: Config, log: Log): () => Promise<str
     askedAt = Date.now();
     let status: number | undefined;
     try {
+      const { request } = await import('undici');
       const response = await request(url, { headers, signal: AbortSignal.timeout(GIVE_UP_MS) });
       status = response.statusCode;
       models = (modelList.parse(await response.body.json()).data ?? []).map(({ id }) => id).sort();

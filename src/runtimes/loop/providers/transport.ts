@@ -1,8 +1,9 @@
 import type { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
 import { StringDecoder } from 'node:string_decoder';
 import { createParser } from 'eventsource-parser';
 import { codeOf } from '../../../common/errors.ts';
-import { type Address, postJson } from '../../../common/model-api.ts';
+import { type Address, postJson, SILENT } from '../../../common/model-api.ts';
 import { type Reply, unavailable } from '../provider.ts';
 import { type ApiError, parseApiError } from './api-errors.ts';
 
@@ -22,11 +23,11 @@ export function createTransport(address: Address, silenceMs: number): Post {
     try {
       const response = await postJson(address, body, silenceMs, signal);
       const isDocument = /^(application\/json|text\/html)/.test(String(response.headers['content-type']));
-      if (response.statusCode === 200 && !isDocument) return await readEvents(response.body, reader);
-      return parseApiError(await response.body.text(), response.statusCode, response.headers['retry-after']);
+      if (response.statusCode === 200 && !isDocument) return await readEvents(response, reader);
+      return parseApiError(await text(response), response.statusCode, response.headers['retry-after']);
     } catch (error) {
       const code = codeOf(error) ?? 'unreadable response';
-      const silent = code === 'UND_ERR_HEADERS_TIMEOUT' || code === 'UND_ERR_BODY_TIMEOUT';
+      const silent = code === SILENT;
       return unavailable(silent ? `said nothing for ${silenceMs / 1000} s` : `could not be reached (${code})`);
     }
   };
