@@ -29,6 +29,7 @@ create table api_keys (
   issued_by uuid not null,
   name text not null,
   hash bytea not null unique,
+  expires_at timestamptz,
   created_at timestamptz not null default now()
 );
 create index on api_keys (user_id, id);
@@ -40,6 +41,12 @@ create table invites (
   expires_at timestamptz not null
 );
 create index on invites (user_id);
+
+create table sign_in_codes (
+  user_id uuid primary key references users on delete cascade,
+  hash bytea not null unique,
+  expires_at timestamptz not null
+);
 
 -- A person's space has the person's id, and the household's has the tenant's.
 create table spaces (

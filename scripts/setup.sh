@@ -1,6 +1,7 @@
 #!/bin/sh
 # Installs and builds whatever is missing or out of date, and nothing else.
 # With --serve, PostgreSQL is left out when DATABASE_URL names a server. With --no-postgres it always is.
+# With --test, Chromium is installed too.
 set -eu
 # Installing packages runs the `prepare` script, which leads back here.
 [ -z "${SETTING_UP_HANGO:-}" ] || exit 0

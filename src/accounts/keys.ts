@@ -10,14 +10,22 @@ export interface KeyInfo {
   id: string;
   name: string;
   issued_by: string;
+  expires_at: Date | null;
   created_at: Date;
+}
+
+interface NewKey {
+  name?: string | undefined;
+  key?: string | undefined;
+  expiresAt?: Date;
 }
 
 /** Keys are long and random, so a fast hash protects them as well as a slow one would. */
 export async function authenticate(db: Db, key: string): Promise<Actor | undefined> {
   const [found] = await db.rows<{ actor: Actor; unused: boolean }>(sql`
     select ${actorJson()} as actor, u.first_used_at is null as unused
-    from api_keys k join users u on u.id = k.user_id where k.hash = ${sha256(key)}`);
+    from api_keys k join users u on u.id = k.user_id
+    where k.hash = ${sha256(key)} and (k.expires_at is null or k.expires_at > now())`);
   if (found?.unused) await markUsed(db, found.actor.userId);
   return found?.actor;
 }
@@ -40,13 +48,13 @@ export function issueKey(
   db: Db,
   actor: Actor,
   userId: string,
-  { name = '', key = `hango_${newSecret()}` }: { name?: string | undefined; key?: string | undefined },
+  { name = '', key = `hango_${newSecret()}`, expiresAt }: NewKey,
 ): Promise<{ id: string; key: string }> {
   const id = newId();
   return db.transaction(async (tx) => {
     await requireMayIssue(tx, actor, userId);
-    await tx.rows(sql`insert into api_keys (id, user_id, issued_by, name, hash)
-      values (${id}, ${userId}, ${actor.userId}, ${name}, ${sha256(key)})`);
+    await tx.rows(sql`insert into api_keys (id, user_id, issued_by, name, hash, expires_at)
+      values (${id}, ${userId}, ${actor.userId}, ${name}, ${sha256(key)}, ${expiresAt ?? null})`);
     // With a key of their own, the person has taken the account over: nobody else's invite may lead into it.
     if (userId === actor.userId)
       await tx.rows(sql`delete from invites where user_id = ${userId} and issued_by <> user_id`);
@@ -57,7 +65,8 @@ export function issueKey(
 
 export async function listKeys(db: Db, actor: Actor, userId: string, page: PageRequest): Promise<Page<KeyInfo>> {
   await getUser(db, actor, userId);
-  const query = sql`select id, name, issued_by, created_at from api_keys where user_id = ${userId} ${paged(page, 'oldest')}`;
+  const query = sql`select id, name, issued_by, expires_at, created_at from api_keys
+    where user_id = ${userId} ${paged(page, 'oldest')}`;
   return toPage(await db.rows<KeyInfo>(query), page);
 }
 

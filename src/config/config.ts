@@ -10,6 +10,7 @@ export type Environment = Readonly<Record<string, string | undefined>>;
 /** Every setting. Each message completes the sentence "NAME …". */
 export const settings = z.object({
   HANGO_ADDR: value.address.prefault('127.0.0.1:8080'),
+  HANGO_PUBLIC_URL: value.httpUrl.optional(),
   HANGO_DATA_DIR: z.string().optional(),
   DATABASE_URL: value.databaseUrl.optional(),
   HANGO_ADMIN_KEY: value.key.min(16, 'must have at least 16 characters; leave it out to have one made').optional(),
@@ -107,6 +108,8 @@ export interface Config {
   /** Where the settings came from; child processes get an allow-listed part of it. */
   env: Environment;
   listen: value.Address;
+  /** Where people's browsers find the console. */
+  publicUrl: string;
   /** For each person, on one node. */
   http: { maxStreams: number; requestsPerMinute: number };
   /** How subcommands reach the HTTP API. */
@@ -152,6 +155,7 @@ export function parseConfig(env: Environment): Config {
   return {
     env,
     listen: set.HANGO_ADDR,
+    publicUrl: set.HANGO_PUBLIC_URL ?? localUrl(set.HANGO_ADDR),
     http: { maxStreams: set.HANGO_MAX_STREAMS, requestsPerMinute: set.HANGO_MAX_REQUESTS_PER_MINUTE },
     client: { url: set.HANGO_URL ?? localUrl(set.HANGO_ADDR), key: set.HANGO_KEY ?? set.HANGO_ADMIN_KEY },
     dataDir,

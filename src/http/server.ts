@@ -12,9 +12,12 @@ import { version } from '../common/package.ts';
 import type { Services } from '../runs/services.ts';
 import type { ToolCatalog } from '../tools/catalog.ts';
 import { completionRoutes } from './completions/route.ts';
+import { serveConsole } from './console.ts';
 import { refusalFor } from './errors.ts';
 import { limitRequests } from './limits.ts';
+import { activityRoutes } from './routes/activity.ts';
 import { agentRoutes } from './routes/agents.ts';
+import { signInRoutes } from './routes/console.ts';
 import { healthRoutes, type Readiness } from './routes/health.ts';
 import { memoryRoutes } from './routes/memories.ts';
 import { createModels, modelRoutes } from './routes/models.ts';
@@ -69,6 +72,8 @@ export async function buildApi(services: Services, { catalog, readiness, inviteU
     },
   });
   healthRoutes(api, readiness);
+  serveConsole(api);
+  signInRoutes(api, services);
 
   const streams = new Streams(services.config.http.maxStreams);
   api.addHook('preClose', async () => streams.endAll());
@@ -89,6 +94,7 @@ export async function buildApi(services: Services, { catalog, readiness, inviteU
       memoryRoutes(v1, services);
       reminderRoutes(v1, services);
       usageRoutes(v1, services);
+      activityRoutes(v1, services);
       const models = createModels(services);
       modelRoutes(v1, models);
       completionRoutes(v1, services, streams, models);

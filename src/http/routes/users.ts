@@ -35,7 +35,13 @@ const user = z.object({
   created_at: z.date(),
 });
 
-const keyInfo = z.object({ id: z.string(), name: z.string(), issued_by: z.string(), created_at: z.date() });
+const keyInfo = z.object({
+  id: z.string(),
+  name: z.string(),
+  issued_by: z.string(),
+  expires_at: z.date().nullable(),
+  created_at: z.date(),
+});
 
 const auditRow = z.object({
   id: z.string(),

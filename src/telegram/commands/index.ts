@@ -5,7 +5,7 @@ import type { Command, CommandCall, Reply } from './command.ts';
 import { agent, newSession, stop } from './conversation.ts';
 import { memory } from './memory.ts';
 import { invite, people } from './people.ts';
-import { language, timezone, usage } from './personal.ts';
+import { consoleLink, language, timezone, usage } from './personal.ts';
 import { reminders } from './reminders.ts';
 import { answer, compact, steer, undo } from './session.ts';
 
@@ -47,6 +47,7 @@ const COMMANDS: Record<keyof Words['menu'], Command> = {
   reminders,
   timezone,
   language,
+  console: consoleLink,
   invite,
   people,
 };

@@ -1,3 +1,4 @@
+import { issueSignInCode, SIGN_IN_MINUTES } from '../../accounts/sign-in.ts';
 import { updateUser } from '../../accounts/users.ts';
 import { findTimeZone } from '../../common/time.ts';
 import { CATALOG, languageOf, timeFor } from '../../deliveries/catalog/index.ts';
@@ -62,5 +63,14 @@ export const language: Command = {
     }
     await updateUser(db, actor, actor.userId, { language: chosen });
     return CATALOG[chosen].commands.languageSet;
+  },
+};
+
+export const consoleLink: Command = {
+  scope: 'private',
+  async run({ services: { db, config }, actor, words }) {
+    // A browser sends no fragment, so the code reaches no proxy's log and no link preview.
+    const link = `${config.publicUrl}/#code=${await issueSignInCode(db, actor)}`;
+    return words.commands.consoleLink(link, SIGN_IN_MINUTES);
   },
 };

@@ -1,0 +1,79 @@
+import { useEffect, useState } from 'preact/hooks';
+import { all, get } from '../api.ts';
+import { messageOf } from '../hooks.ts';
+import type { Message, Page, Run, RunEvent, Session } from '../types.ts';
+import { follow } from './follow.ts';
+import { advance, type Entry, endingOf, entriesOf, type Turn } from './transcript.ts';
+
+interface State {
+  session?: Session;
+  history: Entry[];
+  turns: Turn[];
+  error?: string;
+  offline?: boolean;
+}
+
+export interface Conversation extends State {
+  /** The turn in progress; later ones are queued behind it. */
+  current: Turn | undefined;
+  add: (turn: Turn) => void;
+}
+
+/** The run that a new chat began with, handed to the view of its session: until it starts, only the sender has its words. */
+export const openingTurns = new Map<string, Turn>();
+
+async function load(sessionId: string): Promise<State> {
+  // Runs before messages: one that ends in between is then replayed whole, and never shown in part.
+  const [session, { data: runs }] = await Promise.all([
+    get<Session>(`sessions/${sessionId}`),
+    get<Page<Run>>(`runs?session_id=${sessionId}&limit=50`),
+  ]);
+  const messages = await all<Message>(`sessions/${sessionId}/messages`);
+  const opening = openingTurns.get(sessionId);
+  openingTurns.delete(sessionId);
+  const turns = runs
+    .filter(({ id, finished_at }) => !finished_at || id === opening?.runId)
+    .reverse()
+    .map(({ id }): Turn => {
+      const prompts = entriesOf(messages.filter(({ run_id, role }) => run_id === id && role === 'user'));
+      return id === opening?.runId ? opening : { runId: id, entries: prompts };
+    });
+  const history = entriesOf(messages.filter(({ run_id }) => !turns.some(({ runId }) => runId === run_id)));
+  return { session, turns, history: runs[0] && turns.length === 0 ? [...history, ...endingOf(runs[0])] : history };
+}
+
+export function useConversation(sessionId: string | undefined, onTurnEnd: () => void): Conversation {
+  const [state, setState] = useState<State>({ history: [], turns: [] });
+  const merge = (changes: Partial<State>): void => setState((last) => ({ ...last, ...changes }));
+  const fail = (error: unknown): void => merge({ error: messageOf(error) });
+  const current = state.turns.find(({ finished }) => !finished);
+
+  useEffect(() => {
+    if (sessionId) load(sessionId).then(merge, fail);
+  }, [sessionId]);
+
+  useEffect(() => {
+    if (!current) return undefined;
+    const { runId } = current;
+    const leaving = new AbortController();
+    let pending: RunEvent[] = [];
+    /** Once a frame, however fast the events come. */
+    function show(): void {
+      const events = pending;
+      pending = [];
+      setState((last) => ({
+        ...last,
+        turns: last.turns.map((turn) => (turn.runId === runId ? events.reduce(advance, turn) : turn)),
+      }));
+      if (events.at(-1)?.type === 'run-finished') onTurnEnd();
+    }
+    follow(runId, {
+      signal: leaving.signal,
+      onEvent: (event) => pending.push(event) === 1 && requestAnimationFrame(show),
+      onConnection: (isUp) => merge({ offline: !isUp }),
+    }).catch(fail);
+    return () => leaving.abort();
+  }, [current?.runId]);
+
+  return { ...state, current, add: (turn) => setState((last) => ({ ...last, turns: [...last.turns, turn] })) };
+}

@@ -1,0 +1,127 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { call } from '../api.ts';
+import { useAction } from '../hooks.ts';
+import { Icon } from '../icons.tsx';
+import { Form, Problem } from '../parts.tsx';
+import type { Question } from '../types.ts';
+import { Markdown } from './markdown.tsx';
+import type { CallEntry, Entry } from './transcript.ts';
+
+export function EntryView({ entry }: { entry: Entry }): VNode {
+  switch (entry.kind) {
+    case 'prompt':
+      return (
+        <div class="prompt">
+          {entry.files.map((name) => (
+            <span class="tag">
+              <Icon name="clip" />
+              {name}
+            </span>
+          ))}
+          <p class="verbatim">{entry.text}</p>
+        </div>
+      );
+    case 'call':
+      return <CallView entry={entry} />;
+    case 'text':
+      return <Markdown text={entry.text} />;
+    case 'notice':
+      return <p class="notice">{entry.text}</p>;
+    case 'failure':
+      return <Problem text={entry.text} />;
+    case 'summary':
+      return <p class="notice">From here on, the model remembers the conversation above as a summary.</p>;
+  }
+}
+
+function CallView({ entry: { name, input, result, steps } }: { entry: CallEntry }): VNode {
+  const state = result ? (result.is_error ? 'failed' : 'succeeded') : 'running';
+  const gist = Object.values(input ?? {}).find((value): value is string => typeof value === 'string');
+  return (
+    <div class="call">
+      <details>
+        <summary>
+          <span class={`dot ${state}`} role="img" aria-label={state} />
+          <b>{name}</b>
+          <span class="gist">{gist?.slice(0, 200)}</span>
+          {state === 'failed' && (
+            <span class="tag" aria-hidden="true">
+              failed
+            </span>
+          )}
+        </summary>
+        <pre>{JSON.stringify(input, null, 2)}</pre>
+        {result && <pre>{result.text}</pre>}
+      </details>
+      {result?.diff && <Diff text={result.diff} />}
+      {steps && (
+        <div class="steps" role="group" aria-label="Subagent">
+          {steps.map((step) => (
+            <CallView key={step.id} entry={step} />
+          ))}
+        </div>
+      )}
+    </div>
+  );
+}
+
+function Diff({ text }: { text: string }): VNode {
+  const lines = text.trimEnd().split('\n');
+  const firstHunk = lines.findIndex((line) => line.startsWith('@@'));
+  return (
+    <pre class="diff">
+      {lines.slice(Math.max(firstHunk, 0)).map((line) => {
+        if (line.startsWith('+')) return <ins>{line}</ins>;
+        return line.startsWith('-') ? (
+          <del>{line}</del>
+        ) : (
+          <span class={line.startsWith('@@') ? 'muted' : ''}>{line}</span>
+        );
+      })}
+    </pre>
+  );
+}
+
+export function QuestionView({ runId, question }: { runId: string; question: Question }): VNode {
+  const { id, text, approval } = question;
+  const choosing = useAction();
+  const [isAnswered, setIsAnswered] = useState(false);
+  async function answer(answer: string): Promise<void> {
+    await call('POST', `runs/${runId}/answer`, { answer, question_id: id });
+    setIsAnswered(true);
+  }
+  if (isAnswered) return <p class="notice">Answered.</p>;
+  const choices = approval
+    ? ([
+        ['yes', 'Allow'],
+        ['no', 'Refuse'],
+      ] as const)
+    : question.choices.map((choice) => [choice, choice] as const);
+  return (
+    <section class="card question stack" aria-label={approval ? 'Approval' : 'Question'}>
+      <p class="verbatim">
+        <b>{approval ? 'Allow this?' : text}</b>
+      </p>
+      {approval && <pre>{text}</pre>}
+      <div class="inline">
+        {choices.map(([value, label]) => (
+          <button type="button" onClick={() => choosing.run(() => answer(value))}>
+            {label}
+          </button>
+        ))}
+      </div>
+      <Problem text={choosing.error} />
+      <Form class="inline" submit="Answer" onSubmit={(values) => answer(values('answer'))}>
+        <input
+          class="grow"
+          name="answer"
+          aria-label="Your answer"
+          placeholder="In your own words"
+          autocomplete="off"
+          required
+        />
+      </Form>
+    </section>
+  );
+}
