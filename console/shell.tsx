@@ -74,7 +74,7 @@ export function Shell({ me, signOut }: { me: User; signOut: () => Promise<void> 
         <div class="conversations">
           {sessions.value?.data.map(({ id, title }) => (
             <a key={id} {...link(`#/chat/${id}`)}>
-              {title ?? 'Untitled'}
+              {title ?? 'New conversation'}
             </a>
           ))}
           <More of={sessions} />

@@ -56,7 +56,7 @@ export function Chat({ sessionId, onChange }: { sessionId: string | undefined; o
     <div class={sessionId ? 'chat' : 'chat fresh'}>
       {sessionId ? (
         <header>
-          <h1 class="grow">{session && (session.title ?? firstWords ?? 'Untitled')}</h1>
+          <h1 class="grow">{session && (session.title ?? firstWords ?? 'New conversation')}</h1>
           <IconButton name="trash" label="Delete conversation" onClick={() => action.run(remove)} />
         </header>
       ) : (
