@@ -29,7 +29,7 @@ test.concurrent('people are added, edited, invited and removed by name', async (
 });
 
 test.concurrent('a member creates, lists and revokes their own keys', async () => {
-  const { key } = await hango.member();
+  const { key } = await hango.member({ name: 'Other' });
   const laptop = createClient(hango.url, (await run('keys create --name laptop', key)).stdout.trim());
   expect(await json('keys list', laptop.key)).toMatchObject([{ name: '' }, { name: 'laptop' }]);
   await json('keys revoke laptop -y', key);
