@@ -23,7 +23,7 @@ export async function settleNativeCall(name: string, call: Request): Promise<Too
   const stored = await throughOutage(signal, () => loadCalls(db, run.id));
   const own = stored.find(({ callId }) => callId === call.id || (answered && callId === answer.callId));
   if (own) return outcomeOf(own);
-  if (answered) return refusal(APPROVED);
+  if (answered) return { text: APPROVED, isError: false };
   if (name !== 'agent' || !answer) return refusal(NOT_RUN);
   return refusal(`${NOT_RUN} A subagent stops when the person is asked something, and what it had done stays done.
 The last question was: ${answer.asked}

@@ -37,14 +37,9 @@ export async function findTarget(api: ApiClient, options: TargetOptions): Promis
 }
 
 async function defaultAgent(api: ApiClient): Promise<ApiAgent> {
-  const agents = await api.list<ApiAgent>('/v1/agents');
-  const own = agents.find(({ provider }) => provider === 'claude_cli');
-  // The agent outlives the subscription being turned off; the usage report has this part only while it is on.
-  if (own && 'subscription' in (await api.request<object>('GET', '/v1/usage'))) return own;
-  const onApi = agents.filter(({ provider }) => provider !== 'claude_cli');
-  const agent = onApi.find(({ visibility }) => visibility === 'tenant') ?? onApi[0];
-  if (!agent) throw new HangoError('unknown_agent', 'You have no agent. Make one with `hango agents create`.');
-  return agent;
+  const { default_agent_id: id } = await api.request<{ default_agent_id: string | null }>('GET', '/v1/me');
+  if (!id) throw new HangoError('unknown_agent', 'You have no agent. Make one with `hango agents create`.');
+  return api.request<ApiAgent>('GET', `/v1/agents/${id}`);
 }
 
 async function latestSession(api: ApiClient, agent: ApiAgent | undefined): Promise<ApiSession> {

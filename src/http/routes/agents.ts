@@ -27,7 +27,7 @@ const agentFields = z.strictObject({
 });
 
 const agent = z.object({ id: z.string(), created_by: z.string().nullable(), ...agentFields.shape });
-const newAgent = agentFields.partial().required({ name: true, provider: true, model: true });
+const newAgent = agentFields.partial().extend({ name: label, provider: z.enum(PROVIDERS), model });
 
 export function agentRoutes(api: Api, { db, config }: Services, catalog: ToolCatalog): void {
   const { ownerId } = config.claudeCli;

@@ -4,6 +4,7 @@ import { listAudit } from '../../accounts/audit.ts';
 import { issueInvite } from '../../accounts/invites.ts';
 import { issueKey, listKeys, revokeKey } from '../../accounts/keys.ts';
 import { createUser, getUser, listUsers, updateUser } from '../../accounts/users.ts';
+import { usableAgents } from '../../agents/agents.ts';
 import { timeZone } from '../../common/time.ts';
 import { listNotifications } from '../../deliveries/outbox.ts';
 import { removePerson } from '../../runs/removal.ts';
@@ -35,6 +36,10 @@ const user = z.object({
   created_at: z.date(),
 });
 
+const me = user.extend({
+  default_agent_id: z.string().nullable().describe('The agent that a new chat of yours gets.'),
+});
+
 const keyInfo = z.object({
   id: z.string(),
   name: z.string(),
@@ -63,16 +68,17 @@ const notification = z.object({ id: z.string(), text: z.string(), created_at: z.
 export function userRoutes(api: Api, services: Services, inviteUrl: InviteUrl): void {
   const { db } = services;
 
-  api.get('/me', { schema: { summary: 'Who the key belongs to', response: answers(200, user) } }, ({ actor }) =>
-    getUser(db, actor, actor.userId),
-  );
+  api.get('/me', { schema: { summary: 'Who the key belongs to', response: answers(200, me) } }, async ({ actor }) => {
+    const [agent] = await usableAgents(db, services.config.claudeCli.ownerId, actor);
+    return { ...(await getUser(db, actor, actor.userId)), default_agent_id: agent?.id ?? null };
+  });
 
   api.post(
     '/users',
     {
       schema: {
         summary: 'Add a person (admin)',
-        body: userFields.required({ name: true }),
+        body: userFields.extend({ name: label }),
         response: answers(201, user),
       },
     },
