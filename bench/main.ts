@@ -1,14 +1,17 @@
 import { availableParallelism, cpus, loadavg } from 'node:os';
+import { resolve } from 'node:path';
 import { runScript } from '../test/support/run-script.ts';
 import { largeDatabase } from './growth/database.ts';
 import { largeReply, largeToolResult, longSessions } from './growth/inputs.ts';
 import { commits, deepQueue, manyRuns, slowStreams } from './growth/load.ts';
 import { firstTokenOnLoop, firstTokenOnSubscription } from './legs/first-token.ts';
 import { idleMemory, restart } from './legs/footprint.ts';
+import { besideOpenClaw } from './legs/openclaw.ts';
 import { recovery } from './legs/recovery.ts';
 import { telegramText } from './legs/telegram.ts';
 import { throughput } from './legs/throughput.ts';
 import { tracing } from './legs/tracing.ts';
+import { openClawRefusal } from './openclaw-gateway.ts';
 import { type Figure, figureRow, HEADER } from './report.ts';
 import { type Rig, startRig } from './rig.ts';
 
@@ -38,7 +41,14 @@ const GROWTH: typeof LEGS = {
 const legs = { ...LEGS, ...GROWTH };
 const names = Object.keys(legs);
 const asked = process.argv.slice(2);
-const unknown = asked.find((start) => !names.some((name) => name.startsWith(start)));
+const openClaw = asked.find((argument) => /^openclaw(=|$)/.test(argument));
+const openClawFolder = openClaw?.slice('openclaw='.length) ?? '';
+const refusal = openClaw && openClawRefusal(openClawFolder);
+if (refusal) {
+  console.error(refusal);
+  process.exit(2);
+}
+const unknown = asked.find((start) => start !== openClaw && !names.some((name) => name.startsWith(start)));
 if (unknown) {
   console.error(`There is no leg "${unknown}". Give a name, or the start of one: ${names.join(', ')}.`);
   process.exit(2);
@@ -54,4 +64,5 @@ await runScript(async () => {
   const rig = await startRig();
   console.log(HEADER);
   for (const name of chosen) for (const figure of await legs[name](rig)) console.log(figureRow(figure));
+  if (openClaw) for await (const figure of besideOpenClaw(rig, resolve(openClawFolder))) console.log(figureRow(figure));
 });

@@ -58,7 +58,8 @@ function* parameterProblems(body: Body): Generator<string> {
   if (!body.model || !(body.max_tokens > 0)) yield 'model and max_tokens: Field required';
   for (const name of ['temperature', 'top_p', 'top_k'])
     if (name in body) yield `${name}: Extra inputs are not permitted`;
-  if (body.thinking?.type === 'disabled' || body.thinking?.budget_tokens)
+  const alwaysAdaptive = body.model !== 'claude-sonnet-4-6';
+  if (alwaysAdaptive && (body.thinking?.type === 'disabled' || body.thinking?.budget_tokens))
     yield `thinking.type.${body.thinking.type} is not supported for this model`;
   if (['any', 'tool'].includes(body.tool_choice?.type ?? '')) yield 'tool_choice: forced tool use is not supported';
   const names = (body.tools ?? []).map((tool) => tool.name);

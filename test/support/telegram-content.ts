@@ -65,7 +65,8 @@ function detect(content: Content, prose: string): void {
 export function readPlain(params: Params, mayBeEmpty = false): Content {
   const text: string = params.text ?? '';
   const entities: MessageEntity[] = params.entities ?? [];
-  check(!params.parse_mode, 'the stand-in has no parse_mode; send entities');
+  const isBareHtml = params.parse_mode === 'HTML' && !/[<>&]/.test(text);
+  check(!params.parse_mode || isBareHtml, 'the stand-in has no parse_mode; send entities');
   check(text.isWellFormed(), 'text must be encoded in UTF-8');
   check(mayBeEmpty || text.trim(), 'message text is empty');
   check(text.length <= 4096, 'message is too long');

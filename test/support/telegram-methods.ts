@@ -181,6 +181,10 @@ export function createMethods(state: State): Record<string, Method> {
       state.commands.set(commandsKey(scope, language_code), commands);
       return true;
     },
+    deleteMyCommands({ scope, language_code }) {
+      state.commands.delete(commandsKey(scope, language_code));
+      return true;
+    },
     getFile({ file_id }) {
       const file = state.files.get(file_id);
       check(file, 'invalid file_id');
