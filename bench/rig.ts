@@ -19,9 +19,9 @@ export interface Rig {
   env: Env;
   modelUrl: string;
   relayUrl: string;
-  url(): string;
+  url: () => string;
   /** Runs SQL on the private cluster. */
-  sql(text: string): ReturnType<typeof query>;
+  sql: (text: string) => ReturnType<typeof query>;
   serverPid(): number;
   /** Stops the server and its cluster, and gives the milliseconds from the new process's spawn until it is ready. */
   restart(moreSettings?: Env): Promise<number>;
@@ -59,8 +59,8 @@ export async function startRig(): Promise<Rig> {
     relayUrl,
     url: () => server.url,
     async sql(text) {
-      const { url, release } = clusterAddress(join(env.HANGO_DATA_DIR, 'postgres'));
-      return query(url, text).finally(release);
+      const address = clusterAddress(join(env.HANGO_DATA_DIR, 'postgres'));
+      return query(address.url, text).finally(() => address.release());
     },
     serverPid: () => server.pid,
     async restart(moreSettings) {

@@ -86,7 +86,16 @@ export function Shell({ me, signOut }: { me: User; signOut: () => Promise<void> 
         </footer>
       </nav>
       <main ref={main} tabIndex={-1}>
-        {page ? <page.View me={me} /> : <Chat key={sessionId} sessionId={sessionId} onChange={sessions.reload} />}
+        {page ? (
+          <page.View me={me} />
+        ) : (
+          <Chat
+            key={sessionId}
+            sessionId={sessionId}
+            defaultAgentId={me.default_agent_id ?? null}
+            onChange={sessions.reload}
+          />
+        )}
       </main>
     </div>
   );

@@ -6,6 +6,8 @@ export interface Page<Item> {
 }
 
 export interface User {
+  /** Only for oneself. */
+  default_agent_id?: string | null;
   id: string;
   name: string;
   role: 'admin' | 'member';

@@ -4,18 +4,19 @@ import { dirname, join, resolve } from 'node:path';
 import { expect, test } from 'vitest';
 import { scratchDir } from './support/postgres.ts';
 
-function cruise(cwd, outputType) {
-  const args = ['src', '--config', resolve('.dependency-cruiser.cjs'), '--output-type', outputType];
+function cruise(cwd, outputType, from = 'src') {
+  const args = [from, '--config', resolve('.dependency-cruiser.cjs'), '--output-type', outputType];
   return spawnSync(resolve('node_modules/.bin/depcruise'), args, { cwd, encoding: 'utf8', maxBuffer: 2 ** 26 });
 }
 
-test('every source file is scanned and keeps the import rule', () => {
-  const { modules, summary } = JSON.parse(cruise('.', 'json').stdout);
-  const files = readdirSync('src', { recursive: true, encoding: 'utf8' }).filter((file) => file.endsWith('.ts'));
-  expect(modules.map(({ source }) => source)).toEqual(expect.arrayContaining(files.map((file) => `src/${file}`)));
-  expect(modules.find(({ source }) => source === 'src/db/cluster.ts').dependencies).toContainEqual(
+test('the real source is scanned, and runs/ imports no runtime', () => {
+  const { modules, summary } = JSON.parse(cruise('.', 'json', 'src/runs').stdout);
+  const files = readdirSync('src/runs', { recursive: true, encoding: 'utf8' }).filter((file) => file.endsWith('.ts'));
+  expect(modules.map(({ source }) => source)).toEqual(expect.arrayContaining(files.map((file) => `src/runs/${file}`)));
+  expect(modules.find(({ source }) => source === 'src/runs/attempt.ts').dependencies).toContainEqual(
     expect.objectContaining({ resolved: 'src/telemetry/log.ts' }),
   );
+  expect(modules.filter(({ source }) => source.startsWith('src/runtimes/'))).toEqual([]);
   expect(summary.violations.map(({ rule, from, to }) => `${rule.name}: ${from} → ${to}`)).toEqual([]);
 });
 

@@ -14,7 +14,15 @@ const ENTRIES_AT_ONCE = 200;
 const NEAR_END_PX = 60;
 
 /** Without `sessionId`, a new chat. `onChange` says that the list of conversations is out of date. */
-export function Chat({ sessionId, onChange }: { sessionId: string | undefined; onChange: () => void }): VNode {
+export function Chat({
+  sessionId,
+  defaultAgentId,
+  onChange,
+}: {
+  sessionId: string | undefined;
+  defaultAgentId: string | null;
+  onChange: () => void;
+}): VNode {
   const { session, history, turns, current, add, error, offline } = useConversation(sessionId, onChange);
   const agents = useLoad(() => all<Agent>('agents'));
   const [chosenId, setChosenId] = useState<string>();
@@ -26,7 +34,7 @@ export function Chat({ sessionId, onChange }: { sessionId: string | undefined; o
     if (isAtEnd.current) scroller.current?.scrollTo(0, scroller.current.scrollHeight);
   });
 
-  const agentId = sessionId ? session?.agent_id : (chosenId ?? agents.value?.[0]?.id);
+  const agentId = sessionId ? session?.agent_id : (chosenId ?? defaultAgentId ?? agents.value?.[0]?.id);
   const hidden = Math.max(0, history.length - shown);
   const entries = [...history.slice(hidden), ...turns.flatMap((turn) => turn.entries)];
   const firstWords = entries.find((entry) => entry.kind === 'prompt')?.text.slice(0, 100);

@@ -11,6 +11,7 @@ import {
   ATTACHMENT_LIMITS,
   type Attachment,
   checkUploads,
+  referenceTo,
   storeAttachments,
   type Upload,
 } from '../sessions/attachments.ts';
@@ -165,7 +166,7 @@ async function enqueue(
 function inputOf(actor: Actor, { text, notes = [] }: RunRequest, attachments: Attachment[]): Input {
   const stamp = `From ${actor.name}, ${localTime(new Date(), actor.timezone ?? 'UTC')}`;
   const content: Block[] = [stamp, ...notes].map((note) => ({ type: 'note', text: `[${note}]` }));
-  for (const { bytes: _, ...reference } of attachments) content.push(reference);
+  content.push(...attachments.map(referenceTo));
   if (text) content.push({ type: 'text', text });
   return { id: newId(), authorId: actor.userId, content };
 }

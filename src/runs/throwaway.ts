@@ -2,7 +2,7 @@ import type { Actor } from '../accounts/actor.ts';
 import type { Agent } from '../agents/agent.ts';
 import { newId } from '../common/ids.ts';
 import { type Db, json, sql } from '../db/database.ts';
-import { checkUploads, storeAttachments, type Upload } from '../sessions/attachments.ts';
+import { checkUploads, referenceTo, storeAttachments, type Upload } from '../sessions/attachments.ts';
 import { insertMessages } from '../sessions/history.ts';
 import type { Block, Message } from '../sessions/message.ts';
 import { createRun, type RunRequest } from './create.ts';
@@ -34,7 +34,7 @@ export function createThrowawayRun(
   const files = seeds.map(({ uploads }) => checkUploads(uploads));
   const messages: Message[] = [];
   for (const [index, { role, content }] of seeds.entries()) {
-    const references = (files[index] ?? []).map(({ bytes: _, ...reference }) => reference);
+    const references = (files[index] ?? []).map(referenceTo);
     const [parentId, authorId] = [messages.at(-1)?.id ?? null, role === 'user' ? actor.userId : null];
     messages.push({ id: newId(), parentId, runId: null, role, authorId, content: [...references, ...content] });
   }

@@ -63,6 +63,11 @@ function measureImage(bytes: Buffer): { type: string; side: number } | undefined
 
 export type Attachment = AttachmentBlock & { bytes: Buffer };
 
+export function referenceTo(attachment: Attachment): AttachmentBlock {
+  const { bytes: _, ...reference } = attachment;
+  return reference;
+}
+
 export function checkUploads(uploads: readonly Upload[]): Attachment[] {
   const { count, totalBytes } = ATTACHMENT_LIMITS;
   if (uploads.length > count || uploads.reduce((sum, { bytes }) => sum + bytes.length, 0) > totalBytes) {

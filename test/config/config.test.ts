@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { parseConfig, settings } from '../../src/config/config.ts';
 
 const OWNER = '0b0e7a52-6c1d-4d0e-9a57-3f1f0c6a8e11';
-const PATHS = ['HANGO_DATA_DIR', 'HANGO_CLAUDE_CLI_PATH', 'HANGO_CLAUDE_CLI_WORKDIR'];
+const PATHS = ['HANGO_DATA_DIR', 'HANGO_CLAUDE_CLI_PATH', 'HANGO_CLAUDE_CLI_WORKDIR', 'HANGO_MCP_FILE'];
 const names = Object.keys(settings.shape);
 
 test('the defaults are private and bounded', () => {

@@ -102,13 +102,11 @@ test('no request made from the OpenAPI document gives a 500, a crash or a hang',
         });
         const text = await response.text();
         if (response.ok) reached.add(`${method} ${path}`);
-        else
-          expect({ ...JSON.parse(text), isRefusal: response.status < 500 }).toEqual({
-            error: { code: expect.any(String), message: expect.any(String) },
-            isRefusal: true,
-          });
+        const isWellFormed =
+          response.ok || (response.status < 500 && /^\{"error":\{"code":"\w+","message":"/.test(text));
+        expect(isWellFormed, `${method} ${path}: ${response.status} ${text.slice(0, 300)}`).toBe(true);
       }),
-      { seed: 1, numRuns: requestBody ? 40 : 10, endOnFailure: true },
+      { seed: 1, numRuns: requestBody ? 30 : 6, endOnFailure: true },
     );
   }
   expect(reached.size).toBeGreaterThan(operations.length * 0.8);

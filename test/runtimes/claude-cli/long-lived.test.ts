@@ -30,7 +30,9 @@ const seen = (...texts: string[]) => texts.map((text) => occurrences(hango.model
 const lastSpan = () => spanSet.mock.calls.findLast(([set]) => 'hango.claudecli.session_mode' in set)![0];
 const lastMode = () => lastSpan()['hango.claudecli.session_mode'];
 const cliModels = async (client = hango.admin) =>
-  (await client.get('/v1/models')).data.filter(({ provider }) => provider === 'claude_cli').map(({ id }) => id);
+  (await client.get('/v1/models')).data
+    .filter(({ provider, kind }) => provider === 'claude_cli' && kind === 'model')
+    .map(({ id }) => id);
 
 async function onNodeWithoutCli(work: (client: typeof hango.admin) => Promise<void>) {
   const node = await hango.startNode({ HANGO_CLAUDE_CLI_SERVE: 'false', HANGO_TELEGRAM_TOKEN: undefined });
