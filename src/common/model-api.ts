@@ -1,5 +1,6 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import type { Failure } from './errors.ts';
 
 export interface Address {
   url: URL;
@@ -17,9 +18,25 @@ const agents = { http: new http.Agent(POOLING), https: new https.Agent(POOLING) 
 /** The `code` of the error when a model API has said nothing for too long. */
 export const SILENT = 'SILENT';
 
-export function anthropicAddress(baseUrl: string, apiKey: string): Address {
-  const headers = { authorization: `Bearer ${apiKey}`, 'anthropic-version': ANTHROPIC_VERSION };
+export function anthropicAddress(
+  { baseUrl, workspaceId }: { baseUrl: string; workspaceId?: string },
+  apiKey: string,
+): Address {
+  const headers = {
+    authorization: `Bearer ${apiKey}`,
+    'anthropic-version': ANTHROPIC_VERSION,
+    ...(workspaceId && { 'anthropic-workspace-id': workspaceId }),
+  };
   return { url: new URL(`${baseUrl.replace(/\/+$/, '')}/v1/messages`), headers };
+}
+
+/** For the `error_code` of a 400 from Anthropic that no change to the input would mend. */
+export function accountRefusal(errorCode: string): Failure | undefined {
+  if (!/^(inference_geo|cmek|claude_code|(parent_)?organization|workspace)_\w+$/.test(errorCode)) return undefined;
+  return {
+    code: 'provider_account_refused',
+    message: `Anthropic refuses requests because of the account's state or settings (${errorCode}). The operator must mend that in the account, or ask Anthropic's support.`,
+  };
 }
 
 /**

@@ -21,6 +21,7 @@ export const settings = z.object({
   HANGO_LOG_LEVEL: value.oneOf(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
 
   ANTHROPIC_API_KEY: value.key.optional(),
+  ANTHROPIC_WORKSPACE_ID: value.key.optional(),
   ANTHROPIC_BASE_URL: value.httpUrl.default('https://api.anthropic.com'),
   OPENAI_API_KEY: value.key.optional(),
   OPENAI_BASE_URL: value.httpUrl.optional(),
@@ -162,7 +163,11 @@ export function parseConfig(env: Environment): Config {
     databaseUrl: set.DATABASE_URL,
     firstAdmin: { id: set.HANGO_CLAUDE_CLI_OWNER_USER_ID, key: set.HANGO_ADMIN_KEY },
     logLevel: set.HANGO_LOG_LEVEL,
-    anthropic: { apiKey: set.ANTHROPIC_API_KEY, baseUrl: set.ANTHROPIC_BASE_URL },
+    anthropic: {
+      apiKey: set.ANTHROPIC_API_KEY,
+      baseUrl: set.ANTHROPIC_BASE_URL,
+      workspaceId: set.ANTHROPIC_WORKSPACE_ID,
+    },
     openai,
     transcribe: transcriberOf(set, openai),
     prices: set.HANGO_MODEL_PRICES,

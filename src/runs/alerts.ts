@@ -11,6 +11,7 @@ const CODES = [
   'provider_not_configured',
   'provider_auth_failed',
   'provider_no_credit',
+  'provider_account_refused',
   'cli_not_signed_in',
 ] as const satisfies (keyof Words['alerts'])[];
 

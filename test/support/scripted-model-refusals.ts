@@ -12,6 +12,8 @@ export interface Account {
   /** When set, only this key and the wrapped CLI's token are let in. */
   apiKey?: string;
   unknownModels?: string[];
+  /** When set, the key spans workspaces, and requests must name this one. */
+  workspaceId?: string;
 }
 
 const MB = 1024 * 1024;
@@ -31,6 +33,8 @@ export function refusalOf(
   const key = headers['x-api-key'] ?? headers.authorization?.replace('Bearer ', '');
   if (account.apiKey && key !== account.apiKey && key !== SUBSCRIPTION_TOKEN)
     return { status: 401, error: { type: 'authentication_error', message: 'invalid API key' } };
+  if (account.workspaceId && headers['anthropic-workspace-id'] !== account.workspaceId)
+    return invalidRequest('anthropic-workspace-id is required when authenticating with an identity-linked API key');
   if (bytes > 32 * MB)
     return { status: 413, error: { type: 'request_too_large', message: 'Request exceeds the maximum size' } };
   if (account.unknownModels?.includes(body.model))

@@ -12,6 +12,8 @@ export interface MessageReply {
   calls?: { name: string; input?: unknown; id?: string }[];
   /** `max_tokens` ends inside the last call's JSON; `pause_turn` ends on a server tool's call. */
   stopReason?: string;
+  /** Of a refusal. With `cyber`, the CLI turns to another model at the second in a row. */
+  category?: string;
   /** Overrides counts, by the API's names, such as `input_tokens`. With any given, nothing counts as cached unasked. */
   usage?: Record<string, number>;
   headers?: Record<string, string>;
@@ -122,7 +124,8 @@ function* eventsOf(reply: MessageReply, { body, whole, usage: counted }: Prompt)
     yield start({ type: 'server_tool_use', id: newId('srvtoolu'), name: 'web_search', input: {} });
     yield stop();
   }
-  yield { type: 'message_delta', delta: { stop_reason: stopReason, stop_sequence: null }, usage };
+  const stop_details = reply.category && { type: 'refusal', category: reply.category };
+  yield { type: 'message_delta', delta: { stop_reason: stopReason, stop_sequence: null, stop_details }, usage };
   yield { type: 'message_stop' };
 }
 

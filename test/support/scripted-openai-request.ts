@@ -85,6 +85,8 @@ function* problems(chat: ChatBody): Generator<string> {
   if (LONE_SURROGATE.test(JSON.stringify(chat))) yield 'We could not parse the JSON body of your request';
   if (!chat.model || chat.messages.length === 0) yield 'model and messages are required';
   if ('max_tokens' in chat) yield "Unsupported parameter: 'max_tokens'";
+  if (chat.model.startsWith('gpt-5.6') && chat.tools && chat.reasoning_effort !== 'none')
+    yield `Function tools with reasoning_effort are not supported for ${chat.model} in /v1/chat/completions. To use function tools, use /v1/responses or set reasoning_effort to 'none'.`;
   if (chat.stream_options && !chat.stream) yield "'stream_options' is only allowed when 'stream' is enabled";
   if (chat.tools && (chat.tools.length === 0 || chat.tools.length > 128)) yield "Invalid 'tools': expected 1 to 128";
   for (const { function: tool } of toolsOf(chat)) {

@@ -11,9 +11,9 @@ const EMPTY_EXPORT = {
   'http/protobuf': { type: 'application/x-protobuf', body: '' },
 };
 
-export async function checkAnthropic({ anthropic: { baseUrl, apiKey } }: Config): Promise<Finding> {
-  if (!apiKey) return off('ANTHROPIC_API_KEY is not set.');
-  const { url, headers } = anthropicAddress(baseUrl, apiKey);
+export async function checkAnthropic({ anthropic }: Config): Promise<Finding> {
+  if (!anthropic.apiKey) return off('ANTHROPIC_API_KEY is not set.');
+  const { url, headers } = anthropicAddress(anthropic, anthropic.apiKey);
   await askModels('ANTHROPIC', { url: new URL('models', url), headers });
   return ok(`${url.host} accepts the key, which pays for the agents on "anthropic".`);
 }

@@ -139,6 +139,8 @@ export const en = {
       'For the admin: the model provider rejects the API key. Put a valid one in .env on the server and restart hango.',
     provider_no_credit:
       "For the admin: the API account is out of credit, or at its spending limit. Top it up in the provider's console.",
+    provider_account_refused:
+      "For the admin: Anthropic refuses requests because of the account's state or settings. Check the account; the failed run's error names the cause.",
     cli_not_signed_in:
       'For the admin: the Claude sign-in has expired. On the server, run claude and sign in again with /login.',
   },
@@ -151,6 +153,7 @@ export const en = {
     provider_not_configured: 'I am not connected to a model yet. The admin has been told.',
     provider_auth_failed: 'My key to the model no longer works. The admin has been told.',
     provider_no_credit: 'The account that pays for me is out of credit. The admin has been told.',
+    provider_account_refused: 'There is a problem with the account that I use. The admin has been told.',
     provider_unavailable: 'I cannot reach the model right now. Please try again in a few minutes.',
     model_not_found: "This agent's model does not exist. Choose another with /agent, or tell the admin.",
     context_too_long: 'This conversation has grown too long. Start a new one with /new.',
@@ -171,6 +174,7 @@ export const en = {
       'The subscription has reached its usage limit. Wait for it to reset, or choose another agent with /agent.',
     cli_would_bill_api:
       'Claude Code on the server would bill an API key, so I did not start. Sign it in with the subscription.',
+    cli_outdated: 'Claude Code on the server is too old. Run claude update there, then try again.',
     cli_crashed: 'Claude Code stopped unexpectedly. Please try again.',
     cli_silent: 'Claude Code went silent, so I stopped it. Please try again.',
     cli_bridge_failed: 'Claude Code could not reach my tools. Please try again.',

@@ -134,6 +134,8 @@ export const vi: Words = {
       'Gửi quản trị viên: nhà cung cấp từ chối khoá API. Hãy thay khoá trong .env trên máy chủ rồi khởi động lại hango.',
     provider_no_credit:
       'Gửi quản trị viên: tài khoản API đã hết tiền hoặc chạm hạn mức. Hãy nạp thêm trên trang của nhà cung cấp.',
+    provider_account_refused:
+      'Gửi quản trị viên: Anthropic từ chối yêu cầu do trạng thái hoặc cài đặt của tài khoản. Hãy kiểm tra tài khoản; nguyên nhân có trong lỗi của lượt chạy.',
     cli_not_signed_in:
       'Gửi quản trị viên: phiên đăng nhập Claude đã hết hạn. Trên máy chủ, hãy chạy claude và đăng nhập lại bằng /login.',
   },
@@ -146,6 +148,7 @@ export const vi: Words = {
     provider_not_configured: 'Tôi chưa được kết nối với mô hình nào. Tôi đã báo quản trị viên.',
     provider_auth_failed: 'Khoá truy cập mô hình không còn dùng được. Tôi đã báo quản trị viên.',
     provider_no_credit: 'Tài khoản trả phí cho tôi đã hết tiền. Tôi đã báo quản trị viên.',
+    provider_account_refused: 'Tài khoản tôi dùng đang gặp vấn đề. Tôi đã báo quản trị viên.',
     provider_unavailable: 'Hiện tôi không kết nối được với mô hình. Vài phút nữa bạn thử lại nhé.',
     model_not_found: 'Mô hình của trợ lý này không tồn tại. Hãy chọn trợ lý khác bằng /agent, hoặc báo quản trị viên.',
     context_too_long: 'Cuộc trò chuyện này đã quá dài. Hãy bắt đầu cuộc mới bằng /new.',
@@ -165,6 +168,7 @@ export const vi: Words = {
       'Gói thuê bao đã chạm giới hạn sử dụng. Hãy chờ đến lúc được đặt lại, hoặc chọn trợ lý khác bằng /agent.',
     cli_would_bill_api:
       'Claude Code trên máy chủ sẽ tính phí vào khoá API nên tôi không chạy. Hãy đăng nhập bằng gói thuê bao.',
+    cli_outdated: 'Claude Code trên máy chủ đã quá cũ. Hãy chạy claude update ở đó rồi thử lại.',
     cli_crashed: 'Claude Code bị dừng bất ngờ. Bạn thử lại nhé.',
     cli_silent: 'Claude Code không phản hồi nên tôi đã dừng nó. Bạn thử lại nhé.',
     cli_bridge_failed: 'Claude Code không kết nối được với các công cụ của tôi. Bạn thử lại nhé.',

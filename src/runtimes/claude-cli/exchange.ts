@@ -73,6 +73,13 @@ export class Exchange implements Listener {
       case 'system':
         if (event.subtype === 'init') return this.#failWith(initFailure(event));
         if (event.subtype === 'api_retry') return this.#retry(event);
+        if (event.subtype === 'model_refusal_fallback') {
+          this.#translator.retract(event.retracted_message_uuids);
+          return this.turn.recorder.notice(
+            'model_fallback',
+            `The model declined; ${event.fallback_model} answers instead.`,
+          );
+        }
         return this.turn.recorder.notice('model_fallback', "The agent's model is unavailable; trying another.");
     }
   }

@@ -1,4 +1,5 @@
 import { HangoError } from '../../common/errors.ts';
+import { accountRefusal } from '../../common/model-api.ts';
 import type { Outcome } from '../../runs/runtime.ts';
 import { type Account, type InitEvent, type ResultEvent, type RetryEvent, SERVER_NAME } from './wire.ts';
 
@@ -8,6 +9,8 @@ const MESSAGES = {
     'Claude Code is not signed in, or its sign-in has expired. Run `claude auth login` as the account that runs hango, or renew CLAUDE_CODE_OAUTH_TOKEN with `claude setup-token`, then send the message again.',
   cli_would_bill_api:
     'Claude Code would bill an API key or a cloud provider instead of the subscription, so the run was stopped. Run `claude auth logout` and sign in with the subscription, or give the agent the provider anthropic.',
+  cli_outdated:
+    'Claude Code is too old for this model or organisation. Update it with `claude update` as the account that runs hango, then send the message again.',
   cli_bridge_failed:
     "Claude Code could not reach hango's tools. Check that nothing blocks HANGO_CLAUDE_CLI_BRIDGE_ADDR or forbids MCP servers, then send the message again.",
   cli_session_missing:
@@ -81,7 +84,12 @@ export function outcomeOf(result: ResultEvent, { error = '', limit }: Clues): Ou
   if (error === 'max_output_tokens') return { status: 'succeeded', stopReason: 'max_tokens' };
 
   const status = result.api_error_status;
+  const errorCode = result.api_error_code ?? '';
+  if (errorCode === 'claude_code_version_too_old' || result.startup_failure_reason === 'cli_version_too_old')
+    return failed(failure('cli_outdated'));
   if (SIGN_IN_ERRORS.includes(error)) return failed(failure('cli_not_signed_in'));
+  const refusal = status === 400 && accountRefusal(errorCode);
+  if (refusal) return { status: 'failed', error: refusal };
   if (error === 'billing_error' || (error === 'rate_limit' && limit)) return failed(usageLimit(limit?.resetsAt));
   if (error === 'model_not_found' || status === 404) return failed(failure('model_not_found'));
   const unfit = ['prompt_too_long', 'blocking_limit', 'image_error'].includes(result.terminal_reason ?? '');

@@ -19,7 +19,7 @@ interface Draft extends Omit<Generation, 'content' | 'provider'> {
   streamed: boolean;
   /** The index of the block that is streaming. */
   index: number;
-  blocks: { index: number; block: Block }[];
+  blocks: { index: number; uuid: string; block: Block }[];
 }
 
 /** Puts the CLI's deltas and its one event per content block together into one generation per model response. */
@@ -27,9 +27,13 @@ export class Translator {
   /** How many assistant messages are recorded. */
   messages = 0;
   #draft: Draft | undefined;
-  /** A text that was cut short. The CLI asks the model for the rest, and the two become one message. */
+  /**
+   * A text that was cut short. The CLI asks the model for the rest, and the two become one message; but a text
+   * that ended in a refusal is replaced by the response after it.
+   */
   #unfinished: { draft: Draft; text: string } | undefined;
   #carried = '';
+  readonly #retracted = new Set<string>();
   /** What clients have been sent since the last message. */
   #shown = '';
 
@@ -56,17 +60,23 @@ export class Translator {
   }
 
   /** Gives true when the block belongs to an unstreamed response. No event marks the end of one: call `flush`. */
-  blocks({ message }: AssistantEvent): boolean {
+  blocks({ message, uuid, supersedes }: AssistantEvent): boolean {
+    this.retract(supersedes);
     if (this.#draft?.id !== message.id) this.#open(message, false);
     const draft = this.#draft;
     if (!draft) return false;
     for (const part of message.content) {
       if (part.type === 'other' || (part.type === 'text' && !part.text)) continue;
       const block: Block = part.type === 'text' ? part : callOf(part);
-      draft.blocks.push({ index: draft.index, block });
+      draft.blocks.push({ index: draft.index, uuid, block });
     }
     if (!draft.streamed) draft.stopReason = message.stop_reason ?? draft.stopReason;
     return !draft.streamed;
+  }
+
+  /** Leaves these events' blocks out of the open response. */
+  retract(uuids: string[]): void {
+    for (const uuid of uuids) this.#retracted.add(uuid);
   }
 
   /** Records an unstreamed response, if one is open. */
@@ -98,7 +108,8 @@ export class Translator {
     if (!this.listener.opening()) return;
     if (this.#unfinished) {
       this.#record(this.#unfinished.draft, null);
-      this.#carried = this.#unfinished.text;
+      if (this.#unfinished.draft.stopReason === 'refusal') this.#correctShown(this.#carried);
+      else this.#carried = this.#unfinished.text;
       this.#unfinished = undefined;
     }
     const times = { startedAt: Date.now(), firstTokenAt: null };
@@ -110,7 +121,7 @@ export class Translator {
   #close(draft: Draft, cutAt?: number): void {
     this.#draft = undefined;
     const own = draft.blocks
-      .filter(({ index }) => cutAt === undefined || index < cutAt)
+      .filter(({ index, uuid }) => (cutAt === undefined || index < cutAt) && !this.#retracted.has(uuid))
       .map(({ block }) => block)
       .filter((block) => block.type === 'text' || draft.stopReason !== 'refusal');
     const content = withTextBefore(this.#carried, own);
@@ -120,7 +131,7 @@ export class Translator {
 
     const cutShort = cutAt !== undefined || draft.stopReason === 'max_tokens';
     if (content.length === 0 || (cutShort && own.length === 0)) this.#record(draft, null);
-    else if (cutShort && calls.length === 0) this.#unfinished = { draft, text };
+    else if ((cutShort || draft.stopReason === 'refusal') && calls.length === 0) this.#unfinished = { draft, text };
     else this.#record(draft, content);
 
     const dropped = callsOf(draft.blocks.map(({ block }) => block)).filter((call) => !calls.includes(call));

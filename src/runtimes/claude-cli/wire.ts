@@ -60,6 +60,9 @@ const assistant = z.object({
   type: z.literal('assistant'),
   message: message.extend({ content: z.array(assistantBlock) }),
   error: z.string().optional(),
+  uuid: z.string().default(''),
+  /** The `uuid` of each event that this one replaces. */
+  supersedes: z.array(z.string()).default([]),
 });
 
 const user = z.object({
@@ -84,6 +87,13 @@ const retry = z.object({
 });
 
 const fallback = z.object({ type: z.literal('system'), subtype: z.literal('model_fallback') });
+
+const refusalFallback = z.object({
+  type: z.literal('system'),
+  subtype: z.literal('model_refusal_fallback'),
+  fallback_model: z.string(),
+  retracted_message_uuids: z.array(z.string()).default([]),
+});
 
 const limitWindow = z.object({ utilization: z.number().optional(), resetsAt: z.number().optional() });
 const rateLimit = z.object({
@@ -113,6 +123,7 @@ const result = z.object({
   stop_reason: z.string().nullish(),
   terminal_reason: z.string().nullish(),
   api_error_status: z.number().nullish(),
+  api_error_code: z.string().nullish(),
   startup_failure_reason: z.string().optional(),
   /** Unlike `total_cost_usd`, which grows over the whole CLI session, this covers one turn. */
   model_usage_since_last_result: z.record(z.string(), modelUsage).default({}),
@@ -145,7 +156,7 @@ const event = z.discriminatedUnion('type', [
   streamEvent,
   assistant,
   user,
-  z.discriminatedUnion('subtype', [init, retry, fallback]),
+  z.discriminatedUnion('subtype', [init, retry, fallback, refusalFallback]),
   rateLimit,
   result,
   controlResponse,
@@ -188,7 +199,9 @@ const envelope = z.object({
   subtype: z.string().optional(),
   parent_tool_use_id: z.string().nullish(),
 });
-const READ_SYSTEM_EVENTS: readonly unknown[] = [init, retry, fallback].map(({ shape }) => shape.subtype.value);
+const READ_SYSTEM_EVENTS: readonly unknown[] = [init, retry, fallback, refusalFallback].map(
+  ({ shape }) => shape.subtype.value,
+);
 const PASSING_EVENTS = ['tool_progress', 'keep_alive', 'control_cancel_request', 'auth_status'];
 
 /** One line of the CLI's output. What is not JSON, or no known event, is counted and gives null. */

@@ -35,7 +35,7 @@ export interface Mishap {
 export type Reply = Answer | Mishap;
 
 /** `cause` completes the sentence "The model provider …". */
-export function unavailable(cause: string, retryAfterMs: number = 0): Mishap {
+export function unavailable(cause: string): Mishap {
   const message = `The model provider ${cause}. Try again in a few minutes; if it lasts, check the server's network and the provider's status page.`;
-  return { failure: { code: 'provider_unavailable', message }, retryAfterMs };
+  return { failure: { code: 'provider_unavailable', message }, retryAfterMs: 0 };
 }

@@ -48,7 +48,7 @@ export async function searchAnthropic(apiKey: string, query: string, context: To
 
 async function ask(apiKey: string, query: string, { config, signal }: ToolContext): Promise<Message> {
   const request = JSON.stringify({ ...REQUEST, messages: [{ role: 'user', content: `Query: ${query}` }] });
-  const address = anthropicAddress(config.anthropic.baseUrl, apiKey);
+  const address = anthropicAddress(config.anthropic, apiKey);
   const response = await postJson(address, request, config.runs.silenceMs, signal);
   const { statusCode = 0 } = response;
   if (statusCode === 200) return (await json(response)) as Message;
@@ -56,7 +56,7 @@ async function ask(apiKey: string, query: string, { config, signal }: ToolContex
   const remedy =
     statusCode === 429 || statusCode >= 500
       ? 'Try again later.'
-      : 'The operator should check ANTHROPIC_API_KEY, its credit, and that web search is on at https://platform.claude.com.';
+      : 'The operator should check ANTHROPIC_API_KEY, its credit, ANTHROPIC_WORKSPACE_ID, and that web search is on at https://platform.claude.com.';
   throw searchFailed(`Anthropic refused the search (HTTP ${statusCode}). ${remedy}`);
 }
 

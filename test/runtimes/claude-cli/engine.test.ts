@@ -231,6 +231,32 @@ describe('the stream', () => {
     expect(run.output).not.toContain('API Error');
   });
 
+  test('keeps no refused text beside its replacement, and tells of the other model', async () => {
+    const refused = { text: 'REFUSED', stopReason: 'refusal', category: 'cyber' };
+    hango.model.queue(refused, refused, 'Instead.');
+    const run = await hango.admin.start({
+      agent_id: await hango.agent('claude_cli', { model: 'opus' }),
+      input: 'FIRST',
+    });
+    expect((await run.until('notice')).data.code).toBe('model_fallback');
+    const { data } = await run.until('run-finished');
+    expect(data.output).toBe('Instead.');
+    expect(JSON.stringify(await hango.admin.messages(data.session_id))).not.toContain('REFUSED');
+  });
+
+  test.each([
+    ['claude_code_version_too_old', 'cli_outdated'],
+    ['organization_on_hold', 'provider_account_refused'],
+  ])('keeps the message when the account draws %s', async (error_code, code) => {
+    hango.model.script(() => ({
+      status: 400,
+      error: { type: 'invalid_request_error', message: 'no', details: { error_code } },
+    }));
+    const run = await open();
+    expect(run.error?.code).toBe(code);
+    expect(await roles(run.session_id)).toEqual(['user']);
+  });
+
   test('is not silent while a tool runs or a retry is awaited', () =>
     under({ HANGO_SILENCE_TIMEOUT: '1500ms' }, async () => {
       probe.act = () => new Promise((resolve) => setTimeout(resolve, 1800, 'late'));

@@ -48,9 +48,15 @@ function rig(iterationsLeft = 100) {
     if (hasCall) block({ type: 'tool_use', id, name: 'mcp__hango__send', input: {} });
     const answer = hasCall && calls.call('send', id);
     await new Promise(setImmediate);
-    if (end === 'whole' || end === 'max_tokens')
+    if (end === 'whole' || end === 'max_tokens' || end === 'refusal')
       stream({ type: 'message_delta', delta: { stop_reason: end === 'whole' ? 'end_turn' : end }, usage: {} });
-    const from_block_index = { whole: undefined, max_tokens: undefined, abandoned: 0, 'text kept': 1 }[end];
+    const from_block_index = {
+      whole: undefined,
+      max_tokens: undefined,
+      refusal: undefined,
+      abandoned: 0,
+      'text kept': 1,
+    }[end];
     stream({ type: 'message_stop' }, from_block_index === undefined ? {} : { abandoned_blocks: { from_block_index } });
     await answer;
   }
@@ -65,13 +71,13 @@ function rig(iterationsLeft = 100) {
 interface Response {
   deltas: string[];
   hasCall: boolean;
-  end: 'whole' | 'abandoned' | 'text kept' | 'max_tokens';
+  end: 'whole' | 'abandoned' | 'text kept' | 'max_tokens' | 'refusal';
 }
 
 const response = fc.record<Response>({
   deltas: fc.array(fc.string({ unit: 'grapheme', maxLength: 4 }), { maxLength: 3 }),
   hasCall: fc.boolean(),
-  end: fc.constantFrom('whole', 'abandoned', 'text kept', 'max_tokens'),
+  end: fc.constantFrom('whole', 'abandoned', 'text kept', 'max_tokens', 'refusal'),
 });
 
 test('each response is counted once, clients see what is stored, and only recorded calls run', () =>
@@ -83,7 +89,7 @@ test('each response is counted once, clients see what is stored, and only record
       await finish();
 
       const stored = seen.generations.flatMap(({ content }) => (content ? textOf(content) : []));
-      const kept = responses.filter(({ end }) => end !== 'abandoned');
+      const kept = responses.filter(({ end }) => end !== 'abandoned' && end !== 'refusal');
       const runs = ({ hasCall, end }: Response) => hasCall && (end === 'whole' || end === 'max_tokens');
       expect(seen.generations.map(({ tokens }) => tokens.input)).toEqual(responses.map(() => 7));
       expect(stored.join('')).toBe(kept.flatMap(({ deltas }) => deltas).join(''));

@@ -27,6 +27,7 @@ const delta = (fields, finish_reason = null) => ({ choices: [{ delta: fields, fi
 const piece = (json, fields = {}, name = null) =>
   delta({ tool_calls: [{ ...fields, function: { name, arguments: json } }] });
 const error = (status, said, code = null) => ({ status, error: { type: 'error', message: said, code } });
+const relayed = (raw) => ({ status: 400, error: { code: 400, message: 'Provider returned error', metadata: { raw } } });
 const STOP = delta({}, 'stop');
 
 function ask(history = [message('user', [text('hi')])], { provider = standard, ...fields } = {}) {
@@ -196,6 +197,35 @@ describe('the request', () => {
     ]);
   });
 
+  test('turns reasoning off for a model that takes tools only so, and remembers which', async () => {
+    for (const name of ['gpt-5.6', 'gpt-5.6', 'gpt-test'])
+      expect((await ask(undefined, { model: name })).stopReason).toBe('end_turn');
+    expect(model.requests.map(({ chat }) => chat.reasoning_effort)).toEqual([undefined, 'none', 'none', undefined]);
+  });
+
+  test('echoes signed reasoning to the model that made it, unless that refuses it', async () => {
+    const thought = (fields) => ({ type: 'reasoning.text', index: 0, ...fields });
+    const sealed = { type: 'reasoning.encrypted', index: 0, id: 'a', data: 'x' };
+    const extra_content = { google: { thought_signature: 'y' } };
+    const fragments = [thought({ text: 'h' }), thought({ text: 'm' }), thought({ signature: 's' }), sealed];
+    const { content } = await read(
+      ...fragments.map((fragment) => delta({ reasoning_details: [fragment] })),
+      piece('{', { index: 0, id: 'a', extra_content }, 'look'),
+      piece('}', { index: 0 }),
+      piece('{}', { index: 1, id: 'b' }, 'look'),
+      STOP,
+    );
+    const sentBack = async (fields) => {
+      await ask([message('user', [text('hi')]), message('assistant', content)], fields);
+      const { reasoning_details, tool_calls } = model.requests.at(-1).chat.messages[2];
+      return [reasoning_details, ...tool_calls.map((call) => call.extra_content)];
+    };
+    expect(await sentBack()).toEqual([[thought({ text: 'hm', signature: 's' }), sealed], extra_content, undefined]);
+    expect(await sentBack({ model: 'another' })).toEqual([undefined, undefined, undefined]);
+    model.queue(error(400, 'Corrupted thought signature.'));
+    expect(await sentBack()).toEqual([undefined, undefined, undefined]);
+  });
+
   test('is refused for its own broken image, but not for an earlier one', async () => {
     model.script(({ chat }) => (JSON.stringify(chat).includes('image_url') ? error(400, 'Invalid image.') : 'ok'));
     expect((await ask([message('user', [file('image/png')], 'this')])).failure.code).toBe('input_refused');
@@ -212,6 +242,8 @@ describe('a failure', () => {
     ['context_too_long', error(400, 'the request exceeds the available context size'), 'new session'],
     ['model_not_found', error(400, 'x is not a valid model ID'), 'GET /v1/models'],
     ['input_refused', error(400, `Bad ${KEY}`), 'Bad [key]'],
+    ['context_too_long', relayed('prompt is too long'), 'new session'],
+    ['input_refused', relayed(`{"error":{"message":"Bad ${KEY}"}}`), 'Provider returned error: Bad [key]'],
     ['input_refused', error(403, 'Your input was flagged'), 'flagged'],
     ['provider_unavailable', error(301, ''), 'OPENAI_BASE_URL'],
   ])('%s is final for %j', async (code, reply, remedy) => {

@@ -26,9 +26,9 @@ const VENDOR: Vendor = {
  * and a short call costs 1.9 ms of CPU through it against 0.4 ms this way.
  */
 export function createAnthropicProvider(config: Config): Provider {
-  const { apiKey, baseUrl } = config.anthropic;
+  const { apiKey } = config.anthropic;
   if (!apiKey) return () => Promise.resolve({ failure: NOT_CONFIGURED });
-  const post = createTransport(anthropicAddress(baseUrl, apiKey), config.runs.silenceMs);
+  const post = createTransport(anthropicAddress(config.anthropic, apiKey), config.runs.silenceMs);
 
   const answer = async (call: ModelCall, omit: Omissions): Promise<Reply> => {
     const { body, binding, holds } = await buildRequest(call, omit);

@@ -1,4 +1,6 @@
+import type { IncomingHttpHeaders } from 'node:http';
 import { z } from 'zod';
+import { accountRefusal } from '../../../common/model-api.ts';
 import { clean, truncate } from '../../../common/text.ts';
 import { type Mishap, unavailable } from '../provider.ts';
 
@@ -7,7 +9,10 @@ export interface ApiError {
   /** The error's type, code and message in one text, for matching. */
   clues: string;
   message: string;
-  retryAfterMs: number;
+  /** Anthropic's name for the exact cause, or empty. */
+  errorCode: string;
+  /** Undefined when the server forbids another try. */
+  retryAfterMs: number | undefined;
 }
 
 /** How failures name a provider and its remedies. */
@@ -44,22 +49,32 @@ const errorFields = z.object({
   /** A word at OpenAI, and a status at OpenRouter and llama.cpp. */
   code: z.union([z.string(), z.number()]).catch(''),
   details: z.object({ error_code: z.string() }).optional().catch(undefined),
+  /** OpenRouter's own message says only that the model's host failed. This is what the host said. */
+  metadata: z.object({ raw: z.unknown() }).optional().catch(undefined),
 });
 
 const errorBody = z.object({
   error: z.preprocess((error) => (typeof error === 'string' ? { message: error } : error), errorFields),
 });
 
-export function parseApiError(json: string, status?: number, retryAfter?: string | string[]): ApiError {
+export function parseApiError(json: string, status?: number, headers: IncomingHttpHeaders = {}): ApiError {
   const error = errorIn(json);
-  const { type = '', message = '', code = '', details } = error ?? {};
+  const { type = '', message = '', code = '', details, metadata } = error ?? {};
+  const errorCode = details?.error_code ?? '';
+  const raw = metadata?.raw ?? '';
+  const cause = typeof raw === 'string' ? raw : JSON.stringify(raw);
   const own = typeof code === 'number' && code >= 400 ? code : (STATUS_OF_TYPE.get(type) ?? 500);
   return {
     status: status === undefined || (status === 200 && error) ? own : status,
-    clues: `${type} ${code} ${details?.error_code ?? ''} ${message}`,
-    message,
-    retryAfterMs: Number(retryAfter) * 1000 || Date.parse(String(retryAfter)) - Date.now() || 0,
+    clues: `${type} ${code} ${errorCode} ${message} ${cause}`,
+    message: cause ? `${message}: ${errorIn(cause)?.message || cause}` : message,
+    errorCode,
+    retryAfterMs: headers['x-should-retry'] === 'false' ? undefined : waitOf(headers),
   };
+}
+
+function waitOf({ 'retry-after-ms': ms, 'retry-after': after }: IncomingHttpHeaders): number {
+  return Number(ms) || Number(after) * 1000 || Date.parse(String(after)) - Date.now() || 0;
 }
 
 function errorIn(json: string): z.infer<typeof errorFields> | undefined {
@@ -86,6 +101,14 @@ export function mishapOf(error: ApiError, model: string, vendor: Vendor, apiKey:
       `${account} is out of credit or has reached its spend limit. Add credit or raise the limit ${billing}.`,
     );
   }
+  if (status === 400 && /anthropic-workspace-id/i.test(clues)) {
+    return failure(
+      'provider_auth_failed',
+      `${name} needs to know the API key's workspace. Set ANTHROPIC_WORKSPACE_ID to the id of one that the key may use, and restart hango.`,
+    );
+  }
+  const refusal = status === 400 && accountRefusal(error.errorCode);
+  if (refusal) return { failure: refusal };
   // OpenRouter's moderation answers 403 too.
   const isFlagged = status === 403 && /flagged/i.test(clues);
   if (status === 401 || (status === 403 && !isFlagged)) {
@@ -100,9 +123,9 @@ export function mishapOf(error: ApiError, model: string, vendor: Vendor, apiKey:
       `${name} has no model named "${model}". Give the agent a model from GET /v1/models; if the name is right, check ${settings}_BASE_URL.`,
     );
   }
-  if (status === 429) return unavailable('is limiting the rate of requests (HTTP 429)', retryAfterMs);
+  if (status === 429) return { ...unavailable('is limiting the rate of requests (HTTP 429)'), retryAfterMs };
   if (status === 408 || status === 409 || status >= 500)
-    return unavailable(`is overloaded or down (HTTP ${status})`, retryAfterMs);
+    return { ...unavailable(`is overloaded or down (HTTP ${status})`), retryAfterMs };
   if (![400, 403, 413, 422].includes(status)) {
     return failure(
       'provider_unavailable',

@@ -3,13 +3,14 @@ import type { ChatCompletionChunk } from 'openai/resources/chat/completions';
 import type { ToolCallBlock } from '../../../sessions/message.ts';
 
 /** Some servers leave out the index. */
-type Fragment = Partial<ChatCompletionChunk.Choice.Delta.ToolCall>;
+type Fragment = Partial<ChatCompletionChunk.Choice.Delta.ToolCall> & { extra_content?: unknown };
 
 interface Draft {
   index: number | undefined;
   id: string | undefined;
   name: string;
   json: string;
+  extra: unknown;
 }
 
 /** Joins the fragments of tool calls, whether they come by index, by id, interleaved or whole. */
@@ -17,7 +18,7 @@ export class CallAssembler {
   readonly #drafts: Draft[] = [];
 
   /** Returns the arguments that the fragment adds. */
-  add({ index, id, function: named }: Fragment): string {
+  add({ index, id, function: named, extra_content: extra }: Fragment): string {
     const name = named?.name ?? '';
     const given: unknown = named?.arguments ?? '';
     const json = typeof given === 'string' ? given : JSON.stringify(given);
@@ -25,9 +26,20 @@ export class CallAssembler {
     const draft = inPlace.findLast((known) => id && known.id === id) ?? inPlace.at(-1);
     // A second name in the same place starts another call, unless the server merely repeats it with each fragment.
     const isAnother = draft?.name && name && ((id && id !== draft.id) || (json && parse(draft.json) !== undefined));
-    if (!draft || isAnother) this.#drafts.push({ index, id, name, json });
-    else Object.assign(draft, { id: draft.id || id, name: draft.name || name, json: draft.json + json });
+    if (!draft || isAnother) this.#drafts.push({ index, id, name, json, extra });
+    else
+      Object.assign(draft, {
+        id: draft.id || id,
+        name: draft.name || name,
+        json: draft.json + json,
+        extra: extra ?? draft.extra,
+      });
     return json;
+  }
+
+  /** Each call's `extra_content`, or null. */
+  extras(): unknown[] {
+    return this.#drafts.map(({ extra }) => extra ?? null);
   }
 
   /** Null for a call that has no name, or whose arguments are not JSON. Each other one gets an id of its own. */

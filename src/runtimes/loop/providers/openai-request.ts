@@ -12,6 +12,7 @@ import type { Block, Message } from '../../../sessions/message.ts';
 import { estimateTokens } from '../context-size.ts';
 import type { ModelCall } from '../provider.ts';
 import { type Entry, encodeHistory } from './anthropic-history.ts';
+import { bindingOf, echoIn } from './openai-echo.ts';
 
 /** What a request can leave out, and still be answered. */
 export interface Omissions {
@@ -19,6 +20,10 @@ export interface Omissions {
   images: boolean;
   /** The attachments of other runs. */
   earlierMedia: boolean;
+  /** The signed reasoning of earlier messages. */
+  echoes: boolean;
+  /** The model's reasoning in this answer. */
+  reasoning: boolean;
 }
 
 export interface ChatRequest {
@@ -33,8 +38,9 @@ const LONGEST_NAME = 64;
 /** Sets no limit on output: servers differ in its name, and refuse one that is above the model's own. */
 export async function buildRequest(call: ModelCall, omit: Omissions): Promise<ChatRequest> {
   const history = omit.pdfs || omit.images ? call.history.map((message) => without(omit, message)) : call.history;
+  const binding = omit.echoes ? null : bindingOf(call.model);
   // The Messages API has the stricter rules of order and pairing, so a history that meets them needs only rewording.
-  const { messages, hasEarlierMedia } = await encodeHistory({ ...call, history }, null, omit.earlierMedia);
+  const { messages, hasEarlierMedia } = await encodeHistory({ ...call, history }, binding, omit.earlierMedia);
   const system: ChatCompletionMessageParam[] = call.system.trim() ? [{ role: 'system', content: call.system }] : [];
   const tools = call.tools.map(
     ({ name, description, inputSchema }): ChatCompletionFunctionTool => ({
@@ -47,12 +53,19 @@ export async function buildRequest(call: ModelCall, omit: Omissions): Promise<Ch
     stream: true,
     stream_options: { include_usage: true },
     tools: tools.length > 0 ? tools : undefined,
+    reasoning_effort: omit.reasoning && tools.length > 0 ? 'none' : undefined,
     messages: [...system, ...messages.flatMap((entry) => (entry.role === 'user' ? fromUser(entry) : fromModel(entry)))],
   };
   const has = (kind: string): boolean => messages.some(({ content }) => content.some(({ type }) => type === kind));
   return {
     body: cleanJson(params),
-    holds: { pdfs: has('document'), images: has('image'), earlierMedia: hasEarlierMedia },
+    holds: {
+      pdfs: has('document'),
+      images: has('image'),
+      earlierMedia: hasEarlierMedia,
+      echoes: has('echo'),
+      reasoning: !omit.reasoning,
+    },
   };
 }
 
@@ -99,16 +112,19 @@ function userParts(part: ContentBlockParam): ChatCompletionContentPart[] {
 }
 
 function fromModel({ content }: Entry): ChatCompletionMessageParam[] {
+  const echo = echoIn(content);
   const calls = content
     .filter((part) => part.type === 'tool_use')
-    .map(
-      ({ id, name, input }): ChatCompletionMessageFunctionToolCall => ({
-        id: shortId(id),
-        type: 'function',
-        function: { name: name.slice(0, LONGEST_NAME), arguments: cleanJson(input) },
-      }),
-    );
-  return [{ role: 'assistant', content: joinText(content), tool_calls: calls.length > 0 ? calls : undefined }];
+    .map(({ id, name, input }, place): ChatCompletionMessageFunctionToolCall & { extra_content: unknown } => ({
+      id: shortId(id),
+      type: 'function',
+      function: { name: name.slice(0, LONGEST_NAME), arguments: cleanJson(input) },
+      extra_content: echo?.extras[place] ?? undefined,
+    }));
+  const reasoning = echo?.details.length ? { reasoning_details: echo.details } : {};
+  return [
+    { role: 'assistant', content: joinText(content), tool_calls: calls.length > 0 ? calls : undefined, ...reasoning },
+  ];
 }
 
 function joinText(content: ContentBlockParam[]): string {

@@ -5,21 +5,27 @@ import { CHARACTERS_PER_TOKEN } from '../context-size.ts';
 import { type ModelCall, type Reply, type Usage, unavailable } from '../provider.ts';
 import { type ApiError, parseApiError } from './api-errors.ts';
 import { CallAssembler } from './openai-calls.ts';
+import { addDetail, echoBlocks, type ReasoningDetail } from './openai-echo.ts';
 import { estimatePrompt } from './openai-request.ts';
 import type { EventReader } from './transport.ts';
 
 /** With what compatible servers add, and without what they leave out. */
 type Chunk = Partial<ChatCompletionChunk> & { error?: unknown };
-type Delta = ChatCompletionChunk.Choice.Delta & { reasoning?: string | null; reasoning_content?: string | null };
+type Delta = ChatCompletionChunk.Choice.Delta & {
+  reasoning?: string | null;
+  reasoning_content?: string | null;
+  reasoning_details?: ReasoningDetail[] | null;
+};
 
 const CUT_SHORT = new Map([
   ['length', 'max_tokens'],
   ['content_filter', 'refusal'],
 ]);
 
-/** Assembles one streamed completion, passing its text on as it comes. Reasoning is counted and dropped. */
+/** Assembles one streamed completion, passing its text on as it comes. Reasoning is counted, and never shown. */
 export class CompletionReader implements EventReader {
   readonly #calls = new CallAssembler();
+  readonly #details: ReasoningDetail[] = [];
   #text = '';
   #refusal = '';
   #characters = 0;
@@ -59,7 +65,8 @@ export class CompletionReader implements EventReader {
     return { model: this.#model, tokens, firstTokenAt: this.#firstTokenAt };
   }
 
-  #write({ content, refusal, reasoning, reasoning_content, tool_calls }: Delta): void {
+  #write({ content, refusal, reasoning, reasoning_content, reasoning_details, tool_calls }: Delta): void {
+    for (const fragment of reasoning_details ?? []) addDetail(this.#details, fragment);
     this.#refusal += refusal ?? '';
     for (const written of [content, refusal, reasoning || reasoning_content]) this.#characters += written?.length ?? 0;
     for (const fragment of tool_calls ?? []) this.#characters += this.#calls.add(fragment).length;
@@ -80,6 +87,8 @@ export class CompletionReader implements EventReader {
     if (cutShort) return { usage, content, stopReason: cutShort };
     if (calls.includes(null)) return { usage, content, stopReason: 'schema_enforcement_failed' };
     // Some servers finish with `stop` after calls.
-    return { usage, content, stopReason: calls.length > 0 ? 'tool_use' : 'end_turn' };
+    if (calls.length === 0) return { usage, content, stopReason: 'end_turn' };
+    const echo = echoBlocks(this.call.model, this.#details, this.#calls.extras());
+    return { usage, content: [...echo, ...content], stopReason: 'tool_use' };
   }
 }

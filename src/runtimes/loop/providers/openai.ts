@@ -29,6 +29,8 @@ const UNSUPPORTED = /support|multimodal/i;
 export function createOpenAiProvider({ openai, runs }: Config): Provider {
   if (!openai) return () => Promise.resolve({ failure: NOT_CONFIGURED });
   const post = createTransport(addressOf(openai, 'chat/completions'), runs.silenceMs);
+  /** The models that take tools only with their reasoning off. */
+  const unreasoning = new Set<string>();
 
   const answer = async (call: ModelCall, omit: Omissions): Promise<Reply> => {
     const { body, holds } = await buildRequest(call, omit);
@@ -37,11 +39,19 @@ export function createOpenAiProvider({ openai, runs }: Config): Provider {
     if (!('status' in result)) return 'failure' in result ? { ...result, usage: reader.usage() } : result;
     const usage = reader.usage();
     const repair = usage ? undefined : repairFor(result, holds);
+    if (repair === 'reasoning') unreasoning.add(call.model);
     if (repair) return answer(call, { ...omit, [repair]: true });
     return { ...mishapOf(result, call.model, VENDOR, openai.apiKey), usage };
   };
 
-  return (call) => answer(call, { pdfs: false, images: false, earlierMedia: false });
+  return (call) =>
+    answer(call, {
+      pdfs: false,
+      images: false,
+      earlierMedia: false,
+      echoes: false,
+      reasoning: unreasoning.has(call.model),
+    });
 }
 
 export function addressOf({ baseUrl, apiKey }: NonNullable<Config['openai']>, path: string): Address {
@@ -53,6 +63,13 @@ export function addressOf({ baseUrl, apiKey }: NonNullable<Config['openai']>, pa
 /** What the request may pass without. Only a refusal tells what a model cannot read, and its status varies. */
 function repairFor(error: ApiError, holds: Omissions): keyof Omissions | undefined {
   const lacks = (kind: RegExp): boolean => kind.test(error.clues) && UNSUPPORTED.test(error.clues);
+  if (holds.reasoning && /reasoning_effort to 'none'/.test(error.clues)) return 'reasoning';
+  if (
+    holds.echoes &&
+    error.status === 400 &&
+    /(invalid|corrupt).{0,20}signature|signature is not valid/i.test(error.clues)
+  )
+    return 'echoes';
   if (holds.images && lacks(/image.(input|url)|images|vision|multimodal/i)) return 'images';
   if (holds.pdfs && (lacks(/\bfiles?\b|pdf/i) || UNKNOWN_PART.test(error.clues))) return 'pdfs';
   if (holds.images && UNKNOWN_PART.test(error.clues)) return 'images';

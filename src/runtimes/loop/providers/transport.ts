@@ -24,7 +24,7 @@ export function createTransport(address: Address, silenceMs: number): Post {
       const response = await postJson(address, body, silenceMs, signal);
       const isDocument = /^(application\/json|text\/html)/.test(String(response.headers['content-type']));
       if (response.statusCode === 200 && !isDocument) return await readEvents(response, reader);
-      return parseApiError(await text(response), response.statusCode, response.headers['retry-after']);
+      return parseApiError(await text(response), response.statusCode, response.headers);
     } catch (error) {
       const code = codeOf(error) ?? 'unreadable response';
       const silent = code === SILENT;

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import Anthropic from '@anthropic-ai/sdk';
 import fc from 'fast-check';
-import { afterAll, beforeEach, describe, expect, test, vi } from 'vitest';
+import { afterAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { parseConfig } from '../../../../src/config/config.ts';
 import { createAnthropicProvider } from '../../../../src/runtimes/loop/providers/anthropic.ts';
 import { gate, startScriptedModel } from '../../../support/scripted-model.ts';
@@ -161,6 +161,8 @@ describe('failures', () => {
     ['provider_no_credit', invalid('Your credit balance is too low'), 'Add credit'],
     ['provider_no_credit', error(429, 'rate_limit_error', '', { error_code: 'enforced_spend_limit_reached' }), 'limit'],
     ['provider_no_credit', { streamError: 'billing_error' }, 'Add credit'],
+    ['provider_account_refused', error(400, 'invalid_request_error', '', { error_code: 'cmek_key_disabled' }), 'cmek'],
+    ['provider_unavailable', { ...error(500, 'api_error'), headers: { 'x-should-retry': 'false' } }, 'HTTP 500'],
     ['context_too_long', invalid('prompt is too long: 1000001 tokens > 1000000 maximum'), 'new session'],
     ['input_refused', invalid(`Bad ${KEY}`), 'Bad [key]'],
     ['input_refused', invalid('bound to a different conversation'), 'send it again'],
@@ -193,6 +195,23 @@ describe('failures', () => {
     expect((await ask([user()])).retryAfterMs).toBe(7000);
     expect((await ask([user()])).retryAfterMs).toBeGreaterThan(3_000_000);
     expect((await ask([user()])).retryAfterMs).toBe(0);
+  });
+
+  test('retry-after-ms wins over retry-after', async () => {
+    model.queue({ ...error(429, 'rate_limit_error'), headers: { 'retry-after': '7', 'retry-after-ms': '250' } });
+    expect((await ask([user()])).retryAfterMs).toBe(250);
+  });
+
+  test('a key that spans workspaces works once the setting that its failure names is set', async () => {
+    const spanning = await startScriptedModel(undefined, { workspaceId: 'wrkspc_1' });
+    onTestFinished(() => spanning.close());
+    const askIn = (ANTHROPIC_WORKSPACE_ID) =>
+      ask([user()], { provider: providerWith({ ANTHROPIC_BASE_URL: spanning.url, ANTHROPIC_WORKSPACE_ID }) });
+    expect((await askIn('')).failure).toEqual({
+      code: 'provider_auth_failed',
+      message: expect.stringContaining('ANTHROPIC_WORKSPACE_ID'),
+    });
+    expect((await askIn('wrkspc_1')).stopReason).toBe('end_turn');
   });
 
   test('a dropped connection may be retried', async () => {
