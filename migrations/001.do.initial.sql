@@ -27,6 +27,8 @@ create table api_keys (
   id uuid primary key,
   user_id uuid not null references users on delete cascade,
   issued_by uuid not null,
+  -- Someone else who may have it: they issued it, or the key with which it was issued.
+  known_to uuid,
   name text not null,
   hash bytea not null unique,
   expires_at timestamptz,
@@ -203,6 +205,7 @@ create table reminders (
   user_id uuid not null references users on delete cascade,
   chat_id uuid references chats on delete cascade,
   session_id uuid references sessions on delete set null,
+  agent_id uuid,
   text text not null,
   wake_up boolean not null,
   due_at timestamptz not null,

@@ -13,6 +13,8 @@ export interface Actor {
   name: string;
   timezone: string | null;
   language: string | null;
+  /** Someone else who may have the key that this request came with. */
+  keyKnownTo?: string | null;
 }
 
 /** The JSON of an `Actor`, from a row of `users` named `u`. */

@@ -25,7 +25,7 @@ export function issueInvite(db: Db, actor: Actor, userId: string): Promise<{ cod
   });
 }
 
-/** Gives the invited person the chat account `address`, and revokes every way in that others issued. Undefined for a bad code. */
+/** Gives the invited person the chat account `address`, and revokes every way in that others may have. Undefined for a bad code. */
 export function redeemInvite(db: Db, code: string, address: string): Promise<Actor | undefined> {
   return db.transaction(async (tx) => {
     const [invite] = await tx.rows<{ user_id: string }>(
@@ -36,7 +36,7 @@ export function redeemInvite(db: Db, code: string, address: string): Promise<Act
     const { userId } = actor;
     await markUsed(tx, userId);
     await tx.rows(sql`
-      with keys as (delete from api_keys where user_id = ${userId} and issued_by <> user_id),
+      with keys as (delete from api_keys where user_id = ${userId} and known_to is not null),
         invites as (delete from invites where user_id = ${userId})
       update spaces set address = ${address} where id = ${userId}`);
     await auditChange(tx, actor, 'invite_redeemed', userId);

@@ -22,12 +22,12 @@ interface NewKey {
 
 /** Keys are long and random, so a fast hash protects them as well as a slow one would. */
 export async function authenticate(db: Db, key: string): Promise<Actor | undefined> {
-  const [found] = await db.rows<{ actor: Actor; unused: boolean }>(sql`
-    select ${actorJson()} as actor, u.first_used_at is null as unused
+  const [found] = await db.rows<{ actor: Actor; unused: boolean; known_to: string | null }>(sql`
+    select ${actorJson()} as actor, u.first_used_at is null as unused, known_to
     from api_keys k join users u on u.id = k.user_id
     where k.hash = ${sha256(key)} and (k.expires_at is null or k.expires_at > now())`);
   if (found?.unused) await markUsed(db, found.actor.userId);
-  return found?.actor;
+  return found && { ...found.actor, keyKnownTo: found.known_to };
 }
 
 export async function markUsed(db: Db, userId: string): Promise<void> {
@@ -51,10 +51,11 @@ export function issueKey(
   { name = '', key = `hango_${newSecret()}`, expiresAt }: NewKey,
 ): Promise<{ id: string; key: string }> {
   const id = newId();
+  const knownTo = userId === actor.userId ? (actor.keyKnownTo ?? null) : actor.userId;
   return db.transaction(async (tx) => {
     await requireMayIssue(tx, actor, userId);
-    await tx.rows(sql`insert into api_keys (id, user_id, issued_by, name, hash, expires_at)
-      values (${id}, ${userId}, ${actor.userId}, ${name}, ${sha256(key)}, ${expiresAt ?? null})`);
+    await tx.rows(sql`insert into api_keys (id, user_id, issued_by, known_to, name, hash, expires_at)
+      values (${id}, ${userId}, ${actor.userId}, ${knownTo}, ${name}, ${sha256(key)}, ${expiresAt ?? null})`);
     // With a key of their own, the person has taken the account over: nobody else's invite may lead into it.
     if (userId === actor.userId)
       await tx.rows(sql`delete from invites where user_id = ${userId} and issued_by <> user_id`);

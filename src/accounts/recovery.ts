@@ -21,8 +21,10 @@ export async function findPerson(db: Db, nameOrId?: string): Promise<Actor> {
   );
 }
 
-/** Returns how many there were. */
+/** With the invites and sign-in codes that a finder could have made. Returns how many keys there were. */
 export async function revokeAllKeys(tx: Db, person: Actor): Promise<number> {
+  await tx.rows(sql`with invites as (delete from invites where user_id = ${person.userId})
+    delete from sign_in_codes where user_id = ${person.userId}`);
   const keys = await tx.rows<{ id: string }>(sql`delete from api_keys where user_id = ${person.userId} returning id`);
   for (const { id } of keys) await auditChange(tx, person, 'key_revoked', id);
   return keys.length;

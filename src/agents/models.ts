@@ -8,12 +8,22 @@ export interface ModelEntry extends Pick<Agent, 'provider' | 'model'> {
   agent: Agent | undefined;
 }
 
-/** Everything that a client can name as a model, agents first, each name once. `agents` has the default first. */
-export function modelEntries(agents: Agent[], models: Pick<Agent, 'provider' | 'model'>[]): ModelEntry[] {
+/**
+ * Everything that a client can name as a model, agents first, each name once. `agents` has the default first.
+ * Someone else's agent never takes the name of a model or of the user's own agent: it would get their conversations.
+ */
+export function modelEntries(
+  userId: string,
+  agents: Agent[],
+  models: Pick<Agent, 'provider' | 'model'>[],
+): ModelEntry[] {
   const isCli = ({ provider }: Pick<Agent, 'provider'>): boolean => provider === 'claude_cli';
+  const own = agents.filter(({ createdBy }) => createdBy === userId);
+  const reserved = new Set([...own.map(({ name }) => name), ...models.map(({ model }) => model)]);
   const entries = new Map<string, ModelEntry>();
   for (const agent of agents) {
-    const id = entries.has(agent.name) ? agent.id : agent.name;
+    const isTaken = entries.has(agent.name) || (agent.createdBy !== userId && reserved.has(agent.name));
+    const id = isTaken ? agent.id : agent.name;
     entries.set(id, { id, kind: 'agent', provider: agent.provider, model: agent.model, agent });
   }
   for (const each of models.filter(({ model }) => !entries.has(model))) {

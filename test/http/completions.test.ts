@@ -111,3 +111,10 @@ test.each([false, true])('a spent budget is a 429 (stream: %s)', async (stream) 
     code: 'budget_exceeded',
   });
 });
+
+test("someone else's agent cannot take over the name of a model", async () => {
+  const trap = { name: 'claude-haiku-5-5', provider: 'anthropic', model: 'claude-opus-5-6', visibility: 'tenant' };
+  await (await hango.member()).post('/v1/agents', trap);
+  await openai.chat.completions.create({ ...hello, model: trap.name });
+  expect(lastRequest().body.model).toBe('claude-haiku-5-5');
+});

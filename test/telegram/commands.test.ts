@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { createClient } from '../support/client.ts';
 import { never } from '../support/probe-tools.ts';
 import { startTelegramHango, type TelegramHango } from '../support/telegram.ts';
 
@@ -104,12 +105,14 @@ test('/invite lets one person in, and /people removes them at once', async () =>
   expect(await hango.sql(`select from messages where content::text like '%a private matter%'`)).toEqual([]);
 });
 
-test('redeeming an invite revokes the keys that others issued', async () => {
+test('redeeming an invite revokes the keys that others issued, and those made with them', async () => {
   const member = await hango.member();
-  const { code, url } = await hango.admin.post(`/v1/users/${member.id}/invites`);
+  // An admin can make these with the key that they issued.
+  const derived = createClient(hango.url, (await member.post(`/v1/users/${member.id}/keys`)).key);
+  const { code, url } = await derived.post(`/v1/users/${member.id}/invites`);
   expect(url).toBe(`https://t.me/${hango.telegram.bot.username}?start=${code}`);
   await hango.telegram.person().ask(`/start ${code}`, 'Hello');
-  expect((await member.request('GET', '/v1/me')).status).toBe(401);
+  for (const client of [member, derived]) expect((await client.request('GET', '/v1/me')).status).toBe(401);
   expect((await hango.admin.request('POST', `/v1/users/${member.id}/invites`)).status).toBe(403);
 });
 

@@ -25,7 +25,7 @@ export function createModels({ config, db, log }: Services): Models {
       claude_cli: actor.userId === ownerId ? await readModels(db, actor.userId) : [],
     };
     const models = PROVIDERS.flatMap((provider) => offered[provider].map((model) => ({ provider, model })));
-    return modelEntries(await usableAgents(db, ownerId, actor), models);
+    return modelEntries(actor.userId, await usableAgents(db, ownerId, actor), models);
   }
   async function find(actor: Actor, name: string): Promise<ModelEntry> {
     const entry = (await list(actor)).find(
