@@ -3,7 +3,7 @@ import { usableAgents } from '../agents/agents.ts';
 import { HangoError } from '../common/errors.ts';
 import { type Repeater, repeat } from '../common/repeat.ts';
 import { localTime } from '../common/time.ts';
-import { reportTo, sql } from '../db/database.ts';
+import { isOutage, reportTo, sql } from '../db/database.ts';
 import { explain, timeFor, wordsIn } from '../deliveries/catalog/index.ts';
 import { sessionOf } from '../deliveries/chats.ts';
 import { chatFor, tell } from '../deliveries/tell.ts';
@@ -33,10 +33,25 @@ const DUE = sql`reminders r where due_at <= now() and (select kind from spaces w
 async function fireNext(services: Services): Promise<boolean> {
   const { db } = services;
   const [due] = await db.rows<Due>(sql`
-    select id, text, wake_up, due_at, cron, timezone, chat_id as "chatId", session_id as "sessionId", now(),
+    select id, text, wake_up, due_at, cron, timezone, chat_id as "chatId", session_id as "sessionId", agent_id as "agentId", now(),
       (select ${actorJson(sql`r.space_id`)} from users u where u.id = r.user_id) as actor
     from ${DUE} order by due_at limit 1 for update skip locked`);
   if (!due) return false;
+  await db.rows(sql`savepoint firing`);
+  try {
+    await fire(services, due);
+  } catch (err) {
+    if (isOutage(err)) throw err;
+    // It must not stand in the way of everyone else's.
+    services.log.error({ err, reminder_id: due.id }, 'a reminder could not fire, and is put off');
+    await db.rows(sql`rollback to firing`);
+    await db.rows(sql`update reminders set due_at = now() + interval '10 minutes' where id = ${due.id}`);
+  }
+  return true;
+}
+
+async function fire(services: Services, due: Due): Promise<void> {
+  const { db } = services;
   // Counting from now makes all the occurrences that were missed into this one.
   const next = due.cron && nextAfter(due.now, due.cron, due.timezone ?? 'UTC');
   await db.rows(
@@ -45,7 +60,6 @@ async function fireNext(services: Services): Promise<boolean> {
       : sql`delete from reminders where id = ${due.id}`,
   );
   await (due.wake_up ? wakeUp(services, due) : remind(services, due));
-  return true;
 }
 
 function isLate({ due_at, now }: Due): boolean {
@@ -87,13 +101,14 @@ async function wakeUp(services: Services, due: Due): Promise<void> {
 /** One from a chat runs in that chat's present session. Any other runs where it was made, and its answer goes to the person. */
 async function placeOf(
   { db, config }: Services,
-  { actor, chatId, sessionId }: Due,
+  { actor, chatId, sessionId, agentId }: Due,
 ): Promise<Pick<RunRequest, 'target' | 'chatId'>> {
   const { ownerId } = config.claudeCli;
   const chat = await chatFor(db, actor, chatId);
-  if (chat && (chatId || !sessionId))
+  if (chat && (chatId || !agentId))
     return { target: { sessionId: await sessionOf(db, ownerId, actor, chat) }, chatId: chat.id };
   if (sessionId) return { target: { sessionId }, chatId: chat?.id };
+  if (agentId) return { target: { agentId }, chatId: chat?.id };
   const [agent] = await usableAgents(db, ownerId, actor);
   if (!agent) throw new HangoError('no_agent', 'There is no agent to wake.');
   return { target: { agentId: agent.id } };

@@ -28,6 +28,8 @@ export interface Reminder {
 export interface Source {
   chatId: string | null;
   sessionId: string | null;
+  /** Of that session, for a wake-up that outlives it. */
+  agentId: string | null;
   /** The least time ahead. */
   leadMs?: number;
 }
@@ -41,11 +43,13 @@ export async function createReminder(
   request: z.infer<typeof reminderRequest>,
   source: Source,
 ): Promise<Reminder> {
-  const { dueAt, cron, timezone } = scheduleOf(request, actor.timezone, new Date(Date.now() + (source.leadMs ?? 0)));
+  const { dueAt, cron, timezone } = scheduleOf(request, actor.timezone, new Date());
+  const earliest = new Date(Date.now() + (source.leadMs ?? 0));
   const [reminder] = await db.rows<Reminder>(sql`
-    insert into reminders (id, space_id, user_id, chat_id, session_id, text, wake_up, due_at, cron, timezone)
-    select ${newId()}, ${actor.spaceId}, ${actor.userId}, ${source.chatId}, ${source.sessionId}, ${request.text},
-      ${request.wake_up}, ${dueAt}, ${cron}, ${timezone}
+    insert into reminders (id, space_id, user_id, chat_id, session_id, agent_id, text, wake_up, due_at, cron, timezone)
+    select ${newId()}, ${actor.spaceId}, ${actor.userId}, ${source.chatId}, ${source.sessionId}, ${source.agentId},
+      ${request.text},
+      ${request.wake_up}, ${source.leadMs && dueAt < earliest ? earliest : dueAt}, ${cron}, ${timezone}
     where (select count(*) from reminders where space_id = ${actor.spaceId}) < ${MOST_REMINDERS}
     returning ${COLUMNS}`);
   if (!reminder)

@@ -42,7 +42,8 @@ export function scheduleOf({ at, in_minutes, cron, timezone }: When, ownZone: st
   } else {
     try {
       // The library reads anything with a colon as a date.
-      dueAt = nextAfter(now, at ?? cron?.replaceAll(':', ' ') ?? '', zone);
+      if (cron?.includes(':')) throw new Error('not a pattern');
+      dueAt = nextAfter(now, at ?? cron ?? '', zone);
     } catch {
       throw invalid('That is not a time, or a cron pattern of five fields such as "0 7 * * 1-5".');
     }

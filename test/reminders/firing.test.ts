@@ -89,3 +89,19 @@ test("a reminder shows in its session, and a sandbox's never fires", async () =>
   expect(JSON.stringify((await member.messages(session_id)).at(-1))).toContain('for real');
   expect(await hango.sql('select text from reminders')).toEqual([{ text: 'due in the sandbox' }]);
 });
+
+test('a wake-up keeps its agent when its session is gone, and a broken reminder holds up no other', async () => {
+  const member = await hango.member();
+  const agent = { name: 'own', provider: 'anthropic', model: 'claude-haiku-5-5' };
+  const { id: session_id } = await member.post('/v1/sessions', {
+    agent_id: (await member.post('/v1/agents', agent)).id,
+  });
+  await member.post('/v1/reminders', { text: 'due orphan', in_minutes: 60, wake_up: true, session_id });
+  await member.post('/v1/reminders', { text: 'broken', in_minutes: 60 });
+  await member.delete(`/v1/sessions/${session_id}`);
+  await hango.sql(`update reminders set cron = 'nonsense', due_at = now() - interval '1 hour' where text = 'broken'`);
+  await makeDue();
+  await expect.poll(() => notified(member)).toEqual(['ok']);
+  expect(lastRequest().body.model).toBe(agent.model);
+  expect(hango.logs.splice(0).filter(({ level }) => level === 50)).toHaveLength(1);
+});

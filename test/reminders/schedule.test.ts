@@ -27,6 +27,7 @@ test.each([
   [{ at: '2026-01-03T07:00' }, 'UTC', 'is past'],
   [{ cron: '0 0 30 2 *' }, 'UTC', 'never comes'],
   [{ cron: '* * * * * *' }, 'UTC', 'five fields'],
+  [{ cron: '07:00 * * *' }, 'UTC', 'five fields'],
   [{ cron: '2027-05-05T07:00:00' }, 'UTC', 'five fields'],
   [{ cron: '0 7 * * *', in_minutes: 1 }, 'UTC', 'exactly one'],
 ])('%j in %s is refused', (when, zone, cause) => {

@@ -22,8 +22,9 @@ export function reminderRoutes(api: Api, { db }: Services): void {
     '/reminders',
     { schema: { summary: 'Set a reminder or a wake-up', body, response: answers(201, reminder) } },
     async ({ actor, body: { session_id, ...request } }, reply) => {
-      const sessionId = session_id ? (await getSession(db, actor, session_id)).id : null;
-      return reply.code(201).send(await createReminder(db, actor, request, { chatId: null, sessionId }));
+      const session = session_id ? await getSession(db, actor, session_id) : undefined;
+      const source = { chatId: null, sessionId: session?.id ?? null, agentId: session?.agent_id ?? null };
+      return reply.code(201).send(await createReminder(db, actor, request, source));
     },
   );
 

@@ -27,7 +27,12 @@ export const reminderCreateTool = defineTool({
   offer: ({ parentId }) => (parentId ? 'never' : 'by_default'),
   run: async (request, { db, actor, run }) => {
     const unattended = request.wake_up && (run.origin === 'wakeup' || run.origin === 'peer');
-    const source = { chatId: run.chatId, sessionId: run.sessionId, leadMs: unattended ? UNATTENDED_LEAD_MS : 0 };
+    const source = {
+      chatId: run.chatId,
+      sessionId: run.sessionId,
+      agentId: run.agent.id,
+      leadMs: unattended ? UNATTENDED_LEAD_MS : 0,
+    };
     return show(await createReminder(db, actor, request, source));
   },
 });
