@@ -103,11 +103,18 @@ export async function forgetMemory(db: Db, actor: Actor, id: string): Promise<vo
   await db.rows(sql`delete from memories where id = ${id}`);
 }
 
+const SHARED_BY = 'shared by';
+
+/** Whether `text` has a line of `showMemory` for a memory of the household's. */
+export function showsSharedMemory(text: string): boolean {
+  return text.includes(`, ${SHARED_BY} "`);
+}
+
 /** One line for a model. As JSON, no memory can pass for another, or for hango's own words. */
 export function showMemory({ id, text, shared_by, created_at }: Memory): string {
   const origin = [
     created_at.toISOString().slice(0, 10),
-    ...(shared_by ? [`shared by ${JSON.stringify(shared_by)}`] : []),
+    ...(shared_by ? [`${SHARED_BY} ${JSON.stringify(shared_by)}`] : []),
   ];
   return `${id} (${origin.join(', ')}): ${JSON.stringify(text)}`;
 }

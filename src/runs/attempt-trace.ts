@@ -22,7 +22,7 @@ export class AttemptTrace {
 
   constructor(
     private readonly claim: Claim,
-    private readonly level: ContentLevel,
+    readonly level: ContentLevel,
   ) {
     const { id, sessionId, origin, lane, traceId, parentSpanId, agent, queuedMs } = claim;
     this.#run = { id, sessionId, userId: claim.actor.userId, origin, lane, traceId, parentSpanId };

@@ -2,6 +2,7 @@ import type { Actor } from '../accounts/actor.ts';
 import { firstAdminId } from '../accounts/tenants.ts';
 import type { Config } from '../config/config.ts';
 import type { Db } from '../db/database.ts';
+import { showsSharedMemory } from '../memory/memories.ts';
 import type { Block, Message } from '../sessions/message.ts';
 
 /** How much of a run the operator may see: nothing, all but other people's words, or all. */
@@ -22,5 +23,13 @@ export function visibleContent(
   userId: string,
 ): Block[] {
   const isOwn = level === 'own' && (message.authorId ?? userId) === userId;
-  return message.content.filter(({ type }) => type !== 'provider' && (level === 'all' || (isOwn && type !== 'note')));
+  return message.content.filter((part) => {
+    if (part.type === 'tool_result') return showsResult(level, part.text);
+    return part.type !== 'provider' && (level === 'all' || (isOwn && part.type !== 'note'));
+  });
+}
+
+/** The household's memory holds other people's words too. */
+export function showsResult(level: ContentLevel, text: string): boolean {
+  return level === 'all' || (level === 'own' && !showsSharedMemory(text));
 }

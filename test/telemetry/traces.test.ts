@@ -232,7 +232,12 @@ test('both get the same spans, each with its own headers', () => {
     expect(JSON.stringify(headers)).not.toContain('collector');
   }
   for (const { headers } of collector.requests) expect(headers.authorization).toBe('Bearer collector-secret');
-  expect(hango.logs().filter(({ level }) => level >= 40)).toEqual([]);
+  expect(
+    hango
+      .logs()
+      .flatMap(({ level, msg }) => (level >= 40 ? msg : []))
+      .join(),
+  ).toBe('');
 });
 
 test.each([

@@ -1,3 +1,4 @@
+import { showsResult } from '../../runs/content-rule.ts';
 import { metrics } from '../../telemetry/metrics.ts';
 import { type Handler, nameOf, type Request, watch } from './middleware.ts';
 
@@ -12,7 +13,9 @@ export function telemetry(next: Handler<Request>): Handler<Request> {
     });
     span.content('input', () => call.input);
     return watch(next(call), (status, result) => {
-      span.content('output', () => result?.text);
+      span.content('output', () =>
+        result && showsResult(call.recorder.trace.level, result.text) ? result.text : null,
+      );
       span.end(status === 'ok' || status === 'waiting' ? undefined : status);
       metrics.toolCalls.add(1, { tool, status });
     });
