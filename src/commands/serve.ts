@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import { type App, startApp } from '../app/app.ts';
 import { HangoError } from '../common/errors.ts';
 import type { Config } from '../config/config.ts';
@@ -10,6 +11,8 @@ const LAST_RESORT_MS = 15_000;
 
 /** Serves until SIGTERM or SIGINT, then drains. */
 export async function serve(config: Config): Promise<void> {
+  // Left alone, V8 lets the heap grow to four times what is in use before it collects.
+  setFlagsFromString('--heap-growing-percent=50');
   // The handlers stay: npm passes on a Ctrl-C that the terminal has sent too, and that must not cut the drain short.
   const signalled = new Promise((resolve) =>
     process.on('SIGTERM', resolve).on('SIGINT', resolve).on('SIGHUP', resolve),
