@@ -119,7 +119,7 @@ export interface Config {
   databaseUrl: string | undefined;
   firstAdmin: { id: string | undefined; key: string | undefined };
   logLevel: string;
-  anthropic: { apiKey: string | undefined; baseUrl: string };
+  anthropic: { apiKey: string | undefined; baseUrl: string; workspaceId: string | undefined };
   /** Undefined when neither its key nor its URL is set. */
   openai: OpenAiEndpoint | undefined;
   transcribe: Transcriber | undefined;
