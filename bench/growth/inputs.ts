@@ -50,6 +50,8 @@ async function longSession(rig: Rig, measure: string, length: number, photos: st
     },
     PLAN,
   );
+  if ((await rig.sql('select from messages where summary')).length > 0)
+    throw new Error('The session was compacted, so hango sent less than the relay.');
   return { measure, unit: ' ms', hango, baseline: { name: 'relay', value: relay }, target: { atMost: 3 } };
 }
 

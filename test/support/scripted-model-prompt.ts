@@ -1,5 +1,8 @@
 import { createHash } from 'node:crypto';
 
+/** The API scales a photo down to about this, whatever its size in bytes. */
+const IMAGE_TOKENS = 1600;
+
 export interface Part {
   type: string;
   text?: string;
@@ -49,7 +52,8 @@ export function prefixesOf(body: Body): Prefix[] {
   const prefixes = [prefix];
   const add = (role: string, last: Partial<Part>) => {
     const json = JSON.stringify({ ...last, cache_control: undefined });
-    prefix = { last, hash: digest(prefix.hash + role + json), tokens: prefix.tokens + Math.ceil(json.length / 4) };
+    const tokens = json.includes('"type":"image"') ? IMAGE_TOKENS : Math.ceil(json.length / 4);
+    prefix = { last, hash: digest(prefix.hash + role + json), tokens: prefix.tokens + tokens };
     prefixes.push(prefix);
   };
   for (const tool of body.tools ?? []) add('tools', tool);
