@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { clusterAddress } from '../src/db/cluster-folder.ts';
 import { type Client, createClient } from '../test/support/client.ts';
@@ -67,7 +68,7 @@ export async function startRig(): Promise<Rig> {
       await server.stop();
       const started = performance.now();
       server = await startServer({ ...env, ...moreSettings });
-      await admin.get('/readyz');
+      while (!(await fetch(`${server.url}/readyz`)).ok) await sleep(2);
       return performance.now() - started;
     },
   };

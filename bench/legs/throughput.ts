@@ -10,7 +10,7 @@ const WINDOW_MS = 1000;
 export async function throughput({ loop, relay }: Rig): Promise<Figure[]> {
   const rate = await interleave(
     { hango: () => turnsPerSecond(loop), relay: () => turnsPerSecond(relay) },
-    { warmUp: 1, rounds: 3, pauseMs: 50 },
+    { warmUp: 3, rounds: 7, pauseMs: 50 },
   );
   return [
     {

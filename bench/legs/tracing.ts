@@ -14,7 +14,7 @@ export async function tracing({ modelUrl }: Rig): Promise<Figure[]> {
   const [traced, plain] = await Promise.all([serve(modelUrl, langfuse.langfuseEnv), serve(modelUrl, {})]);
   const rate = await interleave(
     { on: () => turnsPerSecond(traced.loop), off: () => turnsPerSecond(plain.loop) },
-    { warmUp: 2, rounds: 6, pauseMs: 50 },
+    { warmUp: 4, rounds: 11, pauseMs: 50 },
   );
   await Promise.all([traced.stop(), plain.stop()]);
   await langfuse.close();
