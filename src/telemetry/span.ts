@@ -55,7 +55,11 @@ export class Span {
     attributes: Attributes,
     startTime?: number,
   ) {
-    this.#span = tracer.startSpan(name, { attributes: { ...scope.attributes, ...attributes }, startTime }, parent);
+    // Attributes that are given at the start get copied three times.
+    this.#span = tracer
+      .startSpan(name, { startTime }, parent)
+      .setAttributes(scope.attributes)
+      .setAttributes(attributes);
   }
 
   /** A span whose ids were fixed beforehand, so that other nodes could put spans under it before it is recorded. */
