@@ -30,6 +30,8 @@ export async function askModels(prefix: 'ANTHROPIC' | 'OPENAI', address: Address
   const { host } = address.url;
   if (status === 401 || status === 403)
     throw new HangoError('refused', `${host} refuses the key. Set a valid ${prefix}_API_KEY with \`hango init\`.`);
+  if (status === 400 && JSON.stringify(json)?.includes('anthropic-workspace-id'))
+    throw new HangoError('refused', `${host} needs the key's workspace. Set ANTHROPIC_WORKSPACE_ID in .env.`);
   const list = modelList.safeParse(json).data;
   if (list) return (list.data ?? []).map(({ id }) => id).sort();
   const ending = prefix === 'OPENAI' ? 'usually ends in /v1' : 'has no /v1 at its end';
