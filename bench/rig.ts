@@ -24,6 +24,7 @@ export interface Rig {
   /** Runs SQL on the private cluster. */
   sql: (text: string) => ReturnType<typeof query>;
   serverPid(): number;
+  stop(): Promise<unknown>;
   /** Stops the server and its cluster, and gives the milliseconds from the new process's spawn until it is ready. */
   restart(moreSettings?: Env): Promise<number>;
 }
@@ -64,6 +65,7 @@ export async function startRig(): Promise<Rig> {
       return query(address.url, text).finally(() => address.release());
     },
     serverPid: () => server.pid,
+    stop: () => server.stop(),
     async restart(moreSettings) {
       await server.stop();
       const started = performance.now();

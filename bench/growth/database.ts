@@ -1,8 +1,9 @@
+import { createClient } from '../../test/support/client.ts';
 import { runHango } from '../../test/support/server-process.ts';
 import { joinTelegram } from '../../test/support/telegram.ts';
 import { startTelegramApi } from '../../test/support/telegram-api.ts';
 import type { Figure } from '../report.ts';
-import type { Rig } from '../rig.ts';
+import { startRig } from '../rig.ts';
 import { interleave, type Sampler, timed } from '../sample.ts';
 import { fillDatabase } from './fill.ts';
 
@@ -25,7 +26,9 @@ const COMMANDS = ['/help', '/new', '/agent', '/usage', '/memory', '/memory word7
 const SUBCOMMANDS = ['users list', 'agents list', 'usage', 'chat hi'];
 
 /** Every read, command and subcommand, and the writes of a turn, before and after the database has grown. */
-export async function largeDatabase(rig: Rig): Promise<Figure[]> {
+export async function largeDatabase(): Promise<Figure[]> {
+  // Its own server, since the other legs leave thousands of runs behind.
+  const rig = await startRig();
   const { admin } = rig;
   const telegram = await startTelegramApi();
   const settings = { ...telegram.env, HANGO_CLAUDE_CLI_ENABLED: 'false' };
@@ -36,6 +39,12 @@ export async function largeDatabase(rig: Rig): Promise<Figure[]> {
   const get = (path: string): [string, Sampler] => [
     `GET ${path.replace(runId, ':id').replace(session_id, ':id')}`,
     timed(() => admin.get(`/v1/${path}`)),
+  ];
+  const { id: quietId } = await admin.post('/v1/users', { name: 'Member' });
+  const quiet = createClient(rig.url, (await admin.post(`/v1/users/${quietId}/keys`)).key);
+  const getQuietly = (path: string): [string, Sampler] => [
+    `GET ${path}, of a quiet person`,
+    timed(() => quiet.get(`/v1/${path}`)),
   ];
   const subcommand = (line: string): Sampler =>
     timed(async () => {
@@ -57,6 +66,7 @@ export async function largeDatabase(rig: Rig): Promise<Figure[]> {
       `audit?run_id=${runId}`,
       `sessions/${session_id}/messages`,
     ].map(get),
+    ...['sessions', 'runs', 'memories', 'audit'].map(getQuietly),
     ['save a memory', timed(() => admin.post('/v1/memories', { text: `A common fact ${Math.random()}` }))],
     [
       'fork and delete',
@@ -71,14 +81,14 @@ export async function largeDatabase(rig: Rig): Promise<Figure[]> {
   const measureAll = async (): Promise<Record<string, number>> => ({
     ...(await interleave(quick, { warmUp: 10, rounds: 15, pauseMs: 2 })),
     // One chat takes a message a second.
-    ...(await interleave(commands, { warmUp: 1, rounds: 1, pauseMs: 1050 })),
+    ...(await interleave(commands, { warmUp: 1, rounds: 3, pauseMs: 1050 })),
     ...(await interleave(slow, { warmUp: 0, rounds: 3, pauseMs: 0 })),
   });
   const small = await measureAll();
   await fillDatabase(rig, userId);
   await rig.restart(settings);
   const large = await measureAll();
-  await rig.restart();
+  await rig.stop();
   await telegram.close();
   return Object.entries(large).map(([name, hango]) => ({
     measure: `A million runs: ${name}`,

@@ -1,5 +1,6 @@
 import { HangoError } from '../common/errors.ts';
 import { raw, type Sql, sql } from '../db/database.ts';
+import { exactly } from '../db/page.ts';
 
 export const ROLES = ['admin', 'member'] as const;
 export type Role = (typeof ROLES)[number];
@@ -25,7 +26,7 @@ export function actorJson(spaceId: Sql = raw('u.id')): Sql {
 
 /** The one rule of access to sessions, runs and memory. Being an admin changes nothing. */
 export function inSpaceOf(actor: Actor, table: string): Sql {
-  return sql`${raw(table)}.tenant_id = ${actor.tenantId} and ${raw(table)}.space_id = ${actor.spaceId}`;
+  return sql`${raw(table)}.tenant_id = ${actor.tenantId} and ${exactly(`${table}.space_id`, actor.spaceId)}`;
 }
 
 export function isInPrivate(actor: Actor): boolean {

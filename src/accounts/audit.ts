@@ -1,6 +1,6 @@
 import { newId } from '../common/ids.ts';
 import { type Db, empty, json, type Sql, sql } from '../db/database.ts';
-import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
+import { exactly, type Page, type PageRequest, paged, toPage } from '../db/page.ts';
 import type { Actor } from './actor.ts';
 
 /** Who did what, without any content. */
@@ -35,11 +35,10 @@ export async function auditChange(db: Db, actor: Actor, action: string, target: 
 
 /** An admin sees the tenant's rows, and a member their own. */
 export async function listAudit(db: Db, actor: Actor, page: PageRequest, runId?: string): Promise<Page<AuditRow>> {
+  const [owner, ownerId] = actor.role === 'admin' ? ['tenant_id', actor.tenantId] : ['user_id', actor.userId];
   const rows = await db.rows<AuditRow>(sql`
     select id, user_id, run_id, action, target, status, duration_ms, created_at from audit_log
-    where tenant_id = ${actor.tenantId}
-      ${actor.role === 'admin' ? empty : sql`and user_id = ${actor.userId}`}
-      ${runId ? sql`and run_id = ${runId}` : empty}
-      ${paged(page, 'newest')}`);
+    where ${exactly(owner, ownerId)} ${runId ? sql`and ${exactly('run_id', runId)}` : empty}
+    ${paged(page, 'newest', runId ? 'run_id' : owner)}`);
   return toPage(rows, page);
 }

@@ -3,7 +3,7 @@ import { type Actor, isInPrivate } from '../accounts/actor.ts';
 import { HangoError, notFound } from '../common/errors.ts';
 import { newId, sha256 } from '../common/ids.ts';
 import { type Db, one, type Sql, sql } from '../db/database.ts';
-import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
+import { exactly, type Page, type PageRequest, paged, toPage } from '../db/page.ts';
 import { termsOf } from './terms.ts';
 
 export interface Memory {
@@ -86,7 +86,7 @@ export function searchMemories(db: Db, actor: Actor, query: string, limit: numbe
 export async function listMemories(db: Db, actor: Actor, page: PageRequest): Promise<Page<Memory>> {
   const rows = await db.rows<Memory>(sql`
     select m.* from unnest(${spacesOf(actor)}::uuid[]) as space (space), lateral (
-      select ${COLUMNS} from memories where space_id = space ${paged(page, 'newest')}) m
+      select ${COLUMNS} from memories where ${exactly('space_id', sql`space`)} ${paged(page, 'newest', 'space_id')}) m
     where true ${paged(page, 'newest')}`);
   return toPage(rows, page);
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { type Actor, requireAdmin } from '../accounts/actor.ts';
 import { type Db, sql } from '../db/database.ts';
+import { exactly } from '../db/page.ts';
 import { runSchema } from './run.ts';
 
 const UNFINISHED = 200;
@@ -32,10 +33,9 @@ export async function readActivity(db: Db, actor: Actor): Promise<z.infer<typeof
     db.rows<RunOutline>(sql`
       select ${OUTLINE} from runs where finished_at is null and tenant_id = ${actor.tenantId}
       order by status = 'queued', id limit ${UNFINISHED}`),
-    // With `=` the planner may walk all runs by id in search of a quiet space; a range holds it to the index by space.
     db.rows<RunOutline>(sql`
       select run.* from spaces s, lateral (
-        select ${OUTLINE} from runs where space_id between s.id and s.id and finished_at is not null
+        select ${OUTLINE} from runs where ${exactly('space_id', sql`s.id`)} and finished_at is not null
         order by space_id desc, id desc limit ${LATEST}) run
       where s.tenant_id = ${actor.tenantId} order by run.id desc limit ${LATEST}`),
   ]);

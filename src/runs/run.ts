@@ -3,7 +3,7 @@ import { type Actor, inSpaceOf } from '../accounts/actor.ts';
 import type { ProviderName } from '../agents/agent.ts';
 import { notFound } from '../common/errors.ts';
 import { type Db, empty, type Sql, sql } from '../db/database.ts';
-import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
+import { exactly, type Page, type PageRequest, paged, toPage } from '../db/page.ts';
 
 export type Lane = 'main' | 'claude_cli';
 export type RunKind = 'turn' | 'compaction';
@@ -76,6 +76,7 @@ export async function getRun(db: Db, actor: Actor, id: string): Promise<Run> {
 export async function listRuns(db: Db, actor: Actor, page: PageRequest, sessionId?: string): Promise<Page<Run>> {
   const rows = await db.rows<Run>(sql`
     select ${RUN} from runs where ${inSpaceOf(actor, 'runs')}
-    ${sessionId ? sql`and session_id = ${sessionId}` : empty} ${paged(page, 'newest')}`);
+    ${sessionId ? sql`and ${exactly('session_id', sessionId)}` : empty}
+    ${paged(page, 'newest', sessionId ? 'session_id' : 'space_id')}`);
   return toPage(rows, page);
 }
