@@ -1,5 +1,8 @@
 import { execFileSync } from 'node:child_process';
 
+/** By now V8 has given back what the start left over, and a first daily backup has come and gone. */
+export const IDLE_MS = 30_000;
+
 function processes(): number[][] {
   const listing = execFileSync('ps', ['-A', '-o', 'pid=', '-o', 'ppid=', '-o', 'rss='], { encoding: 'utf8' });
   return listing.split('\n').map((line) => line.trim().split(/\s+/).map(Number));

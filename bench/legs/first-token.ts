@@ -76,6 +76,7 @@ export async function firstTokenOnSubscription({ subscription, processPerRun, ad
   return [
     figure('warm session', later.warm, later.perRun, 1 / 5),
     figure('new session', first.ahead, first.perRun, 1 / 2),
-    figure('no session', first.atOnce, first.perRun, 1 / 2),
+    // This one has to start a process too.
+    figure('no session', first.atOnce, first.perRun, 1.25),
   ];
 }

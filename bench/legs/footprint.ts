@@ -1,12 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { treeMegabytes } from '../memory.ts';
+import { IDLE_MS, treeMegabytes } from '../memory.ts';
 import type { Figure } from '../report.ts';
 import type { Rig } from '../rig.ts';
 import { interleave } from '../sample.ts';
 
 /** Recorded once, not measured by this benchmark: see docs/performance.md. */
 const OPENCLAW = { name: 'OpenClaw (recorded)', readyMs: 9600, idleMb: 1030 };
-const IDLE_MS = 8000;
 
 export async function restart(rig: Rig): Promise<Figure[]> {
   const { hango } = await interleave({ hango: () => rig.restart() }, { warmUp: 0, rounds: 5, pauseMs: 0 });

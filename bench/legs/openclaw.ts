@@ -3,7 +3,7 @@ import { joinTelegram } from '../../test/support/telegram.ts';
 import { DRAFT, type Person, SEND, startTelegramApi, type TelegramApi } from '../../test/support/telegram-api.ts';
 import { ANSWER, QUESTION } from '../answer.ts';
 import type { OpenChat } from '../chats.ts';
-import { treeMegabytes } from '../memory.ts';
+import { IDLE_MS, treeMegabytes } from '../memory.ts';
 import { startGateway } from '../openclaw-gateway.ts';
 import type { Figure } from '../report.ts';
 import type { Rig } from '../rig.ts';
@@ -11,7 +11,6 @@ import { interleave, type Sampler } from '../sample.ts';
 
 const SESSIONS = 8;
 const TURNS_PER_SESSION = 2;
-const IDLE_MS = 8000;
 /** At this pace one person meets no flood limit. */
 const TELEGRAM_PAUSE_MS = 700;
 const TENTH = { atMost: 1 / 10 };

@@ -16,7 +16,7 @@ const SETTINGS = {
   port: '5432',
   unix_socket_directories: '.',
   unix_socket_permissions: '0700',
-  shared_buffers: '32MB',
+  shared_buffers: '16MB',
   max_wal_size: '256MB',
   // Nothing replicates from it, which saves a process.
   max_logical_replication_workers: '0',

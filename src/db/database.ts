@@ -33,10 +33,10 @@ types.setTypeParser(pg.types.builtins.NUMERIC, Number);
 
 /**
  * Every statement is prepared and planned once, by index: a plan made while a table was still small would
- * otherwise scan it for as long as the connection lives.
+ * otherwise scan it, or sort all of a person's rows, for as long as the connection lives.
  */
-const SESSION_SETTINGS = `set plan_cache_mode = force_generic_plan; set enable_seqscan = off; set jit = off;
-  set timezone = 'UTC'; set idle_in_transaction_session_timeout = '3s'`;
+const SESSION_SETTINGS = `set plan_cache_mode = force_generic_plan; set enable_seqscan = off;
+  set enable_bitmapscan = off; set jit = off; set timezone = 'UTC'; set idle_in_transaction_session_timeout = '3s'`;
 
 const QUERY_TIMEOUT_MS = 10_000;
 
@@ -44,8 +44,8 @@ export function openDatabase(url: string, log: Log): Database {
   const pool = new pg.Pool({
     connectionString: url,
     types,
-    max: 8,
-    // Each is a process of some 18 MB.
+    // Each is a process of 18 to 26 MB.
+    max: 7,
     min: 1,
     idleTimeoutMillis: 5000,
     connectionTimeoutMillis: 5000,
