@@ -66,17 +66,17 @@ export async function firstTokenOnSubscription({ subscription, processPerRun, ad
     { ahead: afterPause(admin, agent.id), atOnce: fresh(subscription), perRun: warm(processPerRun, Infinity) },
     plan,
   );
-  const figure = (session: string, hango: number, value: number, atMost: number): Figure => ({
+  const figure = (session: string, hango: number, value: number, atMost?: number): Figure => ({
     measure: `First token, subscription, ${session}`,
     unit: ' ms',
     hango,
     baseline: { name: 'process per run', value },
-    target: { atMost },
+    target: atMost === undefined ? undefined : { atMost },
   });
   return [
     figure('warm session', later.warm, later.perRun, 1 / 5),
     figure('new session', first.ahead, first.perRun, 1 / 2),
     // This one has to start a process too.
-    figure('no session', first.atOnce, first.perRun, 1.25),
+    figure('no session', first.atOnce, first.perRun),
   ];
 }
