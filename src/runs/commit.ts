@@ -80,6 +80,12 @@ export async function commitBatch(db: Db, claim: Claim, batch: Batch): Promise<R
   return ending && run;
 }
 
+/** What a deleted run had spent still counts, or deleting a session in mid-answer would be a way round the budgets. */
+export async function billDeleted(db: Db, claim: Claim, usage: UsageRecord[]): Promise<void> {
+  const deleted = sql`not exists (select from runs where id = ${claim.id})`;
+  await db.rows(sql`with ${recordUsage(claim.actor, usage, claim.slot, deleted)} select`);
+}
+
 function titleOf({ inputs }: Claim): string | null {
   return truncate(textOf(inputs[0]?.content ?? []).trimStart(), 80).replace(/\s+/g, ' ') || null;
 }

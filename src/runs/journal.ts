@@ -1,6 +1,6 @@
-import { throughOutage } from '../db/database.ts';
+import { reportTo, throughOutage } from '../db/database.ts';
 import type { Claim } from './claim.ts';
-import { type Batch, commitBatch, type Ending, type Progress } from './commit.ts';
+import { type Batch, billDeleted, commitBatch, type Ending, type Progress } from './commit.ts';
 import type { Report } from './events.ts';
 import type { Feed } from './live.ts';
 import type { Run } from './run.ts';
@@ -80,8 +80,15 @@ export class Journal {
     this.#ended = true;
     this.hold();
     const run = (await written) ?? null;
+    if (!run) await this.#billIfDeleted();
     this.services.live.close(this.claim.id, this.#feed, run);
     return run;
+  }
+
+  async #billIfDeleted(): Promise<void> {
+    const { db, log } = this.services;
+    const { usage } = this.#rows;
+    if (usage.length > 0) await billDeleted(db, this.claim, usage).catch(reportTo(log, 'could not store usage'));
   }
 
   #commitWithin(): void {
@@ -117,6 +124,7 @@ export class Journal {
       this.services.bus.publish('run', this.claim.id);
       return run;
     } catch (error) {
+      this.#rows.usage.push(...rows.usage);
       this.owner.lost(error);
       throw error;
     }

@@ -47,13 +47,14 @@ test('deleting a session removes its content, process, work folder and transcrip
   expect(await hango.sql(`select from usage_records where run_id = '${id}'`)).toHaveLength(2);
 });
 
-test('deleting a session stops its run', async () => {
+test('deleting a session stops its run, and what that had spent still counts', async () => {
   hango.model.queue({ text: ['a', 'b'], hold: never });
   const stream = await hango.admin.start({ agent_id: await hango.agent() });
   await stream.until('text-delta');
   await hango.admin.delete(`/v1/sessions/${stream.sessionId}`);
   await hango.model.requests.at(-1)?.closed;
   await expect(stream.finish()).rejects.toThrow('the stream ended');
+  await expect.poll(() => hango.sql(`select from usage_records where run_id = '${stream.id}'`)).toHaveLength(1);
 });
 
 test('removing a person removes all that they wrote', async () => {
