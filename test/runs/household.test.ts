@@ -63,6 +63,14 @@ describe('a peer message', () => {
     expect(lastRequest().transcript).toMatch(/message from .*Child.*I'm late/);
   });
 
+  test('is shown to its sender too, whatever the model says of it', async () => {
+    const [sender, reader] = [await hango.join('Writer'), await hango.join('Reader')];
+    hango.model.queue(call('message_peer', { to: 'reader', text: 'a secret' }), 'Nothing happened.');
+    await sender.ask('hello', 'Nothing happened.');
+    await reader.next('a secret');
+    expect(sender.texts()).toContain('✉️ Sent to Reader:\na secret');
+  });
+
   test("between one's own sessions starts a run, and a loop of them ends", async () => {
     const member = await hango.member();
     const sessions = [(await member.run({ agent_id })).session_id, (await member.run({ agent_id })).session_id];

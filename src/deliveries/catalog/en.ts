@@ -99,7 +99,10 @@ export const en = {
     couldNotRun: 'I was to do this myself, and could not start.',
   },
 
-  peers: { from: (name: string): string => `✉️ Message from ${name}:` },
+  peers: {
+    from: (name: string): string => `✉️ Message from ${name}:`,
+    to: (name: string): string => `✉️ Sent to ${name}:`,
+  },
 
   budgets: {
     of: (name: string): string => `Budget for ${name}`,

@@ -96,7 +96,7 @@ export const vi: Words = {
     couldNotRun: 'Lẽ ra tôi tự làm việc này nhưng không bắt đầu được.',
   },
 
-  peers: { from: (name) => `✉️ Tin nhắn từ ${name}:` },
+  peers: { from: (name) => `✉️ Tin nhắn từ ${name}:`, to: (name) => `✉️ Đã gửi cho ${name}:` },
 
   budgets: {
     of: (name) => `Ngân sách của ${name}`,
