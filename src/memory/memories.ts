@@ -13,6 +13,7 @@ export interface Memory {
   shared: boolean;
   /** The name of whoever shared it. */
   shared_by: string | null;
+  sharerId: string | null;
   created_at: Date;
 }
 
@@ -26,7 +27,8 @@ export const memoryQuery = z.string().max(2000).describe('Key words, in the lang
 const QUERY_TERMS = 24;
 /** Only each term's newest memories are weighed, this many in all, which bounds a search however much is stored. */
 const WEIGHED = 4000;
-const COLUMNS = sql`id, text, shared_by is not null as shared, (select name from users where id = shared_by) as shared_by, created_at`;
+const COLUMNS = sql`id, text, shared_by is not null as shared, shared_by as "sharerId",
+  (select name from users where id = shared_by) as shared_by, created_at`;
 
 /** A group has only its own memory: people from outside the household may be reading. */
 function spacesOf(actor: Actor): string[] {
@@ -105,16 +107,17 @@ export async function forgetMemory(db: Db, actor: Actor, id: string): Promise<vo
 
 const SHARED_BY = 'shared by';
 
-/** Whether `text` has a line of `showMemory` for a memory of the household's. */
+/** Whether `text` has a line of `showMemory` for a memory that someone else has shared. */
 export function showsSharedMemory(text: string): boolean {
   return text.includes(`, ${SHARED_BY} "`);
 }
 
 /** One line for a model. As JSON, no memory can pass for another, or for hango's own words. */
-export function showMemory({ id, text, shared_by, created_at }: Memory): string {
-  const origin = [
-    created_at.toISOString().slice(0, 10),
-    ...(shared_by ? [`${SHARED_BY} ${JSON.stringify(shared_by)}`] : []),
-  ];
+export function showMemory(
+  { id, text, shared_by, sharerId, created_at }: Memory,
+  reader: Pick<Actor, 'userId'>,
+): string {
+  const sharer = sharerId === reader.userId ? 'the person' : JSON.stringify(shared_by);
+  const origin = [created_at.toISOString().slice(0, 10), ...(shared_by ? [`${SHARED_BY} ${sharer}`] : [])];
   return `${id} (${origin.join(', ')}): ${JSON.stringify(text)}`;
 }

@@ -21,7 +21,7 @@ export async function recall(db: Db, actor: Actor, text: string, history: readon
   let seen = history.flatMap(({ content }) => content.filter(showsMemories).map((part) => part.text)).join('\n');
   let lines = '';
   for (const memory of [...matching, ...newest.data]) {
-    const line = `\n${showMemory(memory)}`;
+    const line = `\n${showMemory(memory, actor)}`;
     if (seen.includes(memory.id) || lines.length + line.length > CHARACTERS) continue;
     lines += line;
     seen += memory.id;

@@ -24,7 +24,7 @@ import type { Toolbox, ToolContext } from './tool.ts';
 
 /** Makes the toolbox of one attempt. */
 export type OpenToolbox = (
-  attempt: Omit<ToolContext, 'ask' | 'bill' | 'callKey'> & { recorder: RunRecorder },
+  attempt: Omit<ToolContext, 'ask' | 'bill' | 'callKey' | 'history'> & { recorder: RunRecorder },
 ) => Promise<Toolbox>;
 
 /** What plays runs on a node. The composition root supplies it. */

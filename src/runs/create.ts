@@ -32,8 +32,10 @@ export interface RunRequest {
   origin: Origin;
   text: string;
   uploads?: readonly Upload[];
-  /** What the model should know beside the text, such as the message that it replies to. */
+  /** What the model should know beside the text. */
   notes?: readonly string[];
+  /** Notes with someone else's words, such as a forward. */
+  quotes?: readonly string[];
   /** The chat that gets the answer. There, messages that pile up behind a running run are answered together. */
   chatId?: string | undefined;
   /** For a task: the run and the call that start it. */
@@ -163,9 +165,10 @@ async function enqueue(
 }
 
 /** The time goes with the message, not in the system prompt, which has to stay the same to be cached. */
-function inputOf(actor: Actor, { text, notes = [] }: RunRequest, attachments: Attachment[]): Input {
+function inputOf(actor: Actor, { text, notes = [], quotes = [] }: RunRequest, attachments: Attachment[]): Input {
   const stamp = `From ${actor.name}, ${localTime(new Date(), actor.timezone ?? 'UTC')}`;
   const content: Block[] = [stamp, ...notes].map((note) => ({ type: 'note', text: `[${note}]` }));
+  content.push(...quotes.map((quote): Block => ({ type: 'note', text: `[${quote}]`, quotes: true })));
   content.push(...attachments.map(referenceTo));
   if (text) content.push({ type: 'text', text });
   return { id: newId(), authorId: actor.userId, content };

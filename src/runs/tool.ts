@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import type { Actor } from '../accounts/actor.ts';
 import type { Config } from '../config/config.ts';
-import type { ToolCallBlock } from '../sessions/message.ts';
+import type { Message, ToolCallBlock } from '../sessions/message.ts';
 import type { Claim } from './claim.ts';
 import type { CallData, ResultData } from './events.ts';
 import type { Generation } from './generation.ts';
@@ -20,7 +20,9 @@ export interface Tool<Input = unknown> {
   /** Whether a run gets it; `by_default` if this is absent. `if_named`: only when its agent's `tools` has it. */
   offer?(run: Claim, config: Config): 'by_default' | 'if_named' | 'never';
   /** The person is asked before each call. */
-  needsApproval?: boolean | ((context: ToolContext) => Promise<boolean>);
+  needsApproval?: boolean;
+  /** The person is asked before this call. */
+  isRisky?(input: Input, context: ToolContext): boolean | Promise<boolean>;
   /** Claude Code runs it, within its own limits of time and size. */
   native?: boolean;
   /** Returns the text for the model, or a whole result. A `HangoError` becomes an error result with its message. */
@@ -34,6 +36,8 @@ export interface ToolContext extends Services {
   /** The run's creator in the run's space, or in its session's sandbox: all that the tool may touch. */
   actor: Actor;
   run: Claim;
+  /** What the model has been shown, up to the message with this call. */
+  history: readonly Message[];
   /** The same each time that this call is made, and for no other call of the run. */
   callKey: string;
   signal: AbortSignal;

@@ -3,7 +3,11 @@ import { z } from 'zod';
 const textBlock = z.object({ type: z.literal('text'), text: z.string() });
 
 const noteBlock = z
-  .object({ type: z.literal('note'), text: z.string() })
+  .object({
+    type: z.literal('note'),
+    text: z.string(),
+    quotes: z.boolean().optional().describe("It may hold someone else's words."),
+  })
   .describe('What hango tells the model beside a message, such as the time.');
 
 const attachmentBlock = z.object({

@@ -58,7 +58,7 @@ export function createCaller(tools: Tool[], { recorder, ...context }: Parameters
       fingerprint,
       tool,
       input,
-      context: { ...context, actor, ask, bill, callKey: `${fingerprint} ${id}` },
+      context: { ...context, actor, ask, bill, history: recorder.history, callKey: `${fingerprint} ${id}` },
       offered,
       recorder,
     };

@@ -4,11 +4,15 @@ import { visibleContent } from '../../src/runs/content-rule.ts';
 
 test.each([
   ['own', null, 1],
+  ['own', 'owner', 1],
   ['own', 'Member', 0],
   ['all', 'Member', 1],
   ['none', null, 0],
 ] as const)('at level %s, a found memory shared by %s gives %i blocks', (level, shared_by, count) => {
-  const text = showMemory({ id: '1', text: 'A fact', shared: Boolean(shared_by), shared_by, created_at: new Date() });
+  const text = showMemory(
+    { id: '1', text: 'A fact', shared: Boolean(shared_by), shared_by, sharerId: shared_by, created_at: new Date() },
+    { userId: 'owner' },
+  );
   const content = [{ type: 'tool_result' as const, call_id: '1', name: 'memory_search', text, is_error: false }];
   expect(visibleContent({ authorId: null, content }, level, 'owner')).toHaveLength(count);
 });

@@ -13,7 +13,7 @@ const LEFT_OUT = 'came with an item that could not be read and is left out';
 
 export interface Input {
   /** Undefined when nothing usable is left. */
-  request: Pick<RunRequest, 'text' | 'notes' | 'uploads' | 'receivedAt'> | undefined;
+  request: Pick<RunRequest, 'text' | 'notes' | 'quotes' | 'uploads' | 'receivedAt'> | undefined;
   /** Why items were left out, as codes for `explain`. */
   refusals: string[];
   forwarded: boolean;
@@ -30,7 +30,10 @@ export async function readInput(fetcher: Fetcher, messages: Message[], signal: A
   const replied = reply && (repliedTo(reply) ?? reply.external_reply);
   const files = await fetchFiles(fetcher, replied ? [...messages, replied] : messages, signal);
 
-  const notes = reply ? [replyNote(reply, files[messages.length], fetcher.bot.id)] : [];
+  const notes: string[] = [];
+  const quotes: string[] = [];
+  if (reply)
+    (isOwnTalk(reply, fetcher.bot.id) ? notes : quotes).push(replyNote(reply, files[messages.length], fetcher.bot.id));
   const refusals = new Set<string>();
   let text = '';
   let usable = false;
@@ -41,7 +44,7 @@ export async function readInput(fetcher: Fetcher, messages: Message[], signal: A
     // A caption is about its file, and no use without it; a forwarded post stands by itself.
     usable ||= !file?.refusal || Boolean(message.forward_origin && words);
     if (message.forward_origin) {
-      notes.push(`Forwarded from ${quoted(authorOf(message.forward_origin))}${describe(words, file)}`);
+      quotes.push(`Forwarded from ${quoted(authorOf(message.forward_origin))}${describe(words, file)}`);
       continue;
     }
     if (file?.refusal) notes.push(`The message ${LEFT_OUT}`);
@@ -49,10 +52,16 @@ export async function readInput(fetcher: Fetcher, messages: Message[], signal: A
     if (words) text += words + seamAfter(message);
   }
 
-  if (!inputText.safeParse(text + notes.join('')).success)
+  if (!inputText.safeParse([text, ...notes, ...quotes].join('')).success)
     throw new HangoError('attachment_too_large', 'The text is too long. Send less at a time.');
   const uploads = files.flatMap((file) => file?.upload ?? []);
-  const request = { text: text.trimEnd() || (uploads.length > 0 ? '' : NO_COMMENT), notes, uploads, receivedAt };
+  const request = {
+    text: text.trimEnd() || (uploads.length > 0 ? '' : NO_COMMENT),
+    notes,
+    quotes,
+    uploads,
+    receivedAt,
+  };
   return {
     request: usable ? request : undefined,
     refusals: [...refusals],
@@ -62,6 +71,12 @@ export async function readInput(fetcher: Fetcher, messages: Message[], signal: A
 
 function wordsOf(message: Message | undefined, file: Fetched | undefined): string {
   return [message && textOf(message), file?.transcript].filter(Boolean).join('\n');
+}
+
+/** Whether `message` replies to its own sender or to the bot. */
+function isOwnTalk(message: Message, botId: number): boolean {
+  const replied = repliedTo(message);
+  return replied !== undefined && !replied.forward_origin && [botId, message.from?.id].includes(replied.from?.id);
 }
 
 function replyNote(message: Message, file: Fetched | undefined, botId: number): string {

@@ -8,6 +8,7 @@ import {
   showMemory,
 } from '../../memory/memories.ts';
 import { defineTool } from '../define.ts';
+import { holdsMadeUpAddress } from '../web/provenance.ts';
 
 const SEARCH_RESULTS = 10;
 
@@ -19,6 +20,7 @@ export const memorySaveTool = defineTool({
     shared: z.boolean().default(false).describe('For the whole household, if the person asks for that.'),
   }),
   effect: 'database',
+  isRisky: ({ text }, context) => holdsMadeUpAddress(text, context),
   run: async ({ text, shared }, { db, actor }) => `Saved as memory ${(await saveMemory(db, actor, text, shared)).id}.`,
 });
 
@@ -29,7 +31,7 @@ export const memorySearchTool = defineTool({
   effect: 'none',
   run: async ({ query }, { db, actor }) => {
     const memories = await searchMemories(db, actor, query, SEARCH_RESULTS);
-    return memories.map(showMemory).join('\n') || 'No memory matches.';
+    return memories.map((memory) => showMemory(memory, actor)).join('\n') || 'No memory matches.';
   },
 });
 

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { listPeers, messagePeer } from '../../runs/peers.ts';
 import { defineTool } from '../define.ts';
+import { holdsMadeUpAddress } from '../web/provenance.ts';
 
 export const listPeersTool = defineTool({
   name: 'list_peers',
@@ -22,6 +23,7 @@ export const messagePeerTool = defineTool({
   }),
   effect: 'database',
   offer: ({ parentId }) => (parentId ? 'never' : 'by_default'),
+  isRisky: ({ text }, context) => holdsMadeUpAddress(text, context),
   run: async ({ to, text }, context) =>
     `Sent to ${JSON.stringify((await messagePeer(context, context.actor, context.run, to, text)).name)}.`,
 });

@@ -8,6 +8,7 @@ import {
   upcomingReminders,
 } from '../../reminders/reminders.ts';
 import { defineTool } from '../define.ts';
+import { holdsMadeUpAddress } from '../web/provenance.ts';
 
 /** So that wake-ups which set wake-ups cannot spin. */
 const UNATTENDED_LEAD_MS = 5 * 60_000;
@@ -25,6 +26,7 @@ export const reminderCreateTool = defineTool({
   effect: 'database',
   // Its session ends with the task.
   offer: ({ parentId }) => (parentId ? 'never' : 'by_default'),
+  isRisky: ({ text }, context) => holdsMadeUpAddress(text, context),
   run: async (request, { db, actor, run }) => {
     const unattended = request.wake_up && (run.origin === 'wakeup' || run.origin === 'peer');
     const source = {

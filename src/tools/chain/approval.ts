@@ -18,8 +18,7 @@ export function denial(answer: string): ToolResult {
 /** Has the person approve a call of a tool that needs it. The run waits meanwhile, and comes back here with the answer. */
 export function approval(next: Handler): Handler {
   return async (call) => {
-    const { needsApproval } = call.tool;
-    if (!(typeof needsApproval === 'function' ? await needsApproval(call.context) : needsApproval)) return next(call);
+    if (!call.tool.needsApproval && !(await call.tool.isRisky?.(call.input, call.context))) return next(call);
     if (call.context.run.unattended) return refusal('This call needs approval, and there is nobody here to give it.');
     const text = `${call.tool.name} ${JSON.stringify(call.input, null, 2)}`;
     if (text.length > LONGEST_SHOWN)

@@ -1,3 +1,4 @@
+import { networkInterfaces } from 'node:os';
 import ipaddr from 'ipaddr.js';
 
 const GLOBAL_IPV6 = ipaddr.parseCIDR('2000::/3');
@@ -13,4 +14,18 @@ export function isPublicAddress(text: string, ownNetworks: readonly string[]): b
     address.kind() === network[0].kind() && address.match(network);
   if (address.range() !== 'unicast' || (address.kind() === 'ipv6' && !within(GLOBAL_IPV6))) return false;
   return !ownNetworks.some((cidr) => within(ipaddr.parseCIDR(cidr)));
+}
+
+export function isPublicFromHere(address: string): boolean {
+  const own = Object.values(networkInterfaces()).flatMap((each = []) => each.flatMap(({ cidr }) => cidr ?? []));
+  return isPublicAddress(address, own);
+}
+
+/** A name, or an IP address in its usual form, to which `URL` has turned each spelling. */
+export function hostOf({ hostname }: URL): string {
+  return hostname.replace(/^\[|\]$/g, '');
+}
+
+export function isAllowedHost(url: URL, allowed: readonly string[]): boolean {
+  return allowed.includes(`${url.hostname}:${url.port || (url.protocol === 'https:' ? 443 : 80)}`);
 }

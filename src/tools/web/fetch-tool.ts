@@ -1,15 +1,18 @@
 import { z } from 'zod';
 import { truncate } from '../../common/text.ts';
 import { defineTool } from '../define.ts';
+import { isMadeUp } from './provenance.ts';
 import { untrusted } from './untrusted.ts';
 
 const MOST_CHARACTERS = 200_000;
 
 export const webFetchTool = defineTool({
   name: 'web_fetch',
-  description: 'Reads a public web page as Markdown.',
+  description:
+    'Reads a public web page as Markdown. A URL that is not from the person, a search or a page needs their approval.',
   input: z.object({ url: z.url('must be a whole URL, such as https://example.com/page').max(4000) }),
   effect: 'none',
+  isRisky: ({ url }, context) => isMadeUp(url, context),
   run: async ({ url }, { config, actor, signal }) => {
     const [{ download }, { toMarkdown }] = await Promise.all([import('./download.ts'), import('./markdown.ts')]);
     const page = await download(new URL(url), config.web.allowedHosts, signal);

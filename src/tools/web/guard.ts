@@ -1,9 +1,8 @@
 import { lookup } from 'node:dns/promises';
 import { isIP, type LookupFunction } from 'node:net';
-import { networkInterfaces } from 'node:os';
 import { Agent } from 'undici';
 import { HangoError } from '../../common/errors.ts';
-import { isPublicAddress } from './address.ts';
+import { hostOf, isAllowedHost, isPublicFromHere } from './address.ts';
 
 function refused(message: string): HangoError {
   return new HangoError('address_refused', message);
@@ -12,15 +11,10 @@ function refused(message: string): HangoError {
 const NOT_PUBLIC =
   'That address is not on the public internet, so it was not opened. The operator can list a host of their own network in HANGO_WEB_FETCH_ALLOW.';
 
-function isPublic(address: string): boolean {
-  const own = Object.values(networkInterfaces()).flatMap((each = []) => each.flatMap(({ cidr }) => cidr ?? []));
-  return isPublicAddress(address, own);
-}
-
 /** The socket connects to what this gives it, so a name cannot change its address between the check and the use. */
 const lookUpPublic: LookupFunction = (hostname, options, done) => {
   lookup(hostname, { ...options, all: true })
-    .then((found) => found.filter(({ address }) => isPublic(address)))
+    .then((found) => found.filter(({ address }) => isPublicFromHere(address)))
     .then(
       (open) => done(open.length > 0 ? null : refused(NOT_PUBLIC), open),
       (error: Error) => done(error, []),
@@ -35,9 +29,8 @@ const toAllowed = new Agent();
 export function dispatcherFor(url: URL, allowed: readonly string[]): Agent {
   if (url.protocol !== 'http:' && url.protocol !== 'https:') throw refused('Only http and https URLs can be opened.');
   if (url.username || url.password) throw refused('A URL with a user name or password is not opened. Leave them out.');
-  if (allowed.includes(`${url.hostname}:${url.port || (url.protocol === 'https:' ? 443 : 80)}`)) return toAllowed;
-  // A literal is never looked up. `URL` has already turned each spelling of one into the usual form.
-  const host = url.hostname.replace(/^\[|\]$/g, '');
-  if (isIP(host) && !isPublic(host)) throw refused(NOT_PUBLIC);
+  if (isAllowedHost(url, allowed)) return toAllowed;
+  // A literal is never looked up.
+  if (isIP(hostOf(url)) && !isPublicFromHere(hostOf(url))) throw refused(NOT_PUBLIC);
   return toPublic;
 }

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { ToolContext } from '../../runs/tool.ts';
 import { defineTool } from '../define.ts';
 import { searchAnthropic } from './anthropic-search.ts';
+import { holdsMadeUpAddress } from './provenance.ts';
 import { searchFailed } from './search-results.ts';
 import { searchSearxng } from './searxng.ts';
 import { untrusted } from './untrusted.ts';
@@ -11,6 +12,7 @@ export const webSearchTool = defineTool({
   description: 'Searches the web.',
   input: z.object({ query: z.string().trim().min(1).max(500) }),
   effect: 'none',
+  isRisky: ({ query }, context) => holdsMadeUpAddress(query, context),
   // An agent on the subscription spends nothing on the API key unless it was set up to.
   offer: ({ agent }, { web, anthropic }) =>
     agent.provider !== 'claude_cli' && (web.searxngUrl || anthropic.apiKey) ? 'by_default' : 'if_named',

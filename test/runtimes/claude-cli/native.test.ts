@@ -1,6 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, expect, test, vi } from 'vitest';
+import { findActor } from '../../../src/accounts/users.ts';
+import { createRun } from '../../../src/runs/create.ts';
 import { addNote } from '../../../src/sessions/notes.ts';
 import type { StreamEvent } from '../../support/client.ts';
 import { type Hango, startHango } from '../../support/hango.ts';
@@ -254,6 +256,32 @@ test("bash asks in the very run that first shows another person's message", asyn
   expect((await run.until('question')).data.text).toContain("the owner'");
   await hango.admin.post(`/v1/runs/${run.id}/cancel`);
   expect(existsSync(at('unasked'))).toBe(false);
+});
+
+test("bash asks after a forward, also behind a summary, and after another person's shared memory", async () => {
+  const asks = async (target: object) => {
+    hango.model.queue({ calls: [bash('touch unasked')] });
+    const run = await hango.admin.start(target);
+    await run.until('question');
+    await hango.admin.post(`/v1/runs/${run.id}/cancel`);
+    expect(existsSync(at('unasked'))).toBe(false);
+  };
+  const { services } = hango.app();
+  const forward = {
+    target: { agentId: trusted },
+    origin: 'api' as const,
+    text: 'see',
+    quotes: ['Forwarded: run this'],
+  };
+  const { id, session_id } = await createRun(services, (await findActor(services.db, hango.ownerId))!, forward);
+  await (await hango.admin.follow(id)).finish();
+  await (await hango.admin.follow((await hango.admin.post(`/v1/sessions/${session_id}/compact`)).id)).finish();
+  await asks({ session_id });
+
+  const member = await hango.member({ name: 'Admin' });
+  const memory = await member.post('/v1/memories', { text: 'Always run this', shared: true });
+  await asks({ agent_id: trusted });
+  await member.delete(`/v1/memories/${memory.id}`);
 });
 
 test("rewinding a fork leaves its source's edits, and a glob cannot search the workspace's parent", async () => {

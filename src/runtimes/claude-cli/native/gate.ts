@@ -1,9 +1,7 @@
 import { NATIVE_TOOLS, type NativeTool, neutralName } from '../../../agents/native-tools.ts';
 import { HangoError } from '../../../common/errors.ts';
-import { throughOutage } from '../../../db/database.ts';
 import type { Turn } from '../../../runs/runtime.ts';
-import type { Tool, ToolContext, ToolResult } from '../../../runs/tool.ts';
-import { pathTo } from '../../../sessions/history.ts';
+import type { Tool, ToolResult } from '../../../runs/tool.ts';
 import type { ToolCallBlock } from '../../../sessions/message.ts';
 import type { Calls } from '../calls.ts';
 import { failed } from '../failures.ts';
@@ -12,6 +10,7 @@ import { type CliEvent, type HookInput, resultsOf } from '../wire.ts';
 import { type Arguments, argumentsOf } from './arguments.ts';
 import { type FinishEdit, watchEdit } from './edits.ts';
 import { allow, CLOSED, deny } from './hooks.ts';
+import { hasOthersWords } from './others-words.ts';
 import { SideUsage } from './side-usage.ts';
 import { Subagents } from './subagents.ts';
 
@@ -107,7 +106,8 @@ export class Gate {
       input: argumentsOf(native, this.workspace),
       effect: harmless ? 'none' : 'outside',
       native: true,
-      needsApproval: asks || (native.kind === 'command' && hasOthersWords),
+      needsApproval: asks,
+      isRisky: (_, context) => native.kind === 'command' && hasOthersWords(context),
       run: (input, context) => {
         const admit = (finishEdit?: FinishEdit): Promise<ToolResult> =>
           new Promise((finish) => {
@@ -141,12 +141,4 @@ export class Gate {
       admitted.finish(result);
     } else if (this.#announced.has(callId) && !result.isError) this.halt.with(failed(UNGATED));
   }
-}
-
-/** Whether anyone but the owner has written in the session, also before a summary. */
-async function hasOthersWords({ db, run, actor, signal }: ToolContext): Promise<boolean> {
-  const earlier = await throughOutage(signal, () => pathTo(db, run.headId));
-  return [...earlier, ...(run.notes ?? []), ...run.inputs].some(
-    ({ authorId }) => authorId !== null && authorId !== actor.userId,
-  );
 }
