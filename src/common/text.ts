@@ -30,6 +30,21 @@ export function truncate(text: string, limit: number): string {
   return text.slice(0, splitsPair ? limit - 1 : limit);
 }
 
+const BOUNDARIES = ['\n\n', '\n', ' '];
+
+/** Where to cut at or before `limit`: after a block, a line or a word in the second half, or else a character. */
+export function cutPoint(text: string, limit: number): number {
+  if (text.length <= limit) return text.length;
+  const start = text.slice(0, limit);
+  for (const boundary of BOUNDARIES) {
+    const index = start.lastIndexOf(boundary);
+    if (index >= limit / 2) return index + boundary.length;
+  }
+  // The rest of an e-mail address, from its @ on, would be a mention.
+  const { length } = truncate(text, limit);
+  return text[length] === '@' && length > 2 ? truncate(text, length - 1).length : length;
+}
+
 /** Letters that carry their accent within, so that Unicode does not take it off. */
 const PLAIN_LETTERS: Record<string, string> = {
   đ: 'd',

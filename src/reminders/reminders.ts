@@ -7,7 +7,7 @@ import { type Db, raw, sql } from '../db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
 import { scheduleOf, when } from './schedule.ts';
 
-export const MOST_REMINDERS = 200;
+const MOST_REMINDERS = 200;
 
 export const reminderRequest = z.object({
   text: z.string().trim().min(1).max(2000).describe('What the person is told, or for a wake-up what you are to do.'),

@@ -1,6 +1,6 @@
 import type { MarkedToken, Token, Tokens } from 'marked';
+import { lex } from '../../common/markdown.ts';
 import { clean } from '../../common/text.ts';
-import { lex } from './lexer.ts';
 import { type Span, textOf, trim } from './spans.ts';
 
 /** A quotation or a list item. Blocks in the same one share the object. */

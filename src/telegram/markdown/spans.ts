@@ -1,4 +1,4 @@
-import { truncate } from '../../common/text.ts';
+import { cutPoint } from '../../common/text.ts';
 
 /** A run of text in one style. */
 export interface Span {
@@ -15,26 +15,11 @@ export interface Span {
   whole?: true;
 }
 
-const BOUNDARIES = ['\n\n', '\n', ' '];
-
 export function textOf(spans: Span[]): string {
   return spans.map((span) => span.text).join('');
 }
 
-/** Where to cut at or before `limit`: after a block, a line or a word in the second half, or else a character. */
-export function cutPoint(text: string, limit: number): number {
-  if (text.length <= limit) return text.length;
-  const start = text.slice(0, limit);
-  for (const boundary of BOUNDARIES) {
-    const index = start.lastIndexOf(boundary);
-    if (index >= limit / 2) return index + boundary.length;
-  }
-  // The rest of an e-mail address, from its @ on, would be a mention.
-  const { length } = truncate(text, limit);
-  return text[length] === '@' && length > 2 ? truncate(text, length - 1).length : length;
-}
-
-export function slice(spans: Span[], from: number, to = Infinity): Span[] {
+function slice(spans: Span[], from: number, to = Infinity): Span[] {
   let offset = 0;
   return spans.flatMap((span) => {
     const text = span.text.slice(Math.max(0, from - offset), Math.max(0, to - offset));

@@ -1,5 +1,5 @@
 import { Lexer, type Token, Tokenizer, type Tokens, type TokensList } from 'marked';
-import { cutPoint } from './spans.ts';
+import { cutPoint } from './text.ts';
 
 /** Of quotes and lists. With two levels a list, a paragraph and five styles, it fills Telegram's 16. */
 const MAX_BLOCK_DEPTH = 5;
