@@ -55,13 +55,16 @@ interface OpenQuestion {
   question: Question;
   /** It has reached its chat, so a message can be meant as its answer. */
   sent: boolean;
+  /** No reminder or message has come since, to which a "yes" could be the reply. */
+  isLatest: boolean;
 }
 
 /** The run that waits for an answer in a session, if one does. */
 export async function findQuestion(db: Db, sessionId: string): Promise<OpenQuestion | undefined> {
   const [found] = await db.rows<OpenQuestion>(sql`
     select id as "runId", created_by as "askedId", question,
-      not exists (select from deliveries d where d.id = (question ->> 'id')::uuid) as sent
+      not exists (select from deliveries d where d.id = (question ->> 'id')::uuid) as sent,
+      not exists (select from session_notes where session_id = ${sessionId} and id > (question ->> 'id')::uuid) as "isLatest"
     from runs
     where session_id = ${sessionId} and finished_at is null and attempt > 0 and status = 'waiting' and question is not null`);
   return found;

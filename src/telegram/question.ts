@@ -1,5 +1,6 @@
 import type { Words } from '../deliveries/catalog/index.ts';
 import type { AskedQuestion, Button } from '../deliveries/outbox.ts';
+import { splitPlain } from './markdown/index.ts';
 
 export function choiceLabels({ approval, choices }: AskedQuestion, words: Words): string[] {
   return approval ? [words.answers.allow, words.answers.deny] : choices;
@@ -14,4 +15,10 @@ export function showQuestion(question: AskedQuestion, words: Words): { text: str
       command: `answer ${question.id} ${index}`,
     })),
   };
+}
+
+/** Whether a message with `text` is the question, or the last piece of a long one. */
+export function showsQuestion(text: string, question: AskedQuestion, words: Words): boolean {
+  const pieces = splitPlain(showQuestion(question, words).text);
+  return text.trim() === pieces.at(-1)?.text.trim();
 }

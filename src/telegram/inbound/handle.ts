@@ -14,6 +14,7 @@ import type { CommandCall, Reply } from '../commands/command.ts';
 import { runCommand } from '../commands/index.ts';
 import type { Outbound } from '../outbound/index.ts';
 import { addressOf, isPrivate, type Place, topicOf } from '../place.ts';
+import { showsQuestion } from '../question.ts';
 import { type Commanded, isSaid } from './arrival.ts';
 import type { Fetcher } from './files.ts';
 import { markHandled } from './inbox.ts';
@@ -81,7 +82,7 @@ async function ask(
   { outbound }: Desk,
   visit: Visit,
   place: Place,
-  { request, refusals, forwarded }: Input,
+  { request, refusals, forwarded, inReplyTo }: Input,
 ): Promise<Reply> {
   const { services, actor, chat, words } = visit;
   const remarks = refusals.map((code) => explain(words, code));
@@ -89,8 +90,12 @@ async function ask(
     const sessionId = await sessionOf(services.db, services.config.claudeCli.ownerId, actor, chat);
     const open = await findQuestion(services.db, sessionId);
     const isAsked = open?.askedId === actor.userId && (open.sent || !open.question.approval);
-    // An answer is only text. A message with more than that replaces the question, so that none of it is lost.
-    const answers = isAsked && !request.uploads?.length && !forwarded;
+    // An answer is only text, and about the question. Any other message replaces the question, so that none of it is lost.
+    const answers =
+      isAsked &&
+      !request.uploads?.length &&
+      !forwarded &&
+      (inReplyTo === undefined ? open.isLatest : showsQuestion(inReplyTo, open.question, words));
     const run = answers
       ? await answerQuestion(services, actor, open.runId, request.text)
       : await createRun(services, actor, {

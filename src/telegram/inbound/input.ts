@@ -17,6 +17,8 @@ export interface Input {
   /** Why items were left out, as codes for `explain`. */
   refusals: string[];
   forwarded: boolean;
+  /** The words of the message that it replies to. */
+  inReplyTo: string | undefined;
 }
 
 /** Other people's words are quoted as JSON, so that they cannot pass for the sender's or for hango's. */
@@ -66,6 +68,7 @@ export async function readInput(fetcher: Fetcher, messages: Message[], signal: A
     request: usable ? request : undefined,
     refusals: [...refusals],
     forwarded: messages.some((message) => message.forward_origin),
+    inReplyTo: reply && wordsOf(repliedTo(reply), undefined),
   };
 }
 
