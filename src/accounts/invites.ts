@@ -37,7 +37,8 @@ export function redeemInvite(db: Db, code: string, address: string): Promise<Act
     await markUsed(tx, userId);
     await tx.rows(sql`
       with keys as (delete from api_keys where user_id = ${userId} and known_to is not null),
-        invites as (delete from invites where user_id = ${userId})
+        invites as (delete from invites where user_id = ${userId}),
+        codes as (delete from sign_in_codes where user_id = ${userId})
       update spaces set address = ${address} where id = ${userId}`);
     await auditChange(tx, actor, 'invite_redeemed', userId);
     return actor;

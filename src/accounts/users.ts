@@ -1,5 +1,6 @@
 import { HangoError, notFound } from '../common/errors.ts';
 import { newId } from '../common/ids.ts';
+import { fold } from '../common/text.ts';
 import { type Db, json, one, raw, sql } from '../db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
 import { type Actor, actorJson, type Role, requireAdmin } from './actor.ts';
@@ -69,6 +70,7 @@ export async function listUsers(db: Db, actor: Actor, page: PageRequest): Promis
 export async function updateUser(db: Db, actor: Actor, id: string, changes: Partial<UserFields>): Promise<User> {
   await getUser(db, actor, id);
   if (changes.role !== undefined || changes.monthly_budget_usd !== undefined) requireAdmin(actor);
+  if (changes.name !== undefined && actor.role !== 'admin') await requireOwnName(db, actor, changes.name);
   return db.transaction(async (tx) => {
     if (changes.role === 'member') await requireAnotherAdmin(tx, actor.tenantId, id);
     const [user] = await tx.rows<User>(sql`
@@ -79,6 +81,15 @@ export async function updateUser(db: Db, actor: Actor, id: string, changes: Part
     await auditChange(tx, actor, 'user_updated', id);
     return user;
   });
+}
+
+/** Messages go out under a person's name. */
+async function requireOwnName(db: Db, actor: Actor, name: string): Promise<void> {
+  const looks = (text: string): string => fold(text).replace(/[\p{C}\p{P}\p{Z}]/gu, '');
+  if (looks(name) === looks(actor.name)) return;
+  const people = await db.rows<{ name: string }>(sql`select name from users where tenant_id = ${actor.tenantId}`);
+  if (people.some((person) => looks(person.name) === looks(name)))
+    throw new HangoError('name_taken', 'Someone else in the household has that name. Choose another.', 409);
 }
 
 /** Locks the tenant's admins until the transaction ends, so that two cannot step down at once. */

@@ -93,7 +93,8 @@ test("no admin, member or other tenant reaches a person's conversation or memory
     expect(JSON.stringify(lists)).not.toMatch(new RegExp(`secret|${run.session_id}`));
   }
   expect((await hango.admin.get(`/v1/audit?run_id=${run.id}`)).data).toMatchObject([{ target: 'memory_save' }]);
-  expect((await stranger.get(`/v1/audit?run_id=${run.id}`)).data).toEqual([]);
+  for (const other of [stranger, await hango.member()])
+    expect((await other.get(`/v1/audit?run_id=${run.id}`)).data).toEqual([]);
   expect((await stranger.request('GET', `/v1/agents/${agent_id}`)).status).toBe(404);
   expect((await stranger.request('POST', `/v1/users/${person.id}/keys`)).status).toBe(404);
   expect(JSON.stringify(hango.logs)).not.toContain('secret');

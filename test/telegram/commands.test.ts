@@ -116,6 +116,15 @@ test('redeeming an invite revokes the keys that others issued, and those made wi
   expect((await hango.admin.request('POST', `/v1/users/${member.id}/invites`)).status).toBe(403);
 });
 
+test("a new Telegram account shuts out the keys of the old one's /console", async () => {
+  const old = await hango.join();
+  const [, code] = /#code=(\S+)/.exec((await old.ask('/console')).text)!;
+  const signedIn = createClient(hango.url, (await hango.admin.post('/v1/sign-in', { code })).key);
+  const lasting = createClient(hango.url, (await signedIn.post(`/v1/users/${old.userId}/keys`)).key);
+  await hango.telegram.person().ask(`/start ${(await lasting.post(`/v1/users/${old.userId}/invites`)).code}`, 'Hello');
+  for (const client of [signedIn, lasting]) expect((await client.request('GET', '/v1/me')).status).toBe(401);
+});
+
 test('the admin is told once of a rejected key, and again if it comes back', async () => {
   const member = await hango.join();
   const otherAdmin = await hango.member({ role: 'admin' });
