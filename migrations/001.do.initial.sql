@@ -27,7 +27,8 @@ create table api_keys (
   id uuid primary key,
   user_id uuid not null references users on delete cascade,
   issued_by uuid not null,
-  -- Someone else who may have it: they issued it, or the key with which it was issued.
+  -- Someone else who may have it: they issued it, or the key with which it was issued. The person's own id stands for
+  -- whoever has their chat account.
   known_to uuid,
   name text not null,
   hash bytea not null unique,
@@ -208,6 +209,8 @@ create table reminders (
   agent_id uuid,
   text text not null,
   wake_up boolean not null,
+  -- It came due between a backup and its restore, so it may have fired already.
+  restored boolean not null default false,
   due_at timestamptz not null,
   cron text,
   timezone text

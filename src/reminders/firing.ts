@@ -1,5 +1,4 @@
 import { type Actor, actorJson } from '../accounts/actor.ts';
-import { usableAgents } from '../agents/agents.ts';
 import { HangoError } from '../common/errors.ts';
 import { type Repeater, repeat } from '../common/repeat.ts';
 import { localTime } from '../common/time.ts';
@@ -15,7 +14,7 @@ import { nextAfter } from './schedule.ts';
 const LOOK_MS = 400;
 const LATE_MS = 2000;
 
-type Due = Reminder & Source & { actor: Actor; now: Date };
+type Due = Reminder & Source & { actor: Actor; now: Date; restored: boolean };
 
 /** Every node fires. An occurrence commits together with its message or run, so it happens once. */
 export function startReminders(services: Services): Repeater {
@@ -33,7 +32,8 @@ const DUE = sql`reminders r where due_at <= now() and (select kind from spaces w
 async function fireNext(services: Services): Promise<boolean> {
   const { db } = services;
   const [due] = await db.rows<Due>(sql`
-    select id, text, wake_up, due_at, cron, timezone, chat_id as "chatId", session_id as "sessionId", agent_id as "agentId", now(),
+    select id, text, wake_up, restored, due_at, cron, timezone, now(),
+      chat_id as "chatId", session_id as "sessionId", agent_id as "agentId",
       (select ${actorJson(sql`r.space_id`)} from users u where u.id = r.user_id) as actor
     from ${DUE} order by due_at limit 1 for update skip locked`);
   if (!due) return false;
@@ -56,7 +56,7 @@ async function fire(services: Services, due: Due): Promise<void> {
   const next = due.cron && nextAfter(due.now, due.cron, due.timezone ?? 'UTC');
   await db.rows(
     next
-      ? sql`update reminders set due_at = ${next} where id = ${due.id}`
+      ? sql`update reminders set due_at = ${next}, restored = false where id = ${due.id}`
       : sql`delete from reminders where id = ${due.id}`,
   );
   await (due.wake_up ? wakeUp(services, due) : remind(services, due));
@@ -85,12 +85,11 @@ async function wakeUp(services: Services, due: Due): Promise<void> {
     `This is a wake-up that was set earlier (${timing(due)}). The person has not just written it, and will be sent your answer`,
   ];
   try {
-    await createRun(services, due.actor, {
-      ...(await placeOf(services, due)),
-      origin: 'wakeup',
-      text: due.text,
-      notes,
-    });
+    if (due.restored) throw new HangoError('restored_from_backup', 'It may have run already.');
+    const place = await placeOf(services, due);
+    const run = await createRun(services, due.actor, { ...place, origin: 'wakeup', text: due.text, notes });
+    if ('agentId' in place.target)
+      await services.db.rows(sql`update reminders set session_id = ${run.session_id} where id = ${due.id}`);
   } catch (error) {
     if (!(error instanceof HangoError)) throw error;
     const words = wordsIn(due.actor.language);
@@ -105,11 +104,8 @@ async function placeOf(
 ): Promise<Pick<RunRequest, 'target' | 'chatId'>> {
   const { ownerId } = config.claudeCli;
   const chat = await chatFor(db, actor, chatId);
-  if (chat && (chatId || !agentId))
-    return { target: { sessionId: await sessionOf(db, ownerId, actor, chat) }, chatId: chat.id };
+  if (chat && chatId) return { target: { sessionId: await sessionOf(db, ownerId, actor, chat) }, chatId: chat.id };
   if (sessionId) return { target: { sessionId }, chatId: chat?.id };
-  if (agentId) return { target: { agentId }, chatId: chat?.id };
-  const [agent] = await usableAgents(db, ownerId, actor);
-  if (!agent) throw new HangoError('no_agent', 'There is no agent to wake.');
-  return { target: { agentId: agent.id } };
+  if (!agentId) throw new HangoError('no_agent', 'There is no agent to wake.');
+  return { target: { agentId }, chatId: chat?.id };
 }

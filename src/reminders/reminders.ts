@@ -1,10 +1,13 @@
 import { z } from 'zod';
 import { type Actor, isInPrivate } from '../accounts/actor.ts';
 import { updateUser } from '../accounts/users.ts';
+import { usableAgents } from '../agents/agents.ts';
 import { HangoError, notFound } from '../common/errors.ts';
 import { newId } from '../common/ids.ts';
 import { type Db, raw, sql } from '../db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
+import { chatFor } from '../deliveries/tell.ts';
+import { getSession } from '../sessions/sessions.ts';
 import { scheduleOf, when } from './schedule.ts';
 
 const MOST_REMINDERS = 200;
@@ -35,6 +38,13 @@ export interface Source {
 }
 
 const COLUMNS = raw('id, text, wake_up, due_at, cron, timezone');
+
+/** For a reminder made outside any run. Its agent is fixed now, so that a wake-up never moves to another payer. */
+export async function sourceFor(db: Db, ownerId: string | null, actor: Actor, sessionId?: string): Promise<Source> {
+  if (sessionId) return { chatId: null, sessionId, agentId: (await getSession(db, actor, sessionId)).agent_id };
+  const [chat, [agent]] = await Promise.all([chatFor(db, actor, null), usableAgents(db, ownerId, actor)]);
+  return { chatId: chat?.id ?? null, sessionId: null, agentId: agent?.id ?? null };
+}
 
 /** A person who had no time zone keeps the one that they name. */
 export async function createReminder(

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { sql } from '../../src/db/database.ts';
 import { startTelegramHango, type TelegramHango } from '../support/telegram.ts';
 
 let hango: TelegramHango;
@@ -75,6 +76,41 @@ test("a wake-up runs as its creator: the owner's on the subscription, a member's
     { created_by: hango.ownerId, lane: 'claude_cli' },
     { created_by: member.id, lane: 'main' },
   ]);
+});
+
+test('an occurrence that another node is firing is left to it', async () => {
+  const member = await hango.member();
+  for (const text of ['due held', 'due free']) await member.post('/v1/reminders', { text, in_minutes: 60 });
+  const { db } = hango.app().services;
+  await hango.sql(`update reminders set due_at = now() + interval '300 ms' where text = 'due held'`);
+  await db.transaction(async (tx) => {
+    await tx.rows(sql`delete from reminders where text = 'due held'`);
+    await hango.sql(`update reminders set due_at = now() + interval '400 ms' where text = 'due free'`);
+    await expect.poll(() => notified(member), { timeout: 2500 }).toEqual(['⏰ due free']);
+  });
+});
+
+test('a recurring wake-up keeps to one session, sets no other that recurs, and never moves to the API', async () => {
+  const owner = await hango.member({ timezone: 'UTC' });
+  await hango.restart({ HANGO_CLAUDE_CLI_OWNER_USER_ID: owner.id });
+  const { id } = await owner.post('/v1/reminders', { text: 'due yearly', cron: '0 0 1 1 *', wake_up: true });
+  const fire = async (count: number) => {
+    await makeDue();
+    await expect.poll(() => notified(owner)).toHaveLength(count);
+  };
+  hango.model.queue({
+    calls: [{ name: 'mcp__hango__reminder_create', input: { text: 'spin', cron: '* * * * *', wake_up: true } }],
+  });
+  await fire(1);
+  expect(lastRequest().toolResults[0].text).toContain('recurring');
+  await fire(2);
+  expect((await owner.get('/v1/sessions')).data).toHaveLength(1);
+
+  await hango.restart({ HANGO_CLAUDE_CLI_ENABLED: 'false' });
+  await fire(3);
+  expect((await owner.get('/v1/usage')).data.map(({ provider }) => provider)).toEqual(['claude_cli']);
+  await owner.delete(`/v1/reminders/${id}`);
+  await hango.restart();
 });
 
 test("a reminder shows in its session, and a sandbox's never fires", async () => {

@@ -1,7 +1,12 @@
 import { z } from 'zod';
-import { cancelReminder, createReminder, listReminders, reminderRequest } from '../../reminders/reminders.ts';
+import {
+  cancelReminder,
+  createReminder,
+  listReminders,
+  reminderRequest,
+  sourceFor,
+} from '../../reminders/reminders.ts';
 import type { Services } from '../../runs/services.ts';
-import { getSession } from '../../sessions/sessions.ts';
 import { type Api, answers, byId, id, noContent, pageOf, pageQuery } from '../schemas.ts';
 
 const reminder = z.object({
@@ -17,13 +22,12 @@ const body = reminderRequest
   .extend({ session_id: id.optional().describe('The session that is told of it, or woken.') })
   .strict();
 
-export function reminderRoutes(api: Api, { db }: Services): void {
+export function reminderRoutes(api: Api, { db, config }: Services): void {
   api.post(
     '/reminders',
     { schema: { summary: 'Set a reminder or a wake-up', body, response: answers(201, reminder) } },
     async ({ actor, body: { session_id, ...request } }, reply) => {
-      const session = session_id ? await getSession(db, actor, session_id) : undefined;
-      const source = { chatId: null, sessionId: session?.id ?? null, agentId: session?.agent_id ?? null };
+      const source = await sourceFor(db, config.claudeCli.ownerId, actor, session_id);
       return reply.code(201).send(await createReminder(db, actor, request, source));
     },
   );

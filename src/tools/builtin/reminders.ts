@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { HangoError } from '../../common/errors.ts';
 import { localTime } from '../../common/time.ts';
 import {
   cancelReminder,
@@ -29,6 +30,8 @@ export const reminderCreateTool = defineTool({
   isRisky: ({ text }, context) => holdsMadeUpAddress(text, context),
   run: async (request, { db, actor, run }) => {
     const unattended = request.wake_up && (run.origin === 'wakeup' || run.origin === 'peer');
+    if (unattended && request.cron)
+      throw new HangoError('invalid_schedule', 'Only a run that the person started can set a recurring wake-up.', 422);
     const source = {
       chatId: run.chatId,
       sessionId: run.sessionId,
