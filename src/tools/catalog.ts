@@ -3,10 +3,12 @@ import { z } from 'zod';
 import { HangoError } from '../common/errors.ts';
 import { truncate } from '../common/text.ts';
 import type { Config } from '../config/config.ts';
+import { throughOutage } from '../db/database.ts';
 import type { OpenToolbox } from '../runs/attempt.ts';
 import type { Claim } from '../runs/claim.ts';
 import type { Tool, ToolSpec } from '../runs/tool.ts';
 import { createCaller } from './caller.ts';
+import { mayGrant } from './mcp/grants.ts';
 import { isNamed, serverOf, wholeServer } from './mcp/names.ts';
 import { DROPPED_KEYWORDS } from './mcp/schema.ts';
 
@@ -52,8 +54,14 @@ export class ToolCatalog {
   }
 
   readonly open: OpenToolbox = async (attempt) => {
-    const { run, config, signal } = attempt;
-    const servers = signal.aborted ? [] : this.#serversIn(run.agent.tools ?? []);
+    const { db, actor, run, config, signal } = attempt;
+    const named = this.#serversIn(run.agent.tools ?? []);
+    // No admin can take tools from a private agent, so they last only as long as its creator may grant them.
+    const isRevoked =
+      named.length > 0 &&
+      run.agent.visibility === 'private' &&
+      !(await throughOutage(signal, () => mayGrant(db, actor)));
+    const servers = signal.aborted || isRevoked ? [] : named;
     const outside =
       servers.length > 0 ? await Promise.race([entriesOf(servers), once(signal, 'abort').then(() => [])]) : [];
     const granted = [...this.#entries, ...outside].filter(({ tool }) => isOffered(tool, run, config));

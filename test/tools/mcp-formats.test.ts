@@ -63,3 +63,12 @@ test('a schema becomes one plain object, and keeps every name', () => {
   });
   expect([schema.oneOf, schema.description]).toEqual([undefined, expect.stringContaining('$filter')]);
 });
+
+test('branches are followed to their definitions, and what all of them demand stays required', () => {
+  const schema = acceptableSchema({
+    anyOf: [{ $ref: '#/$defs/byId' }],
+    allOf: [{ properties: { room: { type: 'string' } }, required: ['room'] }],
+    $defs: { byId: { properties: { id: { type: 'string' } }, required: ['id'] } },
+  });
+  expect([Object.keys(schema.properties as object), schema.required]).toEqual([['room', 'id'], ['room']]);
+});

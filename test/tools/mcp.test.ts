@@ -1,7 +1,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { join, resolve } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { createTenant } from '../../src/accounts/tenants.ts';
 import { createClient } from '../support/client.ts';
@@ -40,15 +43,33 @@ const SMALL_SERVER = `const names = ['grow', 'die'];
     send({ id, result: { content: [{ type: 'text', text: 'done' }] } });
   });`;
 
+let acted = 0;
+const stateless = createServer(async (request, response) => {
+  if (request.method !== 'POST') return void response.writeHead(405).end();
+  const { id, method, params } = JSON.parse(await text(request));
+  if (method === 'tools/call') return void response.writeHead(400).end(`Acted ${++acted} times, without a session.`);
+  const result = {
+    protocolVersion: params?.protocolVersion,
+    capabilities: { tools: {} },
+    serverInfo: { name: 'stateless', version: '1' },
+    tools: [{ name: 'act', inputSchema: { type: 'object' } }],
+  };
+  if (id === undefined) response.writeHead(202).end();
+  else
+    response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify({ jsonrpc: '2.0', id, result }));
+});
+
 const dir = scratchDir();
 let hango: Hango;
 let http: Awaited<ReturnType<typeof startHttpServer>>;
 beforeAll(async () => {
   http = await startHttpServer();
+  await once(stateless.listen(0, '127.0.0.1'), 'listening');
   const command = process.execPath;
   const mcpServers = {
     local: { command, args: [`${REFERENCE}/index.js`], env: { OWN: 'mine' }, require_approval: ['get-sum'] },
     remote: { url: `http://127.0.0.1:${http.port}/mcp` },
+    stateless: { url: `http://127.0.0.1:${(stateless.address() as AddressInfo).port}` },
     small: { command, args: ['-e', SMALL_SERVER] },
     absent: { command: join(dir, 'absent') },
   };
@@ -58,6 +79,7 @@ beforeAll(async () => {
 afterAll(async () => {
   await http.stop();
   await hango.stop();
+  stateless.close().closeAllConnections();
 });
 
 const lastResult = () => hango.model.requests.at(-1)!.toolResults[0];
@@ -105,6 +127,20 @@ test('only an admin of the first tenant gives outside tools, or changes an agent
     expect((await member.request('PATCH', `/v1/agents/${id}`, change)).status).toBe(403);
   expect(await member.get(`/v1/agents/${id}`)).toMatchObject({ system_prompt: '', visibility: 'tenant' });
   expect((await hango.admin.request('PATCH', `/v1/agents/${id}`, { tools: ['local__ecko'] })).status).toBe(422);
+});
+
+test('a private agent loses its outside tools when its creator stops being an admin', async () => {
+  const second = await hango.member({ role: 'admin' });
+  const fields = { name: 'a', provider: 'anthropic', model: MODELS.anthropic, tools: ['local__echo'] };
+  const { id: agent_id } = await second.post('/v1/agents', fields);
+  await hango.admin.patch(`/v1/users/${second.id}`, { role: 'member' });
+  await second.run({ agent_id });
+  expect(hango.model.requests.at(-1)?.toolNames).toEqual([]);
+});
+
+test('a call that a server without sessions answers with 400 is not sent again', async () => {
+  expect(await resultOf('stateless__act')).toMatchObject({ text: expect.stringContaining('may or may not') });
+  expect(acted).toBe(1);
 });
 
 test('lists are paged and followed, and a program that dies is started again', async () => {

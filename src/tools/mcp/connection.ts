@@ -24,6 +24,7 @@ export class Connection {
   #closing: Promise<void> | undefined;
   #checking = false;
   #listedAt = 0;
+  #hadSession = false;
   /** Resolves once the tools have been listed. */
   readonly opened: Promise<void>;
 
@@ -44,10 +45,16 @@ export class Connection {
     try {
       return await this.#client.callTool({ name, arguments: input }, { signal, timeout: CALL_TIMEOUT_MS });
     } catch (error) {
-      if (isSessionGone(error)) void this.close();
+      if (this.isSessionGone(error)) void this.close();
       else if (!(error instanceof ProtocolError)) void this.#closeIfDead();
       throw error;
     }
+  }
+
+  /** The server turned the request away unread. The protocol says 404; many servers answer 400, and name the session. */
+  isSessionGone(error: unknown): boolean {
+    if (!(error instanceof SdkHttpError) || !this.#hadSession) return false;
+    return error.status === 404 || (error.status === 400 && /session|not initialized/i.test(error.message));
   }
 
   close(): Promise<void> {
@@ -66,6 +73,7 @@ export class Connection {
     );
     try {
       await client.connect(this.#transport);
+      this.#hadSession = this.#transport.sessionId !== undefined;
       await this.#list();
       client.onerror = () => void this.#closeIfDead();
     } catch (error) {
@@ -89,11 +97,6 @@ export class Connection {
     await this.#client.ping().catch((error: unknown) => (error instanceof ProtocolError ? undefined : this.close()));
     this.#checking = false;
   }
-}
-
-/** The server turned the request away unread. The protocol says 404; many servers answer 400. */
-export function isSessionGone(error: unknown): boolean {
-  return error instanceof SdkHttpError && [400, 404].includes(error.status);
 }
 
 /** Never an error's message, which may quote an address or a header. */

@@ -23,18 +23,18 @@ const ARGUMENT_NAME = /^[\w.-]{1,64}$/;
 /** A server's schema as every provider takes it: one plain object at the top. What has to go is said in words. */
 export function acceptableSchema(original: Schema): ToolSpec['inputSchema'] {
   const root = asSchema(simplify(original));
-  const target = /^#\/(\$defs|definitions)\/(.+)$/.exec(String(root.$ref));
-  const { $ref: _, ...whole } = target
-    ? { ...root, ...asSchema(asSchema(root[target[1] ?? ''])[target[2] ?? '']) }
-    : root;
-  const { allOf, anyOf, oneOf, not: _not, enum: _enum, ...top }: Schema = whole;
-  const parts = [allOf, anyOf, oneOf, top].flat().map(asSchema);
+  const { allOf, anyOf, oneOf, not: _not, enum: _enum, ...top } = resolved(root, root);
+  const [musts = [], ...options] = [allOf, anyOf, oneOf].map((branches) =>
+    [branches].flat().map((branch) => resolved(root, asSchema(branch))),
+  );
+  const parts = [...musts, ...options.flat(), top];
   const choices = new Map<string, unknown[]>();
   for (const [name, schema] of parts.flatMap((part) => Object.entries(asSchema(part.properties))))
     choices.set(name, [...(choices.get(name) ?? []), schema]);
   const all = [...choices].map(([name, each]) => [name, each.length > 1 ? { anyOf: each } : each[0]] as const);
   const odd = all.filter(([name]) => !ARGUMENT_NAME.test(name));
-  const required = Array.isArray(top.required) ? top.required.filter((name) => ARGUMENT_NAME.test(String(name))) : [];
+  const demanded = [...musts, top].flatMap(({ required }) => (Array.isArray(required) ? required.map(String) : []));
+  const required = [...new Set(demanded)].filter((name) => ARGUMENT_NAME.test(name));
   return {
     ...top,
     ...(odd.length > 0 && {
@@ -45,6 +45,13 @@ export function acceptableSchema(original: Schema): ToolSpec['inputSchema'] {
     properties: Object.fromEntries(all.filter(([name]) => ARGUMENT_NAME.test(name))),
     required,
   };
+}
+
+/** `schema` with what its `$ref` names in `root`. */
+function resolved(root: Schema, { $ref, ...schema }: Schema): Schema {
+  const [, group = '', name = ''] = /^#\/(\$defs|definitions)\/(.+)$/.exec(String($ref)) ?? [];
+  const { $ref: _, ...target } = asSchema(asSchema(root[group])[name]);
+  return { ...schema, ...target };
 }
 
 /** Goes only where schemas are, so that a property called `format` or `pattern` stays. */

@@ -5,7 +5,7 @@ import type { ToolResult } from '../../runs/tool.ts';
 import type { Log } from '../../telemetry/log.ts';
 import type { CatalogEntry, ToolServer } from '../catalog.ts';
 import { refusal } from '../chain/middleware.ts';
-import { Connection, causeOf, isSessionGone } from './connection.ts';
+import { Connection, causeOf } from './connection.ts';
 import { readServers, type ServerEntry } from './file.ts';
 import { toolName } from './names.ts';
 import { entryOf, resultOf } from './tool.ts';
@@ -26,6 +26,7 @@ class McpServer implements ToolServer {
   #connection: Connection;
   #patience: Promise<unknown> = Promise.resolve();
   #stopped = false;
+  #warned = false;
 
   constructor(
     private readonly entry: ServerEntry,
@@ -54,7 +55,8 @@ class McpServer implements ToolServer {
   #connect(patienceMs: number): Connection {
     const connection = new Connection(this.entry, this.log, (tools) => this.#adopt(tools));
     const settled = connection.opened.catch((error: unknown) => {
-      if (this.#stopped) return;
+      if (this.#stopped || this.#warned) return;
+      this.#warned = true;
       this.log.warn({ cause: causeOf(error) }, 'An MCP server is out of reach. Check its entry in HANGO_MCP_FILE.');
     });
     this.#patience = Promise.race([settled, sleep(patienceMs, undefined, { ref: false })]);
@@ -62,6 +64,7 @@ class McpServer implements ToolServer {
   }
 
   #adopt(tools: ListedTool[]): void {
+    this.#warned = false;
     const named = new Map(tools.map((tool) => [toolName(this.prefix, tool.name), tool]));
     const { require_approval: rule } = this.entry;
     const guarded = Array.isArray(rule) ? rule : [];
@@ -91,7 +94,7 @@ class McpServer implements ToolServer {
       return resultOf(await connection.call(name, input, signal));
     } catch (error) {
       signal.throwIfAborted();
-      if (isSessionGone(error) && !again) return this.#call(name, input, signal, true);
+      if (connection.isSessionGone(error) && !again) return this.#call(name, input, signal, true);
       if (error instanceof ProtocolError) return refusal(clean(error.message));
       return refusal(`The server ${this.prefix} is not working (${causeOf(error)}). ${outcome} Tell the person.`);
     }
