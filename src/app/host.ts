@@ -1,4 +1,4 @@
-import { closeSync, existsSync } from 'node:fs';
+import { closeSync, existsSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HangoError } from '../common/errors.ts';
 import type { Config } from '../config/config.ts';
@@ -6,6 +6,7 @@ import { survey, type Target } from '../db/client-program.ts';
 import { type Cluster, clusterFolder, startCluster } from '../db/cluster.ts';
 import { clusterAddress } from '../db/cluster-folder.ts';
 import { lockFolder } from '../db/cluster-lock.ts';
+import { isRoot } from '../db/cluster-program.ts';
 import type { Log } from '../telemetry/log.ts';
 
 const PATIENCE_MS = 30_000;
@@ -25,6 +26,16 @@ export function withDatabase<T>(config: Config, log: Log, work: (target: Target)
       await cluster.stop?.();
     }
   });
+}
+
+/** What root made in another account's data folder would be closed to that account. */
+export function requireOwnDataDir({ dataDir }: Config): void {
+  const owner = statSync(dataDir, { throwIfNoEntry: false })?.uid;
+  if (!isRoot() || !owner) return;
+  throw new HangoError(
+    'wrong_account',
+    `${dataDir} belongs to user id ${owner}. Run this as that account, not as root.`,
+  );
 }
 
 /** Turns Ctrl-C and SIGTERM into an abort that `work` has to heed, so that it stops what it has started. */

@@ -1,6 +1,6 @@
 import { closeSync, existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { interruptible } from '../app/host.ts';
+import { interruptible, requireOwnDataDir } from '../app/host.ts';
 import { HangoError } from '../common/errors.ts';
 import type { Config } from '../config/config.ts';
 import { datedBackup, writeBackup } from '../db/backup.ts';
@@ -8,7 +8,7 @@ import { survey, type Target } from '../db/client-program.ts';
 import { claimDataDir, clusterFolder, runCluster } from '../db/cluster.ts';
 import { clusterMajor } from '../db/cluster-folder.ts';
 import { swapCluster } from '../db/cluster-swap.ts';
-import { checkServer } from '../db/migrate.ts';
+import { checkServer, foreignTables } from '../db/migrate.ts';
 import { checkBackup, loadBackup } from '../db/restore.ts';
 import { SETTLE_RESTORED } from '../runs/restored.ts';
 import { createLog } from '../telemetry/log.ts';
@@ -20,11 +20,14 @@ interface Order {
 }
 
 export function restore(config: Config, name: string, replace: boolean): Promise<void> {
+  requireOwnDataDir(config);
   return interruptible(async (signal) => {
     const order = { file: resolve(name), replace, signal };
     await checkBackup(order.file, config.env, signal);
     await (config.databaseUrl ? intoServer(config, config.databaseUrl, order) : intoCluster(config, order));
-    console.log('You can start hango. Keys revoked and people removed since the backup are back: remove them again.');
+    console.log(
+      'You can start hango. Keys and people are as at the backup: remove again those that had gone, and if your own key is newer, run `hango init`.',
+    );
   });
 }
 
@@ -38,13 +41,14 @@ async function intoServer(config: Config, url: string, { file, replace, signal }
     );
   }
   const target = { url, env: config.env, signal };
-  if (found.hasTables) {
-    if (!found.isHango) {
-      throw new HangoError(
-        'database_unsuitable',
-        "The database in DATABASE_URL holds another program's tables. Make an empty one for hango.",
-      );
-    }
+  const foreign = found.isHango ? foreignTables(found.tables) : found.tables;
+  if (foreign.length > 0) {
+    throw new HangoError(
+      'database_unsuitable',
+      `The database in DATABASE_URL holds another program's tables, such as ${foreign[0]}. Move them, or make an empty database for hango.`,
+    );
+  }
+  if (found.isHango) {
     if (!replace) throw hasData('The database in DATABASE_URL');
     await saveReplaced(config, target);
   }
@@ -66,7 +70,7 @@ async function intoCluster(config: Config, { file, replace, signal }: Order): Pr
         await saveReplaced(config, { url: old.url, env, signal }).finally(() => old.stop());
       } catch (error) {
         if (!(error instanceof HangoError) || signal.aborted) throw error;
-        console.log(`The present cluster cannot be backed up (${error.code}), so only its folder will be kept.`);
+        console.log(`The present cluster cannot be backed up, so only its folder will be kept. ${error.message}`);
       }
     }
     const aside = await swapCluster(folder, env, log, (url) => loadBackup({ url, env, signal }, file, SETTLE_RESTORED));

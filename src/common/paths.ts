@@ -1,4 +1,4 @@
-import { lstat, realpath } from 'node:fs/promises';
+import { lstat, open, realpath } from 'node:fs/promises';
 import { basename, dirname, join, relative, sep } from 'node:path';
 import { codeOf } from './errors.ts';
 
@@ -16,4 +16,15 @@ export async function destinationOf(path: string): Promise<string | null> {
     const parent = await destinationOf(dirname(path));
     return parent && join(parent, basename(path));
   }
+}
+
+/** Makes the renames in `folder` last through a power cut. */
+export async function syncFolder(folder: string): Promise<void> {
+  const handle = await open(folder);
+  await handle.sync().finally(() => handle.close());
+}
+
+/** Now, as a part of a file's name. */
+export function timeForName(): string {
+  return new Date().toISOString().replace(/[:.]/g, '');
 }

@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { mkdir, open, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { HangoError, messageOf } from '../common/errors.ts';
+import { syncFolder, timeForName } from '../common/paths.ts';
 import { findClients } from './binaries.ts';
 import { startClient, survey, type Target } from './client-program.ts';
 
@@ -15,13 +16,13 @@ export function backupFolder(dataDir: string): string {
 
 /** A name in the data folder's backups, made of `label` and the time. */
 export function datedBackup(dataDir: string, label: string): string {
-  return join(backupFolder(dataDir), `${label}-${new Date().toISOString().replace(/[:.]/g, '')}.dump`);
+  return join(backupFolder(dataDir), `${label}-${timeForName()}.dump`);
 }
 
 /** Writes one snapshot of the database to `file`, which is whole or absent afterwards and replaces nothing. */
 export async function writeBackup({ url, env, signal }: Target, file: string): Promise<void> {
   refuseExisting(file);
-  const { major, isHango } = await survey(url);
+  const { major, isHango, otherSchemas } = await survey(url);
   if (!isHango) {
     throw new HangoError(
       'no_data',
@@ -33,7 +34,8 @@ export async function writeBackup({ url, env, signal }: Target, file: string): P
   const draft = `${file}.${randomBytes(4).toString('hex')}${PARTIAL}`;
   try {
     await mkdir(dirname(file), { recursive: true, mode: 0o700 });
-    const args = ['--format=custom', '--no-password', '--lock-wait-timeout=60s'];
+    const excluded = otherSchemas.map((name) => `--exclude-schema=${name}`);
+    const args = ['--format=custom', '--no-password', '--lock-wait-timeout=60s', ...excluded];
     const dump = startClient(join(programs, 'pg_dump'), args, signal, url);
     // Without a listener, what a child wrote is thrown away when it ends.
     dump.stdout.on('readable', () => {});
@@ -54,10 +56,4 @@ export async function writeBackup({ url, env, signal }: Target, file: string): P
 function refuseExisting(file: string): void {
   if (existsSync(file))
     throw new HangoError('backup_exists', `${file} already exists. Name a new file, or move it away.`);
-}
-
-/** Makes the renames in `folder` last through a power cut. */
-export async function syncFolder(folder: string): Promise<void> {
-  const handle = await open(folder);
-  await handle.sync().finally(() => handle.close());
 }

@@ -67,7 +67,8 @@ export const IS_SERVED = `exists (select from pg_locks where locktype = 'advisor
 interface Survey {
   major: number;
   encoding: string;
-  hasTables: boolean;
+  tables: string[];
+  otherSchemas: string[];
   isHango: boolean;
   isServed: boolean;
 }
@@ -77,7 +78,8 @@ export async function survey(url: string): Promise<Survey> {
   const client = await connect(url);
   try {
     const { rows } = await client.query<Survey>(`select current_setting('server_version_num')::int / 10000 as major,
-      current_setting('server_encoding') as encoding, exists (${OWN_TABLES}) as "hasTables",
+      current_setting('server_encoding') as encoding, array(${OWN_TABLES})::text[] as tables,
+      array(select quote_ident(nspname) from pg_namespace where nspname <> all(current_schemas(true))) as "otherSchemas",
       to_regclass('hango_migrations') is not null as "isHango", ${IS_SERVED} as "isServed"`);
     return rows[0] as Survey;
   } finally {

@@ -2,6 +2,7 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { HangoError } from '../common/errors.ts';
+import { syncFolder } from '../common/paths.ts';
 import type { Environment } from '../config/config.ts';
 import { binaryFolders, findBinaries } from './binaries.ts';
 import { lockFolder } from './cluster-lock.ts';
@@ -30,9 +31,7 @@ export async function createCluster(folder: string, env: Environment): Promise<v
   const args = ['-U', ROLE, '-E', 'UTF8', `--locale=${locale}`, '--data-checksums', '--no-instructions'];
   await runProgram({ path, args: [...args, '--auth-local=trust', '--auth-host=reject'], folder: draft, lock });
   fs.renameSync(draft, folder);
-  const parent = fs.openSync(dirname(folder), 'r');
-  fs.fsyncSync(parent);
-  fs.closeSync(parent);
+  await syncFolder(dirname(folder));
 }
 
 /** The major version of PostgreSQL that made the cluster. */

@@ -1,8 +1,8 @@
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { syncFolder, timeForName } from '../common/paths.ts';
 import type { Environment } from '../config/config.ts';
 import type { Log } from '../telemetry/log.ts';
-import { syncFolder } from './backup.ts';
 import { runCluster } from './cluster.ts';
 import { stopServer } from './cluster-server.ts';
 
@@ -22,7 +22,7 @@ export async function swapCluster(
   try {
     const cluster = await runCluster(draft, env, log);
     await fill(cluster.url).finally(() => cluster.stop());
-    const aside = existsSync(folder) ? `${folder}.old-${new Date().toISOString().replace(/[:.]/g, '')}` : undefined;
+    const aside = existsSync(folder) ? `${folder}.old-${timeForName()}` : undefined;
     if (aside) {
       await stopServer(folder);
       renameSync(folder, aside);

@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import pg from 'pg';
 import { codeOf, HangoError, messageOf } from '../common/errors.ts';
@@ -98,4 +98,11 @@ async function applyMigrations(client: pg.Client): Promise<void> {
   // A newer node may have gone first while this one waited for the lock.
   await isCurrent(client);
   await client.query('commit');
+}
+
+/** Those of `tables` that no migration has made. */
+export function foreignTables(tables: string[]): string[] {
+  const source = readdirSync(MIGRATIONS).map((file) => readFileSync(MIGRATIONS + file, 'utf8'));
+  const own: string[] = source.join().match(/(?<=^create (?:unlogged )?table )\w+/gm) ?? [];
+  return tables.filter((table) => table !== VERSION_TABLE && !own.includes(table));
 }

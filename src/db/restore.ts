@@ -1,8 +1,9 @@
+import { access, constants } from 'node:fs/promises';
 import { devNull } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { HangoError, messageOf } from '../common/errors.ts';
+import { codeOf, HangoError, messageOf } from '../common/errors.ts';
 import type { Environment } from '../config/config.ts';
 import { findClients, OLDEST_MAJOR } from './binaries.ts';
 import { IS_SERVED, OWN_TABLES, startClient, type Target } from './client-program.ts';
@@ -25,6 +26,9 @@ function newestProgram(env: Environment, name: string): string {
 
 /** Reads all of `file`, and throws unless it is a whole backup of a schema that this hango knows. */
 export async function checkBackup(file: string, env: Environment, signal: AbortSignal): Promise<void> {
+  await access(file, constants.R_OK).catch((error: unknown) => {
+    throw new HangoError('bad_backup', `${file} cannot be read (${codeOf(error)}). Check its path and permissions.`);
+  });
   const program = newestProgram(env, 'pg_restore');
   const read = async (...args: string[]): Promise<string> => {
     const { stdout, ended } = startClient(program, ['--format=custom', ...args, file], signal);

@@ -6,6 +6,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { backUpIfDue } from '../../src/app/daily-backup.ts';
 import { findClients } from '../../src/db/binaries.ts';
 import { CATALOG } from '../../src/deliveries/catalog/index.ts';
+import { SETTLE_RESTORED } from '../../src/runs/restored.ts';
 import { type Hango, startHango } from '../support/hango.ts';
 import { createDatabase, query, scratchDir } from '../support/postgres.ts';
 import { gate } from '../support/scripted-model.ts';
@@ -26,6 +27,8 @@ beforeAll(async () => {
     agent_id: await hango.agent('claude_cli'),
     input: EARLY,
   });
+  await hango.admin.post('/v1/reminders', { text: 'Order the gift', in_minutes: 60, wake_up: true });
+  await hango.sql('create schema other; create table other.kept ()');
   const held = gate();
   hango.model.queue(() => held.promise.then(() => 'late'));
   const unfinished = await hango.admin.start({ agent_id: await hango.agent() });
@@ -58,9 +61,12 @@ test('neither a backup nor a restore of a bad file makes a cluster', async () =>
   dump('other', other);
   await query(other, 'create table hango_migrations as select 999 as version, 1 as name');
   dump('newer', other);
-  const commands = [['backup'], ...['cut', 'text', 'other', 'newer'].map((name) => ['restore', join(dir, name)])];
+  const commands = [
+    ['backup'],
+    ...['absent', 'cut', 'text', 'other', 'newer'].map((name) => ['restore', join(dir, name)]),
+  ];
   expect(await Promise.all(commands.map((args) => runHango(args, env)))).toMatchObject(
-    [/no database in/, /not a whole/, /not a whole/, /something else/, /999.*Upgrade hango/].map(refusal),
+    [/no database in/, /ENOENT/, /not a whole/, /not a whole/, /something else/, /999.*Upgrade hango/].map(refusal),
   );
   expect(fs.existsSync(env.HANGO_DATA_DIR)).toBe(false);
 });
@@ -71,6 +77,9 @@ test('after a restore, unfinished runs have failed and the CLI knows no later tu
   expect(await runHango(['restore', '--replace', file], hango.env)).toMatchObject(refusal(/Stop every node/));
   await hango.restart({}, async () => {
     expect(await runHango(['restore', file], hango.env)).toMatchObject(refusal(/--replace/));
+    await hango.sql('create table recipes ()');
+    expect(await runHango(['restore', '--replace', file], hango.env)).toMatchObject(refusal(/such as recipes/));
+    await hango.sql('drop table recipes');
     const restored = await runHango(['restore', '--replace', file], hango.env);
     expect(restored).toMatchObject(DONE);
     expect(fs.existsSync(restored.stdout.match(/Saved the present data as (.*)/)![1])).toBe(true);
@@ -81,6 +90,13 @@ test('after a restore, unfinished runs have failed and the CLI knows no later tu
   const { transcript } = hango.model.requests.at(-1)!;
   expect(transcript).toContain(JSON.stringify(EARLY));
   expect(transcript).not.toContain('after the backup');
+});
+
+test('a wake-up that came due before a restore is not played again', async () => {
+  await hango.restart({}, () => hango.sql(`update reminders set due_at = now(); ${SETTLE_RESTORED}`));
+  await expect.poll(async () => (await hango.admin.get('/v1/notifications')).data[0]?.text).toContain('Order the gift');
+  expect(await hango.sql(`select from runs where origin = 'wakeup'`)).toEqual([]);
+  await hango.sql('delete from deliveries');
 });
 
 test('a plain role restores into its own database, wholly or not at all', async () => {
