@@ -1,4 +1,5 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
+import { messageOf } from '../src/common/errors.ts';
 import { list } from './api.ts';
 import type { Page } from './types.ts';
 
@@ -16,10 +17,6 @@ export interface Action {
 }
 
 export type Listed<Item> = Loaded<Page<Item>> & { more: () => void };
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
 
 /** Loads again when `inputs` change. The last value stays meanwhile, and through a failure. */
 export function useLoad<Value>(load: () => Promise<Value>, inputs: unknown[] = []): Loaded<Value> {

@@ -1,7 +1,8 @@
 import { render, type VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
+import { messageOf } from '../src/common/errors.ts';
 import { call, credential, get, keepCredential, SIGNED_OUT } from './api.ts';
-import { messageOf, useWindowEvent } from './hooks.ts';
+import { useWindowEvent } from './hooks.ts';
 import { Field, Form, Problem } from './parts.tsx';
 import { Shell } from './shell.tsx';
 import type { User } from './types.ts';

@@ -44,7 +44,8 @@ export interface Result {
 }
 
 export type Block =
-  | { type: 'text' | 'note' | 'provider' }
+  | { type: 'text' | 'provider' }
+  | { type: 'note'; text: string }
   | { type: 'attachment'; name: string }
   | ({ type: 'tool_call' } & Call)
   | ({ type: 'tool_result'; call_id: string } & Result);

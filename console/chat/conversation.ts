@@ -1,6 +1,6 @@
 import { useEffect, useState } from 'preact/hooks';
+import { messageOf } from '../../src/common/errors.ts';
 import { all, get } from '../api.ts';
-import { messageOf } from '../hooks.ts';
 import type { Message, Page, Run, RunEvent, Session } from '../types.ts';
 import { follow } from './follow.ts';
 import { advance, type Entry, endingOf, entriesOf, type Turn } from './transcript.ts';
@@ -45,7 +45,7 @@ async function load(sessionId: string): Promise<State> {
 export function useConversation(sessionId: string | undefined, onTurnEnd: () => void): Conversation {
   const [state, setState] = useState<State>({ history: [], turns: [] });
   const merge = (changes: Partial<State>): void => setState((last) => ({ ...last, ...changes }));
-  const fail = (error: unknown): void => merge({ error: messageOf(error) });
+  const fail = (error: unknown): void => merge({ error: messageOf(error), offline: false });
   const current = state.turns.find(({ finished }) => !finished);
 
   useEffect(() => {
@@ -55,6 +55,7 @@ export function useConversation(sessionId: string | undefined, onTurnEnd: () => 
   useEffect(() => {
     if (!current) return undefined;
     const { runId } = current;
+    const hasPrompt = current.entries.some(({ kind }) => kind === 'prompt');
     const leaving = new AbortController();
     let pending: RunEvent[] = [];
     /** Once a frame, however fast the events come. */
@@ -65,7 +66,10 @@ export function useConversation(sessionId: string | undefined, onTurnEnd: () => 
         ...last,
         turns: last.turns.map((turn) => (turn.runId === runId ? events.reduce(advance, turn) : turn)),
       }));
-      if (events.at(-1)?.type === 'run-finished') onTurnEnd();
+      if (events.at(-1)?.type !== 'run-finished') return;
+      onTurnEnd();
+      // The words of a run that was queued elsewhere are not among its events.
+      if (sessionId && !hasPrompt) load(sessionId).then(merge, fail);
     }
     follow(runId, {
       signal: leaving.signal,

@@ -23,12 +23,14 @@ export interface Turn {
 export function entriesOf(messages: Message[]): Entry[] {
   const entries: Entry[] = [];
   const calls = new Map<string, CallEntry>();
-  for (const { role, text, content, summary } of messages) {
+  for (const { run_id, role, text, content, summary } of messages) {
     const files = content.flatMap((block) => (block.type === 'attachment' ? [block.name] : []));
     if (summary) entries.push({ kind: 'summary', text });
     else if (role === 'user' && (text || files.length > 0)) entries.push({ kind: 'prompt', text, files });
     else if (role === 'assistant' && text) entries.push({ kind: 'text', text });
     for (const block of content) {
+      // Outside any run, a note tells of a reminder or of someone's message.
+      if (block.type === 'note' && run_id === null) entries.push({ kind: 'notice', text: block.text.slice(1, -1) });
       if (block.type === 'tool_call') {
         const call: CallEntry = { kind: 'call', ...block };
         calls.set(call.id, call);

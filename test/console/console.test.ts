@@ -237,3 +237,23 @@ test("Telegram's link works once, and signing out revokes its key", async () => 
   await hango.sql('update api_keys set expires_at = now() where expires_at is not null');
   expect([await statusOf(body.key), (await redeem(late)).status]).toEqual([401, 401]);
 });
+
+test('shows a reminder in its conversation, and the words of a run that was queued elsewhere', async () => {
+  const member = await hango.member();
+  const { session_id } = await member.run({ agent_id: (await member.get('/v1/me')).default_agent_id });
+  await member.post('/v1/reminders', { text: 'Water the fern', in_minutes: 0.001, session_id });
+  await expect.poll(async () => (await member.get('/v1/notifications')).data).toHaveLength(1);
+  const held = gate();
+  hango.model.queue({ text: ['First', ' answer'], hold: held.promise });
+  for (const input of ['one', 'queued words']) await member.post('/v1/runs', { session_id, input });
+
+  const theirs = await browser.open();
+  await theirs.goto(hango.url());
+  await theirs.getByLabel('API key').fill(member.key);
+  await theirs.keyboard.press('Enter');
+  await theirs.getByRole('link', { name: 'hi', exact: true }).press('Enter');
+  await expectText('.markdown', 'First', theirs);
+  held.open();
+  await expectText('.prompt', 'queued words', theirs);
+  await expectText('.notice', 'Water the fern', theirs);
+});
