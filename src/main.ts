@@ -41,7 +41,7 @@ program
   .command('recover')
   .description("on the host: revoke a person's keys, print a new one, and tell them")
   .argument('[person]', 'a name or id; by default the first admin')
-  .option('--invite', 'print a Telegram invite instead, and leave their keys', false)
+  .option('--invite', 'print a Telegram invite instead', false)
   .action(async (person: string | undefined, { invite }: { invite: boolean }) =>
     (await import('./commands/recover.ts')).recover(config(), person, invite),
   );

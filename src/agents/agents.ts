@@ -6,7 +6,7 @@ import { newId } from '../common/ids.ts';
 import { clean } from '../common/text.ts';
 import { type Db, empty, json, type Sql, sql } from '../db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
-import { type Agent, type CliOptions, DEFAULT_CLI_OPTIONS } from './agent.ts';
+import { type Agent, type CliOptions, DEFAULT_CLI_OPTIONS, type ProviderName } from './agent.ts';
 import { mayUseProvider, providerNotAllowed } from './owner-rule.ts';
 
 export type AgentFields = Omit<Agent, 'id' | 'tenantId' | 'createdBy' | 'cli'> & { cli?: Partial<CliOptions> };
@@ -48,6 +48,11 @@ export async function listAgents(db: Db, actor: Actor, page: PageRequest): Promi
 export async function usableAgents(db: Db, ownerId: string | null, actor: Actor): Promise<Agent[]> {
   const agents = await selectAgents(db, actor, sql`order by provider <> 'claude_cli', seed is null, id`);
   return agents.filter((agent) => mayUseProvider(ownerId, actor, agent));
+}
+
+export async function firstAgentIsOn(db: Db, provider: ProviderName): Promise<boolean> {
+  const query = sql`select from agents where seed = 'default' and deleted_at is null and provider = ${provider}`;
+  return (await db.rows(query)).length > 0;
 }
 
 /** With a `seed` that the actor has had before, even if it was changed or deleted since, nothing is stored. */

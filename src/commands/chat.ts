@@ -104,6 +104,8 @@ async function readPipe(): Promise<string> {
     text += piece;
     if (text.length > MOST_BYTES) throw tooLarge('The input');
   }
+  if (text.includes('\0'))
+    throw new HangoError('invalid_request', 'The input is not UTF-8 text. Convert it, or use --attach.');
   return text.trimEnd();
 }
 

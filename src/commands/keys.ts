@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { HangoError } from '../common/errors.ts';
 import { type ApiClient, pick } from './support/api-client.ts';
 import { type Connect, confirm, type Output, type Removal, removal, show, subcommand } from './support/subcommand.ts';
 import { table } from './support/terminal.ts';
@@ -27,8 +28,13 @@ export function define(keys: Command, connect: Connect): void {
       await show(options, issued, issued.key);
     });
 
-  removal(keys, 'revoke <key> [person]', 'revoke a key, given by name or id; by default one of yours').action(
+  removal(keys, 'revoke <name> [person]', 'revoke a key, given by name or id; by default one of yours').action(
     async (key: string, person: string | undefined, options: Removal) => {
+      if (key.startsWith('hango_'))
+        throw new HangoError(
+          'invalid_request',
+          'Nothing was revoked. Give the name or id from `hango keys list`, not the key itself.',
+        );
       const api = connect();
       const path = await pathOf(api, person);
       const { id, name } = pick('key', await api.list<KeyInfo>(path), key);

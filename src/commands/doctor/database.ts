@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { authenticate } from '../../accounts/keys.ts';
 import { tenantIds } from '../../accounts/tenants.ts';
 import { findActor } from '../../accounts/users.ts';
+import { firstAgentIsOn } from '../../agents/agents.ts';
 import { withDatabase } from '../../app/host.ts';
 import type { Config } from '../../config/config.ts';
 import { binaryFolders, findBinaries } from '../../db/binaries.ts';
@@ -44,10 +45,14 @@ function checkRoomForCluster({ dataDir, env }: Config): Finding {
   return ok(`Not made yet. The first start makes it in ${dataDir}, with the PostgreSQL in ${programs}.`);
 }
 
-async function checkAccounts(db: Db, { claudeCli: { ownerId }, client, env }: Config): Promise<Finding | undefined> {
+async function checkAccounts(db: Db, config: Config): Promise<Finding | undefined> {
+  const { client, env } = config;
+  const { ownerId } = config.claudeCli;
   if ((await tenantIds(db)).length === 0) return undefined;
   if (ownerId && !(await findActor(db, ownerId)))
     return failed('HANGO_CLAUDE_CLI_OWNER_USER_ID names nobody in this database. Run `hango init` to set it.');
+  if (config.openai && !config.anthropic.apiKey && (await firstAgentIsOn(db, 'anthropic')))
+    return failed('The first agent needs ANTHROPIC_API_KEY. Set it, or run `hango init --yes --openai-model NAME`.');
   // With HANGO_URL, the key may be for another server.
   if (!client.key || env.HANGO_URL || (await authenticate(db, client.key))) return undefined;
   const setting = env.HANGO_KEY ? 'HANGO_KEY' : 'HANGO_ADMIN_KEY';

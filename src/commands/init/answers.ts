@@ -27,12 +27,15 @@ export function isSubscriptionOn(): boolean {
   return settings.shape.HANGO_CLAUDE_CLI_ENABLED.safeParse(written).data ?? false;
 }
 
-/** Takes every setting in the environment, since a key means little without its server and its database. */
-export async function scriptedAnswers({ stdin, subscription, openaiModel }: Flags): Promise<Answers> {
+/** Every setting in the environment, with `more` on top: a key means little without its server and its database. */
+export function exportedSettings(more: Iterable<[string, string]> = []): Answers['settings'] {
   const exported = Object.entries(process.env).filter(([name]) => Object.hasOwn(settings.shape, name));
-  const piped = stdin ? parseSettings(await text(process.stdin), 'Standard input') : [];
-  const given = [...exported, ...piped].map(([name, value = '']) => [name, value.trim()] as const);
-  const changes = Object.fromEntries(given.filter(([, value]) => value));
+  const given = [...exported, ...more].map(([name, value = '']) => [name, value.trim()] as const);
+  return Object.fromEntries(given.filter(([, value]) => value));
+}
+
+export async function scriptedAnswers({ stdin, subscription, openaiModel }: Flags): Promise<Answers> {
+  const changes = exportedSettings(stdin ? parseSettings(await text(process.stdin), 'Standard input') : []);
   if (subscription) await requireSignedIn(configWith(changes));
   return { settings: changes, subscription, openaiModel };
 }

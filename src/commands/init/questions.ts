@@ -5,14 +5,14 @@ import { requireSignedIn } from '../../runtimes/claude-cli/sign-in.ts';
 import { addressOf } from '../../runtimes/loop/providers/openai.ts';
 import { askModels } from '../support/remote.ts';
 import { oneLine } from '../support/terminal.ts';
-import { type Answers, configWith, type Flags, isSubscriptionOn } from './answers.ts';
+import { type Answers, configWith, exportedSettings, type Flags, isSubscriptionOn } from './answers.ts';
 
 const TERMS_URL = 'https://code.claude.com/docs/en/legal-and-compliance';
 
 type Changes = Answers['settings'];
 
 export async function askEverything(flags: Flags): Promise<Answers> {
-  const changes: Changes = {};
+  const changes = exportedSettings();
   const signIn = requireSignedIn(configWith(changes)).catch((error: Error) => error);
   try {
     const chosenModel = await askProvider(changes, flags.openaiModel);

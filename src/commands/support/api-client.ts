@@ -40,7 +40,10 @@ export class ApiClient {
 
   constructor({ client: { url, key } }: Pick<Config, 'client'>) {
     if (!key)
-      throw new HangoError('no_key', 'There is no API key. Set HANGO_KEY to yours, in the environment or .env.');
+      throw new HangoError(
+        'no_key',
+        'There is no key for hango. Set HANGO_KEY to yours; on the host, `hango init` saves one in .env.',
+      );
     this.#url = url;
     this.#key = key;
   }
@@ -82,14 +85,15 @@ export class ApiClient {
   }
 
   /** A run's events up to `run-finished`, each once, through broken connections and restarts. */
-  async *follow(runId: string, signal: AbortSignal): AsyncGenerator<ApiEvent> {
+  async *follow(runId: string, signal: AbortSignal, onLost?: () => void): AsyncGenerator<ApiEvent> {
     let lastId = '';
     let lostAt: number | undefined;
+    let isUp = true;
     for (;;) {
       try {
         const headers = { 'last-event-id': lastId };
         const { body } = await this.#send(`/v1/runs/${runId}/events`, { headers, signal });
-        lostAt = undefined;
+        [lostAt, isUp] = [undefined, true];
         const messages = body?.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream());
         for await (const { id = lastId, event, data } of messages ?? []) {
           lastId = id;
@@ -99,10 +103,13 @@ export class ApiClient {
       } catch (error) {
         signal.throwIfAborted();
         lostAt ??= performance.now();
-        const isRefusal = error instanceof HangoError && error.status < 500;
+        const isRefusal = error instanceof HangoError && error.status < 500 && error.status !== 429;
         if (isRefusal || performance.now() - lostAt > RECONNECT_PATIENCE_MS) throw error;
       }
-      await sleep(RECONNECT_MS, undefined, { signal });
+      if (isUp) onLost?.();
+      isUp = false;
+      await sleep(RECONNECT_MS);
+      signal.throwIfAborted();
     }
   }
 
@@ -119,9 +126,13 @@ export class ApiClient {
     if (response.ok) return response;
     const refusal = (await response.json().catch(() => null)) as { error?: Partial<Failure> } | null;
     const { code, message } = refusal?.error ?? {};
-    if (!code || !message) throw this.#notHango(response);
+    if (!code || !message || message.startsWith('No such route')) throw this.#notHango(response);
     const rejected = `hango at ${this.#url} does not accept the key. Set HANGO_KEY to a key of yours.`;
-    throw new HangoError(code, response.status === 401 ? rejected : oneLine(message), response.status);
+    throw new HangoError(
+      code,
+      response.status === 401 ? rejected : oneLine(message.replace('/openapi.json', '--help')),
+      response.status,
+    );
   }
 
   #notHango({ status }: Response): HangoError {

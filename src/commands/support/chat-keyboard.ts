@@ -60,10 +60,8 @@ export class Keyboard extends EventEmitter {
   }
 
   #take(keys: string): void {
-    if (this.#prompt) this.#prompt.write(keys);
-    else if (keys.includes(CTRL_C)) {
-      this.#typedAhead = '';
-      this.emit('interrupt');
-    } else this.#typedAhead += keys;
+    if (this.#prompt) return void this.#prompt.write(keys);
+    this.#typedAhead += keys.replaceAll(CTRL_C, '');
+    if (keys.includes(CTRL_C)) this.emit('interrupt');
   }
 }

@@ -13,6 +13,10 @@ export async function watchRun(api: ApiClient, starting: Promise<ApiRun>, keyboa
   const post = async (action: string, body?: object): Promise<void> =>
     api.request('POST', `/v1/runs/${(await starting).id}/${action}`, body);
   const cancel = (): void => void post('cancel').catch((error: unknown) => following.abort(error));
+  const lost = (): void => {
+    screen.endLine();
+    note('The connection is lost. Trying again.');
+  };
   let open: { callId: string; closing: AbortController } | undefined;
   let isUnanswerable = false;
 
@@ -35,7 +39,7 @@ export async function watchRun(api: ApiClient, starting: Promise<ApiRun>, keyboa
   for (const signal of SIGNALS) process.on(signal, cancel);
   try {
     const { id } = await starting;
-    for await (const event of api.follow(id, following.signal)) {
+    for await (const event of api.follow(id, following.signal, lost)) {
       const { type, data } = event;
       const isSettled = type === 'tool-result' && data.id === open?.callId;
       if (isSettled || ['question', 'text-delta', 'run-finished'].includes(type)) open?.closing.abort();

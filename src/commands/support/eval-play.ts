@@ -80,7 +80,7 @@ async function playTurn(api: ApiClient, sessionId: string, input: string, signal
       latency_ms: Math.round(performance.now() - startedAt),
       input_tokens: usage.input_tokens + usage.cache_read_input_tokens + usage.cache_creation_input_tokens,
       output_tokens: usage.output_tokens,
-      cost_usd: usage.cost_usd + (usage.api_equivalent_cost_usd ?? 0),
+      cost_usd: usage.cost_usd + (usage.tasks_cost_usd ?? 0) + (usage.api_equivalent_cost_usd ?? 0),
     };
   }
   throw new HangoError('internal_error', `The events of run ${id} stopped before its end.`);
