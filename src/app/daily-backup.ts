@@ -5,7 +5,7 @@ import { tenantIds } from '../accounts/tenants.ts';
 import { type Repeater, repeat } from '../common/repeat.ts';
 import { backupFolder, PARTIAL, writeBackup } from '../db/backup.ts';
 import { reportTo } from '../db/database.ts';
-import { settleMatters, tellAdminsOnce } from '../deliveries/outbox.ts';
+import { settleMatters, tellAdminsOnce } from '../deliveries/once.ts';
 import type { Services } from '../runs/services.ts';
 
 /** The first moments belong to the runs that a restart has interrupted. */

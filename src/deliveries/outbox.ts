@@ -2,9 +2,8 @@ import type { Actor } from '../accounts/actor.ts';
 import type { Failure } from '../common/errors.ts';
 import { newId } from '../common/ids.ts';
 import type { Bus } from '../db/bus.ts';
-import { type Db, json, type Sql, sql } from '../db/database.ts';
+import { type Db, json, sql } from '../db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
-import { type Words, wordsIn } from './catalog/index.ts';
 
 export interface Button {
   label: string;
@@ -67,33 +66,6 @@ export async function deliver(
   db.afterCommit(() => bus.publish('delivery', to.userId));
 }
 
-type Reader = Pick<Actor, 'language' | 'timezone'>;
-type Wording = (words: Words, reader: Reader) => string;
-
-/** Tells each of a tenant's admins, unless they have been told of `matter` since it was last settled. */
-export function tellAdminsOnce(outbox: Outbox, tenantId: string, matter: string, text: Wording): Promise<void> {
-  return tellEachOnce(outbox, sql`tenant_id = ${tenantId} and role = 'admin'`, matter, text);
-}
-
-export function tellOnce(outbox: Outbox, userId: string, matter: string, text: Wording): Promise<void> {
-  return tellEachOnce(outbox, sql`id = ${userId}`, matter, text);
-}
-
-function tellEachOnce(outbox: Outbox, who: Sql, matter: string, text: Wording): Promise<void> {
-  return outbox.db.transaction(async (db) => {
-    const people = await db.rows<Reader & { id: string }>(sql`
-      with untold as (
-        insert into told (user_id, matter) select id, ${matter} from users where ${who} on conflict do nothing returning user_id)
-      select id, language, timezone from users join untold on user_id = id`);
-    for (const { id, ...reader } of people)
-      await deliver({ ...outbox, db }, { userId: id }, { type: 'text', text: text(wordsIn(reader.language), reader) });
-  });
-}
-
-export async function settleMatters(db: Db, matters: readonly string[]): Promise<void> {
-  await db.rows(sql`delete from told where matter = any(${matters})`);
-}
-
 /** The oldest delivery of each chat whose address starts with `scheme`. A chat's next appears when that one is done. */
 export function nextDeliveries(db: Db, scheme: string): Promise<Delivery[]> {
   return db.rows<Delivery>(sql`
@@ -111,6 +83,12 @@ export async function saveProgress(db: Db, id: string, progress: unknown): Promi
 /** It was sent, or never can be. */
 export async function finishDelivery(db: Db, id: string): Promise<void> {
   await db.rows(sql`delete from deliveries where id = ${id}`);
+}
+
+/** In the transaction in which an account is first used: what was waiting for the person goes to their chat. */
+export async function forwardWaiting(db: Db, userId: string, chatId: string): Promise<void> {
+  await db.rows(sql`update deliveries set chat_id = ${chatId}
+    where user_id = ${userId} and chat_id is null and (select first_used_at from users where id = ${userId}) = now()`);
 }
 
 export interface Notification {

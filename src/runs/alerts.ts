@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Words } from '../deliveries/catalog/index.ts';
-import { settleMatters, tellAdminsOnce, tellOnce } from '../deliveries/outbox.ts';
+import { settleMatters, tellAdminsOnce, tellOnce } from '../deliveries/once.ts';
 import { budgetResetDay } from '../usage/budget.ts';
 import type { Claim } from './claim.ts';
 import type { Run } from './run.ts';

@@ -176,6 +176,7 @@ export class Attempt {
       runId: claim.id,
       sessionId: claim.sessionId,
       resumed: claim.attempt > 1,
+      throwaway: claim.throwaway,
       agent: claim.agent,
       history: recorder.history,
       cliState: claim.cliState,

@@ -24,6 +24,8 @@ export interface Claim {
   parentId: string | null;
   /** There is nobody to answer a question. */
   unattended: boolean;
+  /** Its session serves this one run. */
+  throwaway: boolean;
   depth: number;
   notes: PendingNote[] | null;
   hasMemories: boolean;
@@ -82,7 +84,8 @@ export async function claimRuns(services: Services, lane: Lane, cap: number): Pr
         ${actorJson(sql`r.space_id`)} as actor, sandbox_id as "sandboxId",
         r.parent_id as "parentId", depth, ${notesJson(sql`r.session_id`)} as notes, ${HAS_MEMORIES} as "hasMemories",
         kind, chat_id as "chatId", answer, on_fallback as "onFallback",
-        ${agentJson} as agent, throwaway or (origin in ('parent', 'wakeup', 'peer') and chat_id is null) as unattended,
+        ${agentJson} as agent, throwaway,
+        throwaway or (origin in ('parent', 'wakeup', 'peer') and chat_id is null) as unattended,
         case when on_fallback and a.cli ->> 'fallback' is not null then (a.cli -> 'fallback') || '{"cli": null}'
           else s.model end as override,
         ${agentVisible(sql`r.tenant_id`, sql`r.space_id`)} is true as "agentVisible",

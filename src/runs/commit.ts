@@ -22,6 +22,12 @@ export type Ending =
   | { status: 'waiting'; question: PendingQuestion | null }
   | { status: 'queued'; lane: Lane; onFallback?: boolean };
 
+/** Adds to a run's usage. A run waits for its tasks, so its first attempt has none that have ended. */
+const WITH_TASKS = sql`|| (
+  select jsonb_strip_nulls(jsonb_build_object('tasks_cost_usd',
+    sum((usage -> 'cost_usd')::numeric + coalesce((usage -> 'tasks_cost_usd')::numeric, 0))))
+  from runs child where child.parent_id = runs.id)`;
+
 /** What an attempt has recorded since its last commit. */
 export interface Batch {
   reports: Report[];
@@ -57,7 +63,7 @@ export async function commitBatch(db: Db, claim: Claim, batch: Batch): Promise<R
     ending ? endingChanges(ending) : sql`lease_until = now() + ${LEASE}`,
     progress &&
       sql`inputs = '[]', base_id = ${progress.baseId}, iterations = ${progress.iterations},
-        usage = ${json(progress.usage)}, output = ${progress.output}`,
+        usage = ${json(progress.usage)}::jsonb ${claim.attempt > 1 ? WITH_TASKS : empty}, output = ${progress.output}`,
   ];
   const writes = [
     sql`run as (update runs set ${present(changes)} where ${fenced(claim)} returning ${ending ? RUN : sql`id`})`,

@@ -30,7 +30,7 @@ export function listPeers(db: Db, actor: Actor, ownSessionId: string): Promise<P
     union all
     (select 'session', id, concat_ws(': ', (select name from agents where id = agent_id), title) from sessions s
     where ${isInPrivate(actor)} and ${inSpaceOf(actor, 's')} and id <> ${ownSessionId} and ${LISTED} and sandbox_id is null
-    order by space_id desc, id desc limit ${SESSIONS_LISTED})`);
+    order by updated_at desc limit ${SESSIONS_LISTED})`);
 }
 
 /** Another person gets it as a message, which starts nothing. One of the sender's own sessions gets it as a run. */

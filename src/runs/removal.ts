@@ -3,6 +3,8 @@ import { auditChange } from '../accounts/audit.ts';
 import { getUser, requireAnotherAdmin, type User } from '../accounts/users.ts';
 import { HangoError } from '../common/errors.ts';
 import { type Sql, sql } from '../db/database.ts';
+import { wordsIn } from '../deliveries/catalog/index.ts';
+import { deliver } from '../deliveries/outbox.ts';
 import { bequeath } from '../sessions/history.ts';
 import { getSession, sandboxForks } from '../sessions/sessions.ts';
 import type { Services } from './services.ts';
@@ -36,7 +38,9 @@ export async function deleteSession(services: Services, actor: Actor, id: string
   const { sandbox } = await getSession(db, actor, id);
   if (sandbox) for (const fork of await sandboxForks(db, id)) await deleteSession(services, actor, fork);
   await db.transaction(async (tx) => {
-    await dropRuns({ db: tx, bus }, sql`session_id = ${id}`, id);
+    const text = wordsIn(actor.language).answers.stopped;
+    for (const chatId of await dropRuns({ db: tx, bus }, sql`session_id = ${id}`, id))
+      await deliver({ db: tx, bus }, { userId: actor.userId, chatId }, { type: 'text', text });
     await getSession(tx, actor, id, sql`for update`);
     await bequeath(tx, id);
     await tx.rows(sql`delete from sessions where id = ${id}`);
@@ -44,11 +48,17 @@ export async function deleteSession(services: Services, actor: Actor, id: string
   });
 }
 
-/** Unfinished runs go first, since a commit too locks its run before its session. */
-async function dropRuns({ db, bus }: Pick<Services, 'db' | 'bus'>, which: Sql, deletedId: string): Promise<void> {
-  const runs = await db.rows<{ id: string }>(sql`delete from runs where ${which} and finished_at is null returning id`);
+/** Unfinished runs go first, since a commit too locks its run before its session. Returns the chats that awaited them. */
+async function dropRuns(
+  { db, bus }: Pick<Services, 'db' | 'bus'>,
+  which: Sql,
+  deletedId: string,
+): Promise<Set<string>> {
+  const runs = await db.rows<{ id: string; chatId: string | null }>(sql`
+    delete from runs where ${which} and finished_at is null returning id, (select id from chats where id = chat_id) as "chatId"`);
   db.afterCommit(() => {
     for (const { id } of runs) for (const topic of ['cancel', 'run'] as const) bus.publish(topic, id);
     bus.publish('deletion', deletedId);
   });
+  return new Set(runs.flatMap(({ chatId }) => chatId ?? []));
 }

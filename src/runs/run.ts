@@ -20,6 +20,7 @@ const runUsage = z.object({
   cache_creation_input_tokens: z.number(),
   cost_usd: z.number(),
   cost_estimated: z.boolean().describe('A model without a known price was counted at the highest.'),
+  tasks_cost_usd: z.number().optional().describe('What its tasks cost besides.'),
   num_turns: z.number().optional().describe('On the subscription, as the CLI counts them.'),
   api_equivalent_cost_usd: z.number().optional().describe('On the subscription, what the API would have cost.'),
 });

@@ -27,6 +27,8 @@ export interface Turn {
   sessionId: string;
   /** Whether an earlier attempt was interrupted or suspended. What it finished is in the history. */
   resumed: boolean;
+  /** The session ends with this run, so a summary would save nothing. */
+  throwaway: boolean;
   agent: Agent;
   /** Oldest first, with this run's input; it grows as the recorder records. Every call in it starts out answered. */
   history: readonly Message[];

@@ -19,7 +19,9 @@ export function forkSession({ db }: Services, actor: Actor, id: string, messageI
   return db.transaction(async (tx) => {
     const source = await getSession(tx, actor, id, sql`for key share`);
     if (messageId) indexIn(await pathTo(tx, source.head_id), messageId);
-    return insertFork(tx, id, messageId ?? source.head_id);
+    const fork = await insertFork(tx, id, messageId ?? source.head_id);
+    if (fork) return fork;
+    throw new HangoError('invalid_request', "A task's or a completion's session cannot be forked. Fork a listed one.");
   });
 }
 

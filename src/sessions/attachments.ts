@@ -36,6 +36,8 @@ export function mediaTypeOf({ name, bytes }: Upload): string {
       `${truncate(name, 100)} is over the limit of ${limit}. Send a smaller one.`,
       413,
     );
+  if (bytes.length === 0)
+    throw new HangoError('unsupported_attachment', `${truncate(name, 100)} is empty. Leave it out.`, 415);
   const image = measureImage(bytes);
   if (image) {
     if (bytes.length > ATTACHMENT_LIMITS.imageBytes) throw tooLarge('7 MB for an image');
@@ -43,7 +45,7 @@ export function mediaTypeOf({ name, bytes }: Upload): string {
     return image.type;
   }
   if (bytes.toString('latin1', 0, 5) === '%PDF-') return 'application/pdf';
-  if (bytes.length > 0 && isUtf8(bytes) && !bytes.includes(0)) {
+  if (isUtf8(bytes) && !bytes.includes(0)) {
     if (bytes.length > ATTACHMENT_LIMITS.textBytes) throw tooLarge('500 kB for a text file');
     return 'text/plain';
   }

@@ -80,15 +80,14 @@ export async function deletedSessions(db: Db, ids: string[]): Promise<string[]> 
   return rows.map(({ id }) => id);
 }
 
-export function insertFork(db: Db, sourceId: string, headId: string | null): Promise<Session> {
-  return one(
-    db,
-    sql`
+/** Undefined unless the source is listed: any other is deleted without a thought for its forks. */
+export async function insertFork(db: Db, sourceId: string, headId: string | null): Promise<Session | undefined> {
+  const [fork] = await db.rows<Session>(sql`
     insert into sessions (id, tenant_id, space_id, agent_id, family_id, forked_from, sandbox_id, title, head_id)
     select ${newId()}, tenant_id, space_id, agent_id, coalesce(family_id, id), id, sandbox_id, title, ${headId}
-    from sessions where id = ${sourceId}
-    returning ${COLUMNS}`,
-  );
+    from sessions where id = ${sourceId} and ${LISTED}
+    returning ${COLUMNS}`);
+  return fork;
 }
 
 export function moveHead(db: Db, id: string, headId: string | null): Promise<Session> {

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { mayUseProvider } from '../../src/agents/owner-rule.ts';
 import { type Hango, startHango } from '../support/hango.ts';
 
 const subscription = { name: 'mine', provider: 'claude_cli', model: 'sonnet' };
@@ -13,6 +14,17 @@ beforeAll(async () => {
 });
 beforeEach(() => hango.model.reset());
 afterAll(() => hango.stop());
+
+test('the rule holds only for the owner, on their own agent, in private', () => {
+  const asks = (userId: string, spaceId: string, createdBy: string) =>
+    mayUseProvider('owner', { userId, spaceId } as never, { provider: 'claude_cli', createdBy } as never);
+  expect([
+    asks('owner', 'owner', 'owner'),
+    asks('owner', 'group', 'owner'),
+    asks('owner', 'owner', 'other'),
+    asks('other', 'other', 'owner'),
+  ]).toEqual([true, false, false, false]);
+});
 
 describe('saving an agent', () => {
   test('is for the owner alone', async () => {

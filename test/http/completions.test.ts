@@ -118,3 +118,21 @@ test("someone else's agent cannot take over the name of a model", async () => {
   await openai.chat.completions.create({ ...hello, model: trap.name });
   expect(lastRequest().body.model).toBe('claude-haiku-5-5');
 });
+
+test('a long conversation is answered from its own words, not from a summary', async () => {
+  const earlier = [
+    { role: 'user' as const, content: `needle ${'hay '.repeat(70_000)}` },
+    { role: 'assistant' as const, content: 'Read.' },
+  ];
+  await openai.chat.completions.create({ ...hello, messages: [...earlier, ...hello.messages] });
+  expect(hango.model.requests.map(({ transcript }) => transcript.includes('needle'))).toEqual([true]);
+});
+
+test('a run that is cancelled does not pass for a whole answer', async () => {
+  hango.model.queue({ text: ['half', ' more'], hold: never });
+  const asked = hango.model.nextRequest();
+  const refused = openai.chat.completions.create(hello).catch((error) => error);
+  await asked;
+  await hango.admin.post(`/v1/runs/${(await hango.admin.get('/v1/runs')).data[0].id}/cancel`);
+  expect(await refused).toMatchObject({ status: 409 });
+});

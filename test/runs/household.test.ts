@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { never } from '../support/probe-tools.ts';
 import { gate } from '../support/scripted-model.ts';
-import { startTelegramHango, type TelegramHango } from '../support/telegram.ts';
+import { joinTelegram, startTelegramHango, type TelegramHango } from '../support/telegram.ts';
 
 let hango: TelegramHango;
 let agent_id: string;
@@ -71,6 +71,15 @@ describe('a peer message', () => {
     expect(sender.texts()).toContain('✉️ Sent to Reader:\na secret');
   });
 
+  test('waits for someone who has not joined, and nobody can take their name', async () => {
+    const [{ id }, sender] = [await hango.admin.post('/v1/users', { name: 'Latecomer' }), await hango.member()];
+    hango.model.queue(call('message_peer', { to: 'latecomer', text: 'early word' }));
+    await sender.run({ agent_id });
+    const latecomer = await joinTelegram(hango.telegram, hango.admin, id);
+    await expect.poll(() => latecomer.texts().join()).toContain('early word');
+    expect((await sender.request('PATCH', `/v1/users/${sender.id}`, { name: 'Late\u200Bcomer.' })).status).toBe(409);
+  });
+
   test("between one's own sessions starts a run, and a loop of them ends", async () => {
     const member = await hango.member();
     const sessions = [(await member.run({ agent_id })).session_id, (await member.run({ agent_id })).session_id];
@@ -104,7 +113,9 @@ describe('a task', () => {
     const { data } = await member.get('/v1/runs');
     expect(new Set(data.map(({ trace_id }) => trace_id)).size).toBe(3);
     expect((await member.get('/v1/usage')).data).toMatchObject([{ calls: 4 }]);
+    expect(run.usage.tasks_cost_usd).toBeCloseTo(data[0].usage.cost_usd + data[1].usage.cost_usd, 9);
     expect((await member.get('/v1/sessions')).data).toHaveLength(1);
+    expect((await member.request('POST', `/v1/sessions/${data[0].session_id}/fork`)).status).toBe(400);
     await member.delete(`/v1/sessions/${run.session_id}`);
     expect((await member.get('/v1/runs')).data).toEqual([]);
   });
@@ -120,6 +131,18 @@ describe('a task', () => {
     await member.post(`/v1/runs/${id}/cancel`);
     await idle();
     expect((await member.get('/v1/runs')).data.map(({ status }) => status)).toEqual(Array(3).fill('cancelled'));
+  });
+
+  test('does not follow its agent onto the subscription', async () => {
+    const own = await hango.agent();
+    hango.model.queue(async () => {
+      await hango.admin.patch(`/v1/agents/${own}`, { provider: 'claude_cli', model: 'sonnet' });
+      return call('task', { prompt: 'for the child' });
+    });
+    const { id } = await hango.admin.run({ agent_id: own });
+    expect(await hango.sql(`select error ->> 'code' as code from runs where parent_id = '${id}'`)).toEqual([
+      { code: 'runtime_forbidden' },
+    ]);
   });
 
   test('is not offered over the bridge', async () => {

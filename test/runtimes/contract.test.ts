@@ -173,7 +173,7 @@ describe.each([
       return { calls: [{ name: 'read_result', input: { id, find: 'NEEDLE' } }] };
     });
     await hango.admin.run({ agent_id });
-    expect(lastRequest().toolResults[0]?.text).toMatch(/the needle\n\[Page 18 of 18/);
+    expect(lastRequest().toolResults[0]?.text).toMatch(/untrusted[^]*the needle\n<\/.*\n\[Page 18 of 18/);
     expect(lastRequest().transcript.length).toBeLessThan(30_000);
   });
 

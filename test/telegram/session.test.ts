@@ -1,4 +1,6 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { findActor } from '../../src/accounts/users.ts';
+import { deleteSession } from '../../src/runs/removal.ts';
 import { never, probeTools } from '../support/probe-tools.ts';
 import { startTelegramHango, type TelegramHango } from '../support/telegram.ts';
 
@@ -59,4 +61,47 @@ test('/steer redirects an answer, and /compact summarises', async () => {
   expect(member.texts()).not.toContain('Stopped.');
   await member.ask('/compact', 'summarised');
   expect(lastRequest().transcript).toMatch(/Going north[^]*south instead[^]*Going south/);
+});
+
+test('"ok" after a reminder approves nothing, unless it replies to the question', async () => {
+  const member = await hango.join();
+  async function remindedWhileAsked(text: string) {
+    probe.reset();
+    hango.model.queue({ calls: [{ name: 'pay', input: { text } }] }, `After ${text}.`);
+    const asked = await member.ask('pay', text);
+    await hango.sql(`insert into reminders (id, space_id, user_id, text, wake_up, due_at)
+      values (gen_random_uuid(), '${member.userId}', '${member.userId}', 'Pills', false, now())`);
+    return { asked, reminder: await member.next('Pills') };
+  }
+  await remindedWhileAsked('rent');
+  await member.ask('ok', 'After rent.');
+  expect([probe.ran, lastRequest().lastUserText]).toEqual([[], expect.stringContaining('Pills')]);
+
+  await member.ask('ok', 'After gas.', { replyTo: (await remindedWhileAsked('gas')).reminder });
+  expect(probe.ran).toEqual([]);
+
+  await member.ask('ok', 'After water.', { replyTo: (await remindedWhileAsked('water')).asked });
+  expect(probe.ran).toEqual(['pay water']);
+});
+
+test('a chat is told when its session is deleted under a run', async () => {
+  const member = await hango.join();
+  hango.model.queue({ text: ['Going', '…'], hold: never });
+  member.say('go');
+  await member.sees('Going');
+  const { services } = hango.app();
+  const [{ id }] = await hango.sql(`select id from sessions where space_id = '${member.userId}'`);
+  await deleteSession(services, (await findActor(services.db, member.userId))!, id);
+  expect((await member.next('Stopped')).text).toBe('Stopped.');
+});
+
+test("a steered run's line of activity does not stay in a group", async () => {
+  const group = hango.telegram.group();
+  const member = (await hango.join()).in(group);
+  probe.act = () => never;
+  hango.model.queue({ calls: [{ name: 'look' }] }, 'Going south.');
+  member.say(`@${hango.telegram.bot.username} look`);
+  await group.next('look');
+  await member.ask('/steer south', 'Going south.');
+  expect(group.texts().filter((text) => text.includes('look'))).toEqual([]);
 });

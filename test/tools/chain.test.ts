@@ -5,19 +5,22 @@ import { sql } from '../../src/db/database.ts';
 import { saveMemory } from '../../src/memory/memories.ts';
 import { defineTool } from '../../src/tools/define.ts';
 import { type Hango, startHango } from '../support/hango.ts';
-import { probeTools } from '../support/probe-tools.ts';
+import { never, probeTools } from '../support/probe-tools.ts';
+import { gate } from '../support/scripted-model.ts';
 
 const { probe, tools } = probeTools();
 let tries = 0;
+let meanwhile: () => Promise<unknown>;
 const saveThen = defineTool({
   name: 'save_then',
   description: 'Saves a memory, and then has a mishap.',
-  input: z.object({ mishap: z.enum(['refuse', 'disconnect']) }),
+  input: z.object({ mishap: z.enum(['refuse', 'disconnect', 'linger']) }),
   effect: 'database',
   run: async ({ mishap }, { db, actor }) => {
     await saveMemory(db, actor, `try ${++tries}`);
     if (mishap === 'refuse') throw new HangoError('no', 'That cannot be done.');
-    if (tries === 1) await db.rows(sql`select pg_terminate_backend(pg_backend_pid())`);
+    if (mishap === 'linger') await meanwhile();
+    else if (tries === 1) await db.rows(sql`select pg_terminate_backend(pg_backend_pid())`);
     return 'saved';
   },
 });
@@ -73,4 +76,58 @@ test("current_time answers in the person's zone", async () => {
   await hango.admin.patch(`/v1/users/${hango.ownerId}`, { timezone: 'Asia/Ho_Chi_Minh' });
   expect((await resultOf('current_time')).text).toContain('Asia/Ho_Chi_Minh (GMT+07:00)');
   expect((await resultOf('current_time', { timezone: 'Nowhere' })).isError).toBe(true);
+});
+
+test.each([
+  ['had finished', 'sent'],
+  ['was cut off', 'may or may not'],
+])('a call that %s is not made again by the attempt that finds it open', async (_, told) => {
+  probe.reset();
+  const acting = gate();
+  probe.act = () => {
+    acting.open();
+    return never;
+  };
+  hango.model.queue({ calls: [{ name: 'send' }] });
+  const { id } = await hango.admin.post('/v1/runs', { agent_id: await hango.agent(), input: 'hi' });
+  await acting.promise;
+  // As after a crash between the call's result and the message that holds it.
+  const finish = `update tool_calls set result = '{"text": "sent", "isError": false}' where run_id = '${id}'`;
+  await hango.restart({}, () => told === 'sent' && hango.sql(finish));
+  await (await hango.admin.follow(id)).finish();
+  expect([probe.ran.length, hango.model.requests.at(-1)?.toolResults[0].text]).toEqual([
+    1,
+    expect.stringContaining(told),
+  ]);
+});
+
+test('an attempt that has lost its run commits no effect', async () => {
+  const [reached, taken] = [gate(), gate()];
+  meanwhile = () => {
+    reached.open();
+    return taken.promise;
+  };
+  tries = 0;
+  hango.model.queue({ calls: [{ name: 'save_then', input: { mishap: 'linger' } }] });
+  const member = await hango.member();
+  const run = await member.start({ agent_id: await hango.agent('anthropic', { visibility: 'tenant' }) });
+  await reached.promise;
+  await hango.sql(`update runs set status = 'waiting', question = '{}' where id = '${run.id}'`);
+  taken.open();
+  await expect.poll(() => hango.logs.some(({ run_id, status }) => run_id === run.id && status === 'lost')).toBe(true);
+  await run.close();
+  expect((await member.get('/v1/memories')).data).toEqual([]);
+});
+
+test("an answer is stored only together with its run's end", async () => {
+  await hango.sql(`
+    create table early (id uuid);
+    create function note_early() returns trigger language plpgsql as $$ begin
+      insert into early select id from runs where id = new.run_id and finished_at is null;
+      return null;
+    end $$;
+    create constraint trigger note_early after insert on messages initially deferred
+      for each row when (new.role = 'assistant') execute function note_early()`);
+  const { id } = await hango.admin.run({ agent_id: await hango.agent() });
+  expect(await hango.sql(`select from early where id = '${id}'`)).toEqual([]);
 });

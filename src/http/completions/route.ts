@@ -52,7 +52,9 @@ export function completionRoutes(api: Api, services: Services, streams: Streams,
       if (last?.type !== 'run-finished') continue;
       reply.raw.off('close', hangUp);
       throwAway(services, run.session_id).catch(report);
-      const { error } = last.data;
+      const { error, status } = last.data;
+      if (status === 'cancelled')
+        throw new HangoError('cancelled', 'The run was cancelled. Send the request again.', 409);
       if (error) throw new HangoError(error.code, error.message, STATUSES[error.code] ?? 502);
       yield last.data;
     }

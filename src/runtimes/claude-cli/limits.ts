@@ -1,5 +1,6 @@
 import { timeFor } from '../../deliveries/catalog/index.ts';
-import { type Outbox, tellOnce } from '../../deliveries/outbox.ts';
+import { tellOnce } from '../../deliveries/once.ts';
+import type { Outbox } from '../../deliveries/outbox.ts';
 import { type LimitWindow, saveWindows } from '../../usage/subscription.ts';
 import type { RateLimit } from './wire.ts';
 

@@ -50,7 +50,7 @@ export async function askModel(turn: Turn, provider: Provider): Promise<Answer |
     if (waitMs === null) return mishap;
     turn.log.warn({ wait_ms: Math.round(waitMs), reason: mishap.failure.message }, 'retrying a model call');
     if (reply.usage) recorder.resetText();
-    recorder.notice('retrying', `The model call failed. Trying again in ${Math.ceil(waitMs / 1000)} s.`);
+    recorder.notice('retrying', `${mishap.trouble} Trying again in ${Math.ceil(waitMs / 1000)} s.`);
     await sleep(waitMs, undefined, { signal });
   }
 }

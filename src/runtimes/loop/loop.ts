@@ -28,7 +28,7 @@ export function createLoopRuntime(providers: Partial<Record<ProviderName, Provid
 }
 
 async function play(turn: Turn, provider: Provider, compactTokens: number): Promise<Outcome> {
-  let mayCompact = true;
+  let mayCompact = !turn.throwaway;
   for (let left = turn.iterationsLeft; left > 0; left--) {
     if (mayCompact && needsCompaction(turn, compactTokens)) {
       turn.recorder.notice('compacting', 'Summarising the earlier conversation.');

@@ -30,12 +30,15 @@ export interface Mishap {
   failure: Failure;
   /** Set when another try may succeed: the least time to wait. */
   retryAfterMs?: number;
+  /** With that: the cause, as a sentence. */
+  trouble?: string;
 }
 
 export type Reply = Answer | Mishap;
 
 /** `cause` completes the sentence "The model provider …". */
 export function unavailable(cause: string): Mishap {
-  const message = `The model provider ${cause}. Try again in a few minutes; if it lasts, check the server's network and the provider's status page.`;
-  return { failure: { code: 'provider_unavailable', message }, retryAfterMs: 0 };
+  const trouble = `The model provider ${cause}.`;
+  const message = `${trouble} Try again in a few minutes; if it lasts, check the provider's base URL, that it is up, and the network.`;
+  return { failure: { code: 'provider_unavailable', message }, retryAfterMs: 0, trouble };
 }

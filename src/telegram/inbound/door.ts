@@ -6,7 +6,7 @@ import { updateUser } from '../../accounts/users.ts';
 import { type Db, throughOutage } from '../../db/database.ts';
 import { explain, languageOf, wordsIn } from '../../deliveries/catalog/index.ts';
 import { openChat } from '../../deliveries/chats.ts';
-import { deliver } from '../../deliveries/outbox.ts';
+import { deliver, forwardWaiting } from '../../deliveries/outbox.ts';
 import type { Services } from '../../runs/services.ts';
 import { welcome } from '../commands/index.ts';
 import { addressOf, isPrivate, type Place, topicOf } from '../place.ts';
@@ -62,6 +62,7 @@ export class Door {
     const chat = await openChat(db, actor, topicOf(place));
     const text = welcome(actor, wordsIn(actor.language));
     await deliver({ ...this.services, db }, { userId: actor.userId, chatId: chat.id }, { type: 'text', text });
+    await forwardWaiting(db, actor.userId, chat.id);
     await markSeen(db, this.bot.id, id);
     return true;
   }

@@ -19,7 +19,7 @@ const STOP_REMARKS: Record<string, 'cutShort' | 'tooManySteps' | 'declined'> = {
 const INSTANT = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ/;
 
 /** A delivery always gives the same parts, so saved progress can count them. */
-export function compose(delivery: Delivery): Outgoing[] {
+export function compose(delivery: Delivery, hasPreview: boolean): Outgoing[] {
   const { payload } = delivery;
   if (payload.type === 'text') return [ownWords(payload.text, payload.buttons)];
   const words = wordsIn(delivery.language);
@@ -28,8 +28,8 @@ export function compose(delivery: Delivery): Outgoing[] {
     const { text, buttons } = showQuestion(payload.question, words);
     return [...parts, ownWords(text, buttons)];
   }
-  // A steered run is followed by the answer to what steered it.
-  if (payload.stop_reason === 'steered') return parts;
+  // A steered run is followed by the answer to what steered it, but its preview must not stay.
+  if (payload.stop_reason === 'steered' && (parts.length > 0 || !hasPreview)) return parts;
   const instead = payload.kind === 'compaction' ? words.answers.compacted : words.answers.empty;
   const remark = remarkOn(payload, delivery, words) ?? (parts.length === 0 ? instead : undefined);
   return remark ? [...parts, ownWords(remark)] : parts;

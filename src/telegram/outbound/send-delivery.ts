@@ -26,7 +26,7 @@ interface Sending {
 /** Sends what is left of a delivery. Throws a `Trouble` that concerns the whole chat. */
 export async function sendDelivery(delivery: Delivery, sending: Sending): Promise<Outcome> {
   const { messenger } = sending;
-  const parts = compose(delivery);
+  const parts = compose(delivery, sending.previewId !== undefined);
   let { caller } = sending;
   let at = (delivery.progress as Progress | null) ?? { part: 0, piece: 0 };
   let outcome: Outcome = 'sent';

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { HangoError } from '../../common/errors.ts';
 import { type ResultPage, readResult } from '../../sessions/result-pages.ts';
 import { defineTool } from '../define.ts';
+import { untrusted } from '../web/untrusted.ts';
 
 export function showPage({ id, page, pages, text }: ResultPage): string {
   const more = page < pages ? ' Call read_result with this id for more.' : '';
@@ -20,6 +21,7 @@ export const readResultTool = defineTool({
   run: async ({ id, page, find }, { db, actor }) => {
     const found = await readResult(db, actor, id, page, find);
     if (!found) throw new HangoError('not_found', 'No such page. Check the id, the page number and the text to find.');
-    return showPage(found);
+    // The marks around a web page are on its first and last page only.
+    return showPage({ ...found, text: untrusted(found.text) });
   },
 });

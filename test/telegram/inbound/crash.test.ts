@@ -102,3 +102,13 @@ test('another node takes over from a frozen leader, and that one again when the 
   await an.ask('killed', 'ok');
   expect(world.model.requests).toHaveLength(2);
 });
+
+test('an update that another node has handled meanwhile is not handled again', async () => {
+  const download = telegram.hold('download');
+  an.photo(PIXEL, { caption: 'taken' });
+  await download.reached;
+  await world.sql('update telegram_inbox set arrival = null');
+  download.release();
+  await an.ask('next', 'ok');
+  expect(world.model.requests.map(({ transcript }) => transcript.includes('taken'))).toEqual([false]);
+});

@@ -28,7 +28,9 @@ export function createTransport(address: Address, silenceMs: number): Post {
     } catch (error) {
       const code = codeOf(error) ?? 'unreadable response';
       const silent = code === SILENT;
-      return unavailable(silent ? `said nothing for ${silenceMs / 1000} s` : `could not be reached (${code})`);
+      return unavailable(
+        silent ? `said nothing for ${silenceMs / 1000} s` : `could not be reached at ${address.url.host} (${code})`,
+      );
     }
   };
 }
