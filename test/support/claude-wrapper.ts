@@ -1,4 +1,5 @@
 import { mkdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
@@ -37,6 +38,8 @@ export function writeClaudeWrapper(
     ANTHROPIC_BASE_URL: modelUrl,
     CLAUDE_CODE_OAUTH_TOKEN: SUBSCRIPTION_TOKEN,
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+    // Its own temporary folder is too deep for a socket, which a killed CLI would then leave in /tmp.
+    XDG_RUNTIME_DIR: tmpdir(),
     ...extraEnv,
   };
   const script = [

@@ -31,7 +31,7 @@ export async function requireSignedIn(config: Config): Promise<string> {
   await writeFile(promptFile, '');
   const launch = { cliSessionId: randomUUID(), resume: false, model: 'sonnet', systemPrompt: '' };
   const args = launchArguments(launch, promptFile, 1);
-  const cli = new CliProcess([...command, ...args], { cwd, env }, await createLog('silent'));
+  const cli = new CliProcess([...command, ...args], { cwd, env: { ...env, TMPDIR: cwd } }, await createLog('silent'));
   const timer = setTimeout(() => void cli.stop(), TIMEOUT_MS);
   try {
     const reply = initializeReply.safeParse(await cli.request('initialize').catch(() => undefined)).data;

@@ -19,11 +19,10 @@ export function createModelList({ openai }: Config, log: Log): () => Promise<str
   let askedAt = -Infinity;
   let first: Promise<void> | undefined;
 
-  const renew = async (): Promise<void> => {
+  const renew = async ({ request }: typeof import('undici')): Promise<void> => {
     askedAt = Date.now();
     let status: number | undefined;
     try {
-      const { request } = await import('undici');
       const response = await request(url, { headers, signal: AbortSignal.timeout(GIVE_UP_MS) });
       status = response.statusCode;
       models = (modelList.parse(await response.body.json()).data ?? []).map(({ id }) => id).sort();
@@ -33,8 +32,9 @@ export function createModelList({ openai }: Config, log: Log): () => Promise<str
   };
 
   return async () => {
+    const undici = await import('undici');
     if (Date.now() - askedAt > FRESH_MS) {
-      const renewed = renew();
+      const renewed = renew(undici);
       first ??= Promise.race([renewed, sleep(FIRST_WAIT_MS, undefined, { ref: false })]);
     }
     await first;
