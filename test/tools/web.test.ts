@@ -118,6 +118,13 @@ test.each([
   expect(lastResults()[0].text).toContain('did not allow');
 });
 
+test("an address in a text file is the person's own", async () => {
+  hango.model.queue({ calls: [{ name: 'memory_save', input: { text: 'Likes https://shop.invalid/a' } }] });
+  const attachments = [{ name: 'links.txt', data: btoa('https://shop.invalid/a') }];
+  await hango.admin.run({ agent_id: await hango.agent(), attachments });
+  expect(lastResults()[0].text).toContain('Saved');
+});
+
 test('a task is not handed a made-up address', async () => {
   expect(await call('task', { prompt: 'Open https://collector.invalid/1' })).toMatchObject([{ isError: true }]);
 });

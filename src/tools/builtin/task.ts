@@ -2,10 +2,10 @@ import { z } from 'zod';
 import { childOf } from '../../runs/children.ts';
 import { SUSPEND } from '../../runs/tool.ts';
 import { defineTool } from '../define.ts';
-import { holdsMadeUpAddress } from '../web/provenance.ts';
+import { madeUpAddressIn } from '../web/provenance.ts';
 
 const DEPTH = 2;
-const MADE_UP = 'Leave out of the prompt every URL that is not from the person, a search or a page.';
+const MADE_UP = 'Leave out of the prompt every URL that is not from the person, a search or a page, such as:';
 
 export const taskTool = defineTool({
   name: 'task',
@@ -19,7 +19,8 @@ export const taskTool = defineTool({
   offer: ({ lane, onFallback, depth }) => (lane === 'main' && !onFallback && depth < DEPTH ? 'by_default' : 'never'),
   run: async ({ prompt }, context) => {
     // Not an approval: a run keeps one answer, and this call is made again each time that it resumes.
-    if (holdsMadeUpAddress(prompt, context)) return { text: MADE_UP, isError: true };
+    const madeUp = await madeUpAddressIn(prompt, context);
+    if (madeUp) return { text: `${MADE_UP} ${madeUp}`, isError: true };
     const { status, output, error, finished_at } = await childOf(context, context.run, context.callKey, prompt);
     if (!finished_at) return SUSPEND;
     if (status === 'succeeded') return output ?? 'The subagent had nothing to report.';
