@@ -1,5 +1,5 @@
 import { HangoError } from '../common/errors.ts';
-import { fold } from '../common/text.ts';
+import { named } from '../common/text.ts';
 import { type Db, sql } from '../db/database.ts';
 import { type Actor, actorJson } from './actor.ts';
 import { auditChange } from './audit.ts';
@@ -11,7 +11,7 @@ export async function findPerson(db: Db, nameOrId?: string): Promise<Actor> {
   const people = rows.map(({ actor }) => actor);
   const wanted = nameOrId ?? (await firstAdminId(db));
   const byId = people.filter(({ userId }) => userId === wanted?.toLowerCase());
-  const found = byId.length > 0 ? byId : people.filter(({ name }) => wanted && fold(name) === fold(wanted));
+  const found = byId.length > 0 ? byId : named(people, wanted ?? '');
   if (found[0] && found.length === 1) return found[0];
   const missing = nameOrId === undefined ? 'The first admin is no longer an admin' : 'Nobody has that name or id';
   const choices = (found[0] ? found : people).map(({ userId, role, name }) => `\n  ${userId}  ${name} (${role})`);

@@ -1,6 +1,5 @@
 import { HangoError, notFound } from '../common/errors.ts';
 import { newId } from '../common/ids.ts';
-import { fold } from '../common/text.ts';
 import { type Db, json, one, raw, sql } from '../db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
 import { type Actor, actorJson, type Role, requireAdmin } from './actor.ts';
@@ -85,7 +84,11 @@ export async function updateUser(db: Db, actor: Actor, id: string, changes: Part
 
 /** Messages go out under a person's name. */
 async function requireOwnName(db: Db, actor: Actor, name: string): Promise<void> {
-  const looks = (text: string): string => fold(text).replace(/[\p{C}\p{P}\p{Z}]/gu, '');
+  const looks = (text: string): string =>
+    text
+      .normalize('NFKC')
+      .toLowerCase()
+      .replace(/[\p{C}\p{P}\p{Z}]/gu, '');
   if (looks(name) === looks(actor.name)) return;
   const people = await db.rows<{ name: string }>(sql`select name from users where tenant_id = ${actor.tenantId}`);
   if (people.some((person) => looks(person.name) === looks(name)))

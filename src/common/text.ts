@@ -67,3 +67,14 @@ export function fold(text: string): string {
     .replace(/[đðłøıßæœς]/g, (letter) => PLAIN_LETTERS[letter] ?? letter)
     .normalize('NFC');
 }
+
+/** Accents count: in Vietnamese, Ba is the father and Bà the grandmother. */
+export function isSameName(a: string, b: string): boolean {
+  return a.normalize().toLowerCase() === b.normalize().toLowerCase();
+}
+
+/** Those with that name or, if there are none, those that have it but for accents. */
+export function named<Item extends { name: string }>(items: readonly Item[], name: string): Item[] {
+  const exact = items.filter((item) => isSameName(item.name, name));
+  return exact.length > 0 ? exact : items.filter((item) => fold(item.name) === fold(name));
+}

@@ -1,7 +1,7 @@
 import { type Actor, inSpaceOf, isInPrivate } from '../accounts/actor.ts';
 import { findActor } from '../accounts/users.ts';
 import { HangoError } from '../common/errors.ts';
-import { fold } from '../common/text.ts';
+import { isSameName } from '../common/text.ts';
 import { type Db, one, sql } from '../db/database.ts';
 import { wordsIn } from '../deliveries/catalog/index.ts';
 import { deliver } from '../deliveries/outbox.ts';
@@ -42,9 +42,7 @@ export async function messagePeer(
   text: string,
 ): Promise<Peer> {
   const { db, config } = services;
-  const peers = (await listPeers(db, actor, run.sessionId)).filter(
-    ({ id, name }) => id === to || fold(name) === fold(to),
-  );
+  const peers = (await listPeers(db, actor, run.sessionId)).filter(({ id, name }) => id === to || isSameName(name, to));
   const [peer] = peers;
   if (!peer || peers.length > 1)
     throw new HangoError('not_found', 'That names no peer, or several. Give an id from list_peers.', 404);

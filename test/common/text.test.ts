@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { clean, cleanValue, truncate } from '../../src/common/text.ts';
+import { clean, cleanValue, named, truncate } from '../../src/common/text.ts';
 
 const pieces = ['\0', '\ud83d', '\ude00', '\\', 'u0000', 'ud83d', '"', 'a', '😀', '👨‍👩‍👧', 'ệ'.normalize('NFD')];
 const awkward = fc.string({ unit: fc.constantFrom(...pieces), maxLength: 60 });
@@ -23,4 +23,9 @@ test('truncating keeps as many whole characters as fit', () => {
     }),
     { seed: 1, numRuns: 500 },
   );
+});
+
+test('a name is found by its accents first', () => {
+  const [father, grandmother] = [{ name: 'Ba' }, { name: 'Bà' }];
+  expect([named([father, grandmother], 'ba'), named([grandmother], 'ba')]).toEqual([[father], [grandmother]]);
 });

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { codeOf, type Failure, HangoError, messageOf } from '../../common/errors.ts';
-import { fold } from '../../common/text.ts';
+import { named } from '../../common/text.ts';
 import type { Config } from '../../config/config.ts';
 import type { RunEvent } from '../../runs/events.ts';
 import type { Run } from '../../runs/run.ts';
@@ -144,7 +144,7 @@ export class ApiClient {
 /** By id, by exact name, or else by name without case and accents. */
 export function pick<T extends { id: string; name: string }>(kind: string, items: T[], nameOrId: string): T {
   const exact = items.filter(({ id, name }) => id === nameOrId.toLowerCase() || name === nameOrId);
-  const found = exact.length > 0 ? exact : items.filter(({ name }) => fold(name) === fold(nameOrId));
+  const found = exact.length > 0 ? exact : named(items, nameOrId);
   if (found[0] && found.length === 1) return found[0];
   const problem = found[0]
     ? `Several ${kind}s are named "${nameOrId}". Give one of their ids: ${found.map(({ id }) => id).join(', ')}.`

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { INVITE_DAYS, issueInvite } from '../../accounts/invites.ts';
 import { reachablePeople } from '../../accounts/spaces.ts';
 import { createUser, getUser, listUsers, updateUser } from '../../accounts/users.ts';
-import { fold, truncate } from '../../common/text.ts';
+import { named, truncate } from '../../common/text.ts';
 import { removePerson } from '../../runs/removal.ts';
 import { inviteLink } from '../invite-link.ts';
 import type { Command, CommandCall, Reply } from './command.ts';
@@ -74,7 +74,7 @@ async function budget(
   const [, name = '', typed] = /^budget (.+) \$?(\d{1,7}(?:\.\d\d?)?|none)$/.exec(argument) ?? [];
   const namesakes = id
     ? [await getUser(db, actor, id)]
-    : (await listUsers(db, actor, { limit: 500 })).data.filter((user) => fold(user.name) === fold(name));
+    : named((await listUsers(db, actor, { limit: 500 })).data, name);
   const [user] = namesakes;
   if (!user || namesakes.length > 1 || (pressed && !typed)) return words.budgets.usage;
   if (!typed) {

@@ -1,14 +1,20 @@
-import { fold } from '../../common/text.ts';
 import { SUSPEND, type ToolResult } from '../../runs/tool.ts';
 import { type Handler, refusal } from './middleware.ts';
 
 /** The person must see all that they approve. */
 const LONGEST_SHOWN = 20_000;
 /** In the catalog's languages. Anything else is a no, and the model is given the words. */
-const YES = /^(y|yes|ok|okay|allow|approve|co|dong y|duoc)[.!]?$/;
+const YES = /^(y|yes|ok|okay|sure|allow|approve|có|co|vâng|dạ|ừ|đồng ý|dong y|được|duoc|cho phép|cho phep)[.!]?$/;
 
+/** In a group, an answer may name the bot. */
 export function isApproval(answer: string): boolean {
-  return YES.test(fold(answer).trim());
+  return YES.test(
+    answer
+      .normalize()
+      .toLowerCase()
+      .replace(/@\w+bot\b,?/, '')
+      .trim(),
+  );
 }
 
 export function denial(answer: string): ToolResult {
