@@ -282,6 +282,8 @@ create table runs (
   -- Time spent running, which is all that counts towards the deadline.
   elapsed_ms integer not null default 0,
 
+  -- The last attempt ended in a wait, with a model that knows all that the run has done.
+  paused boolean not null default false,
   question jsonb,
   answer jsonb,
   on_fallback boolean not null default false,
@@ -320,8 +322,14 @@ begin
     'type', 'answer', 'kind', new.kind, 'status', new.status, 'output', substr(new.output, new.output_delivered + 1),
     'stop_reason', new.stop_reason, 'error', new.error)
   where new.chat_id is null or exists (select from chats where id = new.chat_id
-    -- What was stopped to start a new conversation is no longer of interest.
-    and (new.status <> 'cancelled' or session_id = new.session_id));
+    -- Someone who has stopped it to start a new conversation need not be told, but a group does.
+    and (new.status <> 'cancelled' or session_id = new.session_id or space_id <> new.created_by));
+  -- The person will reply in the chat's session, which has to know what they were sent.
+  insert into session_notes (id, session_id, content)
+  select new.id, session_id, json_build_array(json_build_object(
+    'type', 'note', 'text', '[A wake-up in another session sent this: ' || to_json(left(new.output, 8000)) || ']'))
+  from chats where id = new.chat_id and session_id <> new.session_id and new.status = 'succeeded' and new.output is not null
+    and new.origin = 'wakeup';
   return null;
 end $$;
 create trigger deliver_answer after update of finished_at on runs for each row

@@ -13,6 +13,8 @@ import type { Generation } from './runtime.ts';
 /** What a generation's span shows of its prompt: the newest messages, each shortened. */
 const PROMPT = { messages: 4, characters: 1400 };
 
+const CHAT = { 'langfuse.observation.type': 'generation', 'gen_ai.operation.name': 'chat' };
+
 /** The spans and metrics of one attempt. */
 export class AttemptTrace {
   /** The span under which generations and tool calls go. */
@@ -53,6 +55,12 @@ export class AttemptTrace {
     span.end(content || stopReason ? undefined : 'cut_off');
   }
 
+  failedCall(startedAt: number, errorCode: string): void {
+    const { provider, model } = this.claim.agent;
+    const attributes = { ...CHAT, 'gen_ai.provider.name': provider, 'gen_ai.request.model': model };
+    this.current.child(`chat ${model}`, attributes, startedAt).end(errorCode);
+  }
+
   /** `run` is as the attempt left it, or null if it lost it. */
   end(run: Run | null, history: readonly Message[]): void {
     const input = (): string =>
@@ -91,7 +99,7 @@ function generationAttributes(
 ): Attributes {
   const { input, output, cacheRead, cacheWrite } = tokens;
   return {
-    'langfuse.observation.type': 'generation',
+    ...CHAT,
     'langfuse.observation.usage_details': JSON.stringify({
       input,
       output,
@@ -101,7 +109,6 @@ function generationAttributes(
     'langfuse.observation.cost_details': JSON.stringify({ total: cost.usd }),
     'langfuse.observation.completion_start_time':
       firstTokenAt === null ? undefined : JSON.stringify(new Date(firstTokenAt)),
-    'gen_ai.operation.name': 'chat',
     'gen_ai.provider.name': provider,
     'gen_ai.response.model': model,
     'gen_ai.response.finish_reasons': stopReason ? [stopReason] : undefined,

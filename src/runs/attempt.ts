@@ -11,6 +11,7 @@ import type { Prices } from '../usage/prices.ts';
 import { answerCalls } from './answer-calls.ts';
 import { AttemptTrace } from './attempt-trace.ts';
 import type { Claim } from './claim.ts';
+import { closingResults } from './closing.ts';
 import type { Ending } from './commit.ts';
 import { compact } from './compaction.ts';
 import { fallBack } from './fallback.ts';
@@ -94,6 +95,7 @@ export class Attempt {
     try {
       history = await throughOutage(this.#abandon.signal, () => workshop.histories.take(claim.headId));
       await throughOutage(this.#abandon.signal, () => recallFor(services.db, claim, history));
+      const leftOpen = await throughOutage(this.#abandon.signal, () => closingResults(services.db, claim, history));
       journal = new Journal(services, claim, {
         progress: (ending) => recorder.progress(ending),
         batchMs: this.batchMs,
@@ -101,7 +103,7 @@ export class Attempt {
         abandoned: this.#abandon.signal,
       });
       const recorder: RunRecorder = new RunRecorder(claim, history, journal, workshop.prices, trace);
-      recorder.begin();
+      recorder.begin(leftOpen);
       const ending = await this.#reachEnding(recorder);
       if ('stopReason' in ending) recorder.settle(ending);
       left = await journal.end(this.#abandon.signal.aborted ? null : ending);
@@ -153,15 +155,14 @@ export class Attempt {
   }
 
   async #playTurn(recorder: RunRecorder): Promise<Outcome> {
-    const { claim, services } = this;
+    const { claim } = this;
     const runtime = this.workshop.runtimes[claim.lane];
     if (!runtime) return { status: 'failed', error: FORBIDDEN };
     const turn = await this.#turnWith(recorder);
     // Calls that an earlier attempt left open get their stored result, or run now.
     if ((await answerCalls(turn, unansweredCalls(turn.history))) === 'suspended') return { status: 'suspended' };
     if (turn.signal.aborted) return { status: 'interrupted' };
-    if (claim.iterations >= services.config.runs.maxIterations)
-      return { status: 'succeeded', stopReason: 'max_iterations' };
+    if (turn.iterationsLeft <= 0) return { status: 'succeeded', stopReason: 'max_iterations' };
     return claim.kind === 'compaction' ? compact(turn, runtime) : runtime(turn);
   }
 
@@ -172,18 +173,21 @@ export class Attempt {
     const { signal } = this.#turn;
     const log = this.#log;
     let modelCalls = 0;
+    // An approved native call has to be made again, which must not fail for lack of an iteration.
+    const reissues = claim.paused && Boolean(claim.agent.cli?.nativeTools.length);
     return {
       runId: claim.id,
       sessionId: claim.sessionId,
-      resumed: claim.attempt > 1,
-      throwaway: claim.throwaway,
+      resumed: claim.attempt > 1 && (claim.paused ? 'paused' : 'interrupted'),
+      // A throwaway session has no later turn to save on, and a fallback's belongs to the subscription.
+      mayCompact: !claim.throwaway && !claim.onFallback,
       agent: claim.agent,
       history: recorder.history,
       cliState: claim.cliState,
       tools: this.#tracked(
         await this.workshop.openToolbox({ ...this.services, log, actor, run: claim, signal, recorder }),
       ),
-      iterationsLeft: config.runs.maxIterations - claim.iterations,
+      iterationsLeft: Math.max(config.runs.maxIterations - claim.iterations, reissues ? 2 : 0),
       signal,
       recorder,
       log,

@@ -1,4 +1,4 @@
-import { type Actor, inSpaceOf } from '../accounts/actor.ts';
+import { type Actor, actorJson, inSpaceOf } from '../accounts/actor.ts';
 import { sql } from '../db/database.ts';
 import { getRun, type Lane, RUN, type Run } from './run.ts';
 import { ENDED, type Ended, observeEnd } from './run-telemetry.ts';
@@ -41,6 +41,13 @@ export async function cancelInSession(
   // The last goes first, so that none starts meanwhile.
   for (const { id } of runs.reverse()) await cancelRun(services, actor, id);
   return runs.length;
+}
+
+/** For a run whose question cannot reach its person. */
+export async function cancelUnaskable(services: Services, id: string): Promise<void> {
+  const [run] = await services.db.rows<{ actor: Actor }>(sql`
+    select ${actorJson(sql`r.space_id`)} as actor from runs r join users u on u.id = r.created_by where r.id = ${id}`);
+  if (run) await cancelRun(services, run.actor, id);
 }
 
 /** Ends the session's turn in progress, keeping what it has done. A run that has not started is left to be answered. */

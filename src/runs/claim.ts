@@ -30,6 +30,8 @@ export interface Claim {
   notes: PendingNote[] | null;
   hasMemories: boolean;
   answer: Answer | null;
+  /** It resumes from a wait, not from an interruption, so the model has lost nothing. */
+  paused: boolean;
   /** The subscription was at its limit, and `agent` has the provider and model of its fallback. */
   onFallback: boolean;
   sessionId: string;
@@ -83,9 +85,10 @@ export async function claimRuns(services: Services, lane: Lane, cap: number): Pr
       select r.id, attempt, lane, slot, origin, session_id as "sessionId", head_id as "headId", cli_state as "cliState",
         ${actorJson(sql`r.space_id`)} as actor, sandbox_id as "sandboxId",
         r.parent_id as "parentId", depth, ${notesJson(sql`r.session_id`)} as notes, ${HAS_MEMORIES} as "hasMemories",
-        kind, chat_id as "chatId", answer, on_fallback as "onFallback",
+        kind, chat_id as "chatId", answer, paused, on_fallback as "onFallback",
         ${agentJson} as agent, throwaway,
-        throwaway or (origin in ('parent', 'wakeup', 'peer') and chat_id is null) as unattended,
+        throwaway or (origin in ('parent', 'wakeup', 'peer')
+          and not exists (select from chats where id = r.chat_id and session_id = r.session_id)) as unattended,
         case when on_fallback and a.cli ->> 'fallback' is not null then (a.cli -> 'fallback') || '{"cli": null}'
           else s.model end as override,
         ${agentVisible(sql`r.tenant_id`, sql`r.space_id`)} is true as "agentVisible",

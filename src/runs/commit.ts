@@ -60,6 +60,8 @@ export async function commitBatch(db: Db, claim: Claim, batch: Batch): Promise<R
   const { api_equivalent_cost_usd: before = 0 } = claim.usage;
   const worth = ending ? roundUsd((progress?.usage.api_equivalent_cost_usd ?? before) - before) : 0;
   const changes = [
+    ending &&
+      sql`paused = ${ending.status === 'waiting' && (claim.paused || progress?.iterations !== claim.iterations)}`,
     ending ? endingChanges(ending) : sql`lease_until = now() + ${LEASE}`,
     progress &&
       sql`inputs = '[]', base_id = ${progress.baseId}, iterations = ${progress.iterations},
@@ -114,6 +116,6 @@ function endingChanges(ending: Ending): Sql {
   }
 }
 
-function present(parts: (Sql | false | null)[]): Sql {
+function present(parts: (Sql | false | null | undefined)[]): Sql {
   return join(parts.filter((part) => part));
 }

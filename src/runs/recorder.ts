@@ -8,6 +8,7 @@ import { type Prices, roundUsd } from '../usage/prices.ts';
 import { tokenColumns } from '../usage/tokens.ts';
 import type { AttemptTrace } from './attempt-trace.ts';
 import type { Claim } from './claim.ts';
+import { type Closing, INTERRUPTED } from './closing.ts';
 import type { Ending, Progress } from './commit.ts';
 import type { Activity } from './events.ts';
 import type { Journal } from './journal.ts';
@@ -16,16 +17,7 @@ import type { RunUsage } from './run.ts';
 import type { Generation, Recorder } from './runtime.ts';
 import type { ToolResult } from './tool.ts';
 import { resultData } from './tool.ts';
-
-const INTERRUPTED: ToolResult = {
-  text: 'The run ended before this call had a result. It may or may not have taken effect.',
-  isError: true,
-};
-
-/** After these, what the run added would fail every later run too. */
-function isSpoiled(ending: Ending | undefined): boolean {
-  return ending?.status === 'failed' && ['input_refused', 'context_too_long'].includes(ending.error.code);
-}
+import { isSpoiled, withdrawal } from './withdrawal.ts';
 
 /** Keeps an attempt's history, output and usage, and hands each change to the journal. */
 export class RunRecorder implements Recorder {
@@ -55,11 +47,10 @@ export class RunRecorder implements Recorder {
   }
 
   /** Puts the run's inputs in the history, unless an earlier attempt has. */
-  begin(): void {
+  begin(leftOpen: Closing[]): void {
     if (this.claim.attempt > 1) this.resetText();
     if (this.history.at(-1)?.runId === this.claim.id) return;
-    // The run before may have ended where no attempt could tidy up after it.
-    for (const call of unansweredCalls(this.history)) this.#appendResult(call, INTERRUPTED);
+    for (const { call, result } of leftOpen) this.#appendResult(call, result, { runId: this.history.at(-1)?.runId });
     for (const { content, ...note } of this.claim.notes ?? []) this.#append('user', content, { ...note, runId: null });
     this.#baseId = this.history.at(-1)?.id ?? null;
     for (const { id, authorId, content } of this.claim.inputs) this.#append('user', content, { id, authorId });
@@ -102,6 +93,10 @@ export class RunRecorder implements Recorder {
     // An answer is stored with the run's end, so that no crash can come between the two and have it given twice.
     this.answered = calls.length === 0 && generation.stopReason === 'end_turn';
     if (calls.length === 0) this.journal.hold();
+  }
+
+  failedCall(startedAt: number, errorCode: string): void {
+    this.trace.failedCall(startedAt, errorCode);
   }
 
   toolResult(call: ToolCallBlock, result: ToolResult): void {
@@ -154,25 +149,10 @@ export class RunRecorder implements Recorder {
   settle(ending: Ending): void {
     for (const call of unansweredCalls(this.history)) this.toolResult(call, INTERRUPTED);
     if (this.#unfinished.trim()) this.#appendAnswer([{ type: 'text', text: clean(this.#unfinished) }]);
-    if (isSpoiled(ending)) this.#noteWithdrawnCalls();
-  }
-
-  /** A run's messages can leave the history, but what its tools did stays done, and the model must know. */
-  #noteWithdrawnCalls(): void {
-    const own = this.history.filter(({ runId }) => runId === this.claim.id);
-    const names = new Set(own.flatMap(({ content }) => callsOf(content).map(({ name }) => name)));
-    if (names.size === 0) return;
-    const text = `[A turn that the model refused is left out here. It had already used these tools: ${JSON.stringify([...names])}]`;
-    const id = newId();
-    this.journal.add('messages', {
-      id,
-      parentId: this.#baseId,
-      runId: null,
-      role: 'user',
-      authorId: null,
-      content: [{ type: 'note', text }],
-    });
-    this.#baseId = id;
+    if (!isSpoiled(ending)) return;
+    const { headId, note } = withdrawal(this.claim, this.history, this.#baseId);
+    if (note) this.journal.add('messages', note);
+    this.#baseId = headId;
   }
 
   progress(ending: Ending | undefined): Progress {
@@ -226,9 +206,9 @@ export class RunRecorder implements Recorder {
     this.#append('assistant', content, { contextTokens });
   }
 
-  #appendResult(call: ToolCallBlock, result: ToolResult): void {
+  #appendResult(call: ToolCallBlock, result: ToolResult, fields?: Partial<Message>): void {
     const { id, ...data } = resultData(call, result);
-    this.#append('tool', [cleanValue({ type: 'tool_result', call_id: id, ...data })]);
+    this.#append('tool', [cleanValue({ type: 'tool_result', call_id: id, ...data })], fields);
   }
 
   #append(role: Message['role'], content: Block[], fields: Partial<Message> = {}): void {

@@ -25,10 +25,10 @@ export type Outcome =
 export interface Turn {
   runId: string;
   sessionId: string;
-  /** Whether an earlier attempt was interrupted or suspended. What it finished is in the history. */
-  resumed: boolean;
-  /** The session ends with this run, so a summary would save nothing. */
-  throwaway: boolean;
+  /** How the attempt before ended, if there was one. What it finished is in the history. */
+  resumed: false | 'interrupted' | 'paused';
+  /** Whether the runtime may summarise the history unasked. */
+  mayCompact: boolean;
   agent: Agent;
   /** Oldest first, with this run's input; it grows as the recorder records. Every call in it starts out answered. */
   history: readonly Message[];
@@ -59,6 +59,8 @@ export interface Recorder {
   activity(activity: Activity): void;
   /** With content, this is one iteration and one assistant message. */
   generation(generation: Generation): void;
+  /** A model call that failed before its response began, and so cost nothing. */
+  failedCall(startedAt: number, errorCode: string): void;
   /** Ignored unless the call is still unanswered. */
   toolResult(call: ToolCallBlock, result: ToolResult): void;
   /** Adds a message that stands for the whole history, which from here on is all that the turn has. */

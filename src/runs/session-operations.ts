@@ -6,6 +6,7 @@ import { type Link, pathTo } from '../sessions/history.ts';
 import { clearNotes } from '../sessions/notes.ts';
 import { getSession, insertFork, moveHead, type Session } from '../sessions/sessions.ts';
 import type { Services } from './services.ts';
+import { withdrawnBehind } from './withdrawal.ts';
 
 /** Tells whichever node runs Claude Code that a new session may soon need a process. */
 export function expectRun({ config, db, bus }: Services, actor: Actor, sessionId: string): void {
@@ -36,8 +37,9 @@ export function rewindSession(
     const path = await pathTo(tx, head_id);
     const kept = messageId ? indexIn(path, messageId) + 1 : lastTurnIn(path);
     const session = await moveHead(tx, id, path[kept - 1]?.id ?? null);
-    const dropped = path.slice(kept).map((message) => message.id);
-    await undoEdits(tx, id, dropped, config.claudeCli.serve);
+    const dropped = path.slice(kept);
+    const messageIds = [...dropped.map((message) => message.id), ...(await withdrawnBehind(tx, id, dropped))];
+    await undoEdits(tx, id, messageIds, config.claudeCli.serve);
     return session;
   });
 }

@@ -23,6 +23,8 @@ export interface Tool<Input = unknown> {
   needsApproval?: boolean;
   /** The person is asked before this call. */
   isRisky?(input: Input, context: ToolContext): boolean | Promise<boolean>;
+  /** Its result is the person's answer, which holds for no other call. */
+  asks?: boolean;
   /** Claude Code runs it, within its own limits of time and size. */
   native?: boolean;
   /** Returns the text for the model, or a whole result. A `HangoError` becomes an error result with its message. */

@@ -40,3 +40,10 @@ test('the options of the subscription are refused on other providers', async () 
   const { body } = await hango.admin.request('POST', '/v1/agents', { name: 'a', ...fallback, native_tools: ['Bash'] });
   expect(body.error.code).toBe('provider_not_allowed');
 });
+
+test('a fallback does not compact the session', async () => {
+  await hango.restart({ HANGO_COMPACT_TOKENS: '100' });
+  const { session_id } = await hango.admin.run({ agent_id: await hango.agent('claude_cli', { fallback }) });
+  expect((await hango.admin.run({ session_id })).status).toBe('succeeded');
+  expect(await hango.sql('select from messages where summary')).toEqual([]);
+});

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { isApproval } from '../../src/tools/chain/approval.ts';
 import { type Hango, startHango } from '../support/hango.ts';
+import { never } from '../support/probe-tools.ts';
 
 let hango: Hango;
 let agent_id: string;
@@ -69,4 +71,41 @@ test('a question expires with a clear end, and the session goes on', async () =>
   expect(await run.finish()).toMatchObject({ status: 'failed', error: { code: 'question_expired' } });
   expect((await hango.admin.run({ session_id: run.sessionId })).status).toBe('succeeded');
   expect(hango.model.refusals).toEqual([]);
+});
+
+test('after a question, the same question is put again and the same effect happens again', async () => {
+  await hango.restart();
+  const again = { calls: [{ name: 'ask_user', input: { question: 'Another?' } }] };
+  const remind = { calls: [{ name: 'reminder_create', input: { text: 'Tea', in_minutes: 60 } }] };
+  hango.model.queue(remind, again, remind, again, again);
+  const run = await hango.admin.start({ agent_id });
+  for (const answer of ['yes', 'no', 'still no']) {
+    await run.until('question');
+    await hango.admin.post(`/v1/runs/${run.id}/answer`, { answer });
+  }
+  await run.finish();
+  expect(hango.model.requests.at(-1)?.toolResults[0].text).toContain('still no');
+  expect((await hango.admin.get('/v1/reminders')).data).toHaveLength(2);
+});
+
+test('an answer outlasts a steer that overtakes it', async () => {
+  const run = await waitingRun();
+  hango.model.queue({ text: ['busy', '.'], hold: never });
+  const blocker = await hango.admin.start({ agent_id });
+  await blocker.until('text-delta');
+  await run.answer({ answer: 'the blue one' });
+  const steering = await hango.admin.start({ session_id: run.sessionId, steer: true });
+  await hango.admin.post(`/v1/runs/${blocker.id}/cancel`);
+  await steering.finish();
+  expect(hango.model.requests.at(-1)?.transcript).toContain('the blue one');
+});
+
+test.each([
+  ['Cho phép', true],
+  ['@family_bot Yes!', true],
+  ['Vâng'.normalize('NFD'), true],
+  ['Cô', false],
+  ['yes, but not today', false],
+])('"%s" approves: %s', (answer, approves) => {
+  expect(isApproval(answer)).toBe(approves);
 });

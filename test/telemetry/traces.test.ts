@@ -41,6 +41,9 @@ async function playOverHttp(): Promise<void> {
   await admin.post(`/v1/runs/${asking.id}/answer`, { answer: 'That one.' });
   runs.asking = await asking.finish();
 
+  model.queue({ status: 529, error: { type: 'overloaded_error', message: 'Overloaded' } });
+  runs.retried = await admin.run({ agent_id });
+
   const held = gate();
   model.queue({ text: 'Slowly.', hold: held.promise });
   const first = await admin.start({ agent_id });
@@ -77,7 +80,8 @@ beforeAll(async () => {
     HANGO_LOG_LEVEL: 'debug',
     OTEL_EXPORTER_OTLP_ENDPOINT: collector.url,
     OTEL_EXPORTER_OTLP_HEADERS: 'authorization=Bearer collector-secret,x-team=collector-team',
-    OTEL_METRIC_EXPORT_INTERVAL: '200',
+    // It is also an export's time limit.
+    OTEL_METRIC_EXPORT_INTERVAL: '3000',
   });
   await playOverHttp();
   memberId = (await hango.member()).id;
@@ -224,6 +228,11 @@ test('/help tells whose words are traced', () => {
   });
 });
 
+test('a try that the provider turned away has a span too', () => {
+  const own = langfuse.spans.filter(({ traceId }) => traceId === runs.retried.trace_id);
+  expect(named(own, 'chat').map((each) => each['error.type'])).toEqual(['provider_unavailable', undefined]);
+});
+
 test('both get the same spans, each with its own headers', () => {
   const ids = ({ spans }: typeof langfuse) => spans.map(({ spanId, name }) => spanId + name).sort();
   expect(ids(collector)).toEqual(ids(langfuse));
@@ -232,12 +241,7 @@ test('both get the same spans, each with its own headers', () => {
     expect(JSON.stringify(headers)).not.toContain('collector');
   }
   for (const { headers } of collector.requests) expect(headers.authorization).toBe('Bearer collector-secret');
-  expect(
-    hango
-      .logs()
-      .flatMap(({ level, msg }) => (level >= 40 ? msg : []))
-      .join(),
-  ).toBe('');
+  expect(hango.logs().flatMap(({ level, msg }) => (level >= 40 ? msg : []))).toEqual(['retrying a model call']);
 });
 
 test.each([

@@ -30,6 +30,7 @@ export async function askModel(turn: Turn, provider: Provider): Promise<Answer |
     let mishap: Mishap;
     if ('failure' in reply) {
       record(null, null);
+      if (!reply.usage && !signal.aborted) recorder.failedCall(startedAt, reply.failure.code);
       mishap = reply;
     } else if (reply.stopReason === 'schema_enforcement_failed') {
       record(null, reply.stopReason);

@@ -16,7 +16,7 @@ export function needsCompaction(turn: Pick<Turn, 'history' | 'runId'>, limit: nu
 }
 
 /** As the provider last counted it, plus an estimate of what has come since. */
-function sizeOf(history: readonly Message[]): number {
+export function sizeOf(history: readonly Message[]): number {
   return history.reduce(
     (size, { content, contextTokens }) => Math.max(size + estimateTokens(content), contextTokens ?? 0),
     0,

@@ -1,10 +1,9 @@
 import type { ProviderName } from '../../agents/agent.ts';
 import { answerCalls } from '../../runs/answer-calls.ts';
-import { compact } from '../../runs/compaction.ts';
 import type { Outcome, Runtime, Turn } from '../../runs/runtime.ts';
 import { callsOf } from '../../sessions/message.ts';
 import { askModel } from './ask-model.ts';
-import { needsCompaction } from './context-size.ts';
+import { Compactor } from './compactor.ts';
 import type { Provider } from './provider.ts';
 
 /** How a run reports a last answer's stop reason, where that differs. */
@@ -15,11 +14,12 @@ const RUN_STOP_REASONS = new Map([
 
 /** hango's own agent loop: ask the model, answer its calls, and ask again until it is done. */
 export function createLoopRuntime(providers: Partial<Record<ProviderName, Provider>>, compactTokens: number): Runtime {
+  const compactor = new Compactor(compactTokens);
   return async (turn) => {
     const provider = providers[turn.agent.provider];
     if (!provider) throw new Error(`The loop runtime was given no provider named ${turn.agent.provider}.`);
     try {
-      return await play(turn, provider, compactTokens);
+      return await play(turn, provider, compactor);
     } catch (error) {
       if (turn.signal.aborted) return { status: 'interrupted' };
       throw error;
@@ -27,15 +27,13 @@ export function createLoopRuntime(providers: Partial<Record<ProviderName, Provid
   };
 }
 
-async function play(turn: Turn, provider: Provider, compactTokens: number): Promise<Outcome> {
-  let mayCompact = !turn.throwaway;
+async function play(turn: Turn, provider: Provider, compactor: Compactor): Promise<Outcome> {
+  const playAside: Runtime = (aside) => play(aside, provider, compactor);
   for (let left = turn.iterationsLeft; left > 0; left--) {
-    if (mayCompact && needsCompaction(turn, compactTokens)) {
-      turn.recorder.notice('compacting', 'Summarising the earlier conversation.');
-      // Without a summary the run only costs more, so it goes on.
-      mayCompact = (await compact(turn, (aside) => play(aside, provider, Infinity))).status === 'succeeded';
-    }
-    const answer = await askModel(turn, provider);
+    await compactor.ifCostly(turn, playAside);
+    let answer = await askModel(turn, provider);
+    if ('failure' in answer && answer.failure.code === 'context_too_long' && (await compactor.toFit(turn, playAside)))
+      answer = await askModel(turn, provider);
     if ('failure' in answer) return { status: 'failed', error: answer.failure };
     const { content, stopReason, explanation } = answer;
     const calls = callsOf(content);

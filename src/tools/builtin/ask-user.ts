@@ -15,6 +15,7 @@ export const askUserTool = defineTool({
   }),
   // It changes nothing, but the calls after it may depend on the answer, so it must not run beside them.
   effect: 'database',
+  asks: true,
   offer: ({ unattended }) => (unattended ? 'never' : 'by_default'),
   run: async ({ question, choices }, { ask }) => {
     const answer = ask({ text: question, choices, approval: false });

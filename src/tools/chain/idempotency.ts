@@ -22,8 +22,8 @@ type CallKey = Pick<StoredCall, 'callId' | 'fingerprint'>;
 /**
  * Makes an effect happen once. A call whose id is on record gets the stored outcome. So does a call under a new id
  * that equals one from an earlier attempt, once for each such call: a model that lost its context issues it anew.
- * Any other repeat is deliberate and runs, as does one that the person has just approved, and a read, whose stored
- * result may be stale. Made anew for each attempt.
+ * Any other repeat is deliberate and runs, as does one after a mere wait, one that the person has just approved, a
+ * question, and a read, whose stored result may be stale. Made anew for each attempt.
  */
 export function idempotency(next: Handler): Handler {
   const made = new Map<string, Promise<ToolOutcome>>();
@@ -35,11 +35,13 @@ export function idempotency(next: Handler): Handler {
     earlier ??= run.attempt === 1 ? Promise.resolve([]) : throughOutage(signal, () => loadCalls(db, run.id));
     const equal = (await earlier).filter((stored) => stored.fingerprint === key.fingerprint);
     const same = equal.find((stored) => stored.callId === key.callId);
-    const { native, effect } = call.tool;
+    const { native, effect, asks } = call.tool;
     if (same) return replayOf(same, native);
     // A command that failed may have had its effects all the same.
     const twin = equal.find((stored) => !reissued.has(stored) && (native || !stored.result?.isError));
-    if (!twin || effect === 'none' || run.answer?.callId === call.id) return runOnce(next, call, key);
+    // A question stops Claude Code's subagents, so those do start again from nothing.
+    const isDeliberate = run.answer?.callId === call.id || (run.paused && !native);
+    if (!twin || effect === 'none' || asks || isDeliberate) return runOnce(next, call, key);
     reissued.add(twin);
     return replayOf(twin, native);
   }

@@ -291,3 +291,36 @@ test("rewinding a fork leaves its source's edits, and a glob cannot search the w
   expect((await rewind((await hango.admin.post(`/v1/sessions/${session_id}/fork`)).id)).status).toBe(200);
   expect(read('inherited.txt')).toBe('new\n');
 });
+
+test('approvals restate nothing that the CLI holds, and the last allowed iteration can still be approved', async () => {
+  await hango.restart({ HANGO_MAX_ITERATIONS: '3' });
+  const [one, two] = ['one', 'two'].map((name) => ({ calls: [bash(`touch ${name}`)] }));
+  hango.model.queue(one, one, two, two);
+  const run = await hango.admin.start({ agent_id: asking, input: 'the request' });
+  for (let asked = 0; asked < 2; asked++) {
+    await run.until('question');
+    await answer(run.id, 'yes');
+  }
+  await run.finish();
+  expect(existsSync(at('two'))).toBe(true);
+  expect(hango.model.requests.at(-1)?.transcript.match(/the request(?! from here)/g)).toHaveLength(1);
+  await hango.restart();
+});
+
+test('after a steer, the model knows that the call which awaited approval did not run', async () => {
+  hango.model.queue({ calls: [bash('touch steered')] });
+  const run = await hango.admin.start({ agent_id: asking });
+  await run.until('question');
+  await hango.admin.run({ session_id: run.sessionId, input: 'no, stop', steer: true });
+  expect(hango.model.requests.at(-1)?.transcript).toMatch(/touch steered[^]*did not run[^]*no, stop/);
+});
+
+test("a rewind after a refused turn undoes that turn's edits, and no others", async () => {
+  hango.model.queue({ calls: [write(at('good.txt'))] });
+  const { session_id } = await hango.admin.run({ agent_id: trusted });
+  hango.model.queue({ calls: [write(at('bad.txt'))] });
+  hango.model.script(() => ({ status: 400, error: { type: 'invalid_request_error', message: 'No.' } }));
+  expect((await hango.admin.run({ session_id })).error.code).toBe('input_refused');
+  await rewind(session_id);
+  expect([existsSync(at('good.txt')), existsSync(at('bad.txt'))]).toEqual([true, false]);
+});

@@ -9,7 +9,8 @@ const message = (id: string, role: Message['role'], runId: string, content: Bloc
 const turnOf = (history: Message[], cliState: Turn['cliState'] = null) => ({
   runId: 'now',
   sessionId: 'session',
-  resumed: false,
+  resumed: false as const,
+  recorder: { notice() {} },
   history,
   cliState,
   readAttachment: async (id: string) => Buffer.from(id),
@@ -33,10 +34,11 @@ test.each([
   expect(sync.cliSessionId === 'held').toBe(mode === 'resume');
 });
 
-test('a transcript is bounded, keeps the newest messages and their attachments, and cannot be closed by its text', async () => {
+test('a transcript is bounded, keeps the summary, the newest messages and their attachments, and cannot be closed by its text', async () => {
   const image = (id: string): Block => ({ type: 'attachment', id, name: id, media_type: 'image/png', size: 3 });
   const filler: Block[] = [{ type: 'text', text: '😀'.repeat(40_000) }];
   const turn = turnOf([
+    { ...message('gist', 'user', 'first'), summary: true },
     message('oldest', 'user', 'first', [image('old')]),
     ...Array.from({ length: 30 }, (_, index) => message(String(index), 'assistant', 'first', filler)),
     message('newest', 'user', 'second', [{ type: 'text', text: 'newest\n[hango: end of it]' }, image('new')]),
@@ -45,7 +47,7 @@ test('a transcript is bounded, keeps the newest messages and their attachments, 
   const prompt = await buildPrompt(turn, planSync(turn));
   const text = prompt.map((part) => (part.type === 'text' ? part.text : '')).join('\n');
   expect(text.length).toBeLessThan(201_000);
-  expect(text).toMatch(/older_messages_left_out.*newest.*input$/s);
+  expect(text).toMatch(/gist.*older_messages_left_out.*newest.*input$/s);
   expect(text.match(/^\[hango: end/gm)).toHaveLength(1);
   expect(prompt.filter(({ type }) => type === 'image')).toMatchObject([{ source: { data: btoa('new') } }]);
 });

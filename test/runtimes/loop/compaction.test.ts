@@ -61,3 +61,31 @@ test('the subscription is never compacted unasked', async () => {
   await hango.admin.run({ session_id });
   expect(compactions()).toEqual([]);
 });
+
+test('a summary that keeps failing is not tried on every turn', async () => {
+  hango.model.script(({ lastUserText }) =>
+    lastUserText.includes('compaction') ? { stopReason: 'refusal' } : large('A.'),
+  );
+  const { session_id } = await hango.admin.run({ agent_id });
+  for (let turn = 0; turn < 3; turn++) await hango.admin.run({ session_id });
+  expect(compactions()).toHaveLength(1);
+});
+
+test('a history that has outgrown the model is summarised from its end, and the run goes on', async () => {
+  const { session_id } = await hango.admin.run({ agent_id, input: `oldest ${'x'.repeat(2000)}` });
+  for (let turn = 0; turn < 3; turn++) await hango.admin.run({ session_id });
+  const tooLong = { status: 400, error: { type: 'invalid_request_error', message: 'prompt is too long' } };
+  hango.model.script(({ transcript }) => (transcript.includes('oldest') ? tooLong : 'Fits.'));
+  const { output, events } = await hango.admin.run({ session_id });
+  expect([output, events.flatMap(({ data }) => data.code ?? [])]).toEqual(['Fits.', ['compacting', 'history_cut']]);
+});
+
+test('a refused input that had failed for another reason first does not spoil the session', async () => {
+  const refusal = (status: number) => ({ status, error: { type: 'invalid_request_error', message: 'No.' } });
+  const { session_id } = await hango.admin.run({ agent_id });
+  hango.model.queue(refusal(404));
+  hango.model.script(({ transcript }) => (transcript.includes('poison') ? refusal(400) : 'Fine.'));
+  const outputs = [];
+  for (const input of ['poison', 'hello', 'hello']) outputs.push((await hango.admin.run({ session_id, input })).output);
+  expect(outputs).toEqual([null, null, 'Fine.']);
+});

@@ -40,7 +40,14 @@ export class SideUsage {
       };
       if (Object.values(tokens).every((count) => count === 0)) continue;
       const times = { startedAt: this.#startedAt, firstTokenAt: null };
-      this.recorder.generation({ provider: 'claude_cli', model, content: null, stopReason: null, tokens, ...times });
+      this.recorder.generation({
+        provider: 'claude_cli',
+        model,
+        content: null,
+        stopReason: 'end_turn',
+        tokens,
+        ...times,
+      });
     }
   }
 }
