@@ -93,7 +93,7 @@ export async function largeToolResult(rig: Rig): Promise<Figure[]> {
     timed(async () => {
       const { events } = await rig.admin.run({ agent_id, input: `call ${bytes}` });
       const result = events.find(({ type }) => type === 'tool-result')?.data.text;
-      if (!result?.includes(`Page 1 of ${Math.ceil(bytes / 12_000)} `))
+      if (!(Number(/Page 1 of (\d+)/.exec(result)?.[1]) >= bytes / 12_000))
         throw new Error(`The result was not stored whole: ${result?.slice(-200)}`);
     });
   const { small, large } = await interleave(

@@ -21,8 +21,8 @@ export interface AskedQuestion {
 export type Payload =
   /** A question of a run that came from a chat, with what the run has said up to it. A trigger adds it too. */
   | { type: 'question'; run_id: string; output: string | null; question: AskedQuestion }
-  /** hango's own words, as plain text. */
-  | { type: 'text'; text: string; buttons?: Button[] }
+  /** hango's own words, or with `senderId` another person's, as plain text. */
+  | { type: 'text'; text: string; buttons?: Button[]; senderId?: string }
   /** The end of a run that came from a chat. A trigger on `runs` adds it, under the run's id, in the commit that ends the run. */
   | {
       type: 'answer';
@@ -36,6 +36,7 @@ export type Payload =
 /** A message that waits for a channel to send it. */
 export interface Delivery {
   id: string;
+  userId: string;
   chatId: string;
   address: string;
   topic: string;
@@ -69,7 +70,7 @@ export async function deliver(
 /** The oldest delivery of each chat whose address starts with `scheme`. A chat's next appears when that one is done. */
 export function nextDeliveries(db: Db, scheme: string): Promise<Delivery[]> {
   return db.rows<Delivery>(sql`
-    select d.id, chat_id as "chatId", address, topic, language, timezone, payload, progress
+    select d.id, d.user_id as "userId", chat_id as "chatId", address, topic, language, timezone, payload, progress
     from (select distinct on (chat_id) id from deliveries where chat_id is not null order by chat_id, seq) oldest
       join deliveries d using (id) join chats c on c.id = chat_id join spaces s on s.id = c.space_id
       left join users u on u.id = d.user_id

@@ -29,7 +29,11 @@ export interface Telling {
 export async function tell(outbox: Outbox, ownerId: string | null, to: Actor, telling: Telling): Promise<void> {
   const { db } = outbox;
   const chat = await chatFor(db, to, telling.chatId);
-  await deliver(outbox, { userId: to.userId, chatId: chat?.id }, { type: 'text', text: telling.text });
+  await deliver(
+    outbox,
+    { userId: to.userId, chatId: chat?.id },
+    { type: 'text', text: telling.text, senderId: telling.authorId ?? undefined },
+  );
   // With no agent to start a session there is no history to enter, and the person has still been told.
   const chatSessionId =
     chat && (chat.sessionId ?? (await startSession(db, ownerId, to, chat).catch(() => undefined))?.sessionId);

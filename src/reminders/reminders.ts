@@ -4,7 +4,7 @@ import { updateUser } from '../accounts/users.ts';
 import { usableAgents } from '../agents/agents.ts';
 import { HangoError, notFound } from '../common/errors.ts';
 import { newId } from '../common/ids.ts';
-import { type Db, raw, sql } from '../db/database.ts';
+import { type Db, raw, type Sql, sql } from '../db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
 import { chatFor } from '../deliveries/tell.ts';
 import { getSession } from '../sessions/sessions.ts';
@@ -72,8 +72,14 @@ export async function createReminder(
   return reminder;
 }
 
+/** In private also those that the person has set in groups, where they may no longer be able to reach the bot. */
+function ownedBy(actor: Actor): Sql {
+  const setBy = isInPrivate(actor) ? actor.userId : null;
+  return sql`(space_id = ${actor.spaceId} or (user_id = ${setBy} and chat_id is not null))`;
+}
+
 export async function listReminders(db: Db, actor: Actor, page: PageRequest): Promise<Page<Reminder>> {
-  const query = sql`select ${COLUMNS} from reminders where space_id = ${actor.spaceId} ${paged(page, 'oldest')}`;
+  const query = sql`select ${COLUMNS} from reminders where ${ownedBy(actor)} ${paged(page, 'oldest')}`;
   return toPage(await db.rows<Reminder>(query), page);
 }
 
@@ -84,8 +90,6 @@ export async function upcomingReminders(db: Db, actor: Actor): Promise<Reminder[
 }
 
 export async function cancelReminder(db: Db, actor: Actor, id: string): Promise<void> {
-  const cancelled = await db.rows(
-    sql`delete from reminders where id = ${id} and space_id = ${actor.spaceId} returning id`,
-  );
+  const cancelled = await db.rows(sql`delete from reminders where id = ${id} and ${ownedBy(actor)} returning id`);
   if (cancelled.length === 0) throw notFound('reminder');
 }

@@ -1,6 +1,6 @@
 import type { Actor } from '../accounts/actor.ts';
 import { newId } from '../common/ids.ts';
-import { clean, truncate } from '../common/text.ts';
+import { clean, cutPoint } from '../common/text.ts';
 import { type Db, sql } from '../db/database.ts';
 
 /** In characters. The CLI hides a result of 60,000 from the model, and every later turn pays for what is shown. */
@@ -17,7 +17,8 @@ export interface ResultPage {
 export async function storeResult(db: Db, actor: Actor, sessionId: string, result: string): Promise<ResultPage> {
   const id = newId();
   const pages: string[] = [];
-  for (let rest = clean(result); rest; rest = rest.slice(pages.at(-1)?.length)) pages.push(truncate(rest, PAGE_SIZE));
+  for (let rest = clean(result); rest; rest = rest.slice(pages.at(-1)?.length))
+    pages.push(rest.slice(0, cutPoint(rest, PAGE_SIZE)));
   await db.rows(sql`insert into result_pages (result_id, page, space_id, session_id, text)
     select ${id}, page, ${actor.spaceId}, ${sessionId}, text from unnest(${pages}::text[]) with ordinality as p (text, page)`);
   return { id, page: 1, pages: pages.length, text: pages[0] ?? '' };

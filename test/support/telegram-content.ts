@@ -57,7 +57,9 @@ function addLink(content: Content, url: string): void {
 }
 
 function detect(content: Content, prose: string): void {
-  content.mentions.push(...(prose.match(MENTION) ?? []));
+  content.mentions.push(
+    ...(prose.replace(/(?<![^\s(])https?:\/\/(?:[a-z\d]+\.)+[a-z]{2,}\/[\w/@-]*/g, '').match(MENTION) ?? []),
+  );
   content.links.push(...(prose.match(ADDRESS) ?? []));
 }
 

@@ -1,6 +1,8 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { findActor } from '../../src/accounts/users.ts';
+import { createReminder, sourceFor } from '../../src/reminders/reminders.ts';
 import { deleteSession } from '../../src/runs/removal.ts';
+import { createSession } from '../../src/sessions/sessions.ts';
 import { never, probeTools } from '../support/probe-tools.ts';
 import { startTelegramHango, type TelegramHango } from '../support/telegram.ts';
 
@@ -104,4 +106,63 @@ test("a steered run's line of activity does not stay in a group", async () => {
   await group.next('look');
   await member.ask('/steer south', 'Going south.');
   expect(group.texts().filter((text) => text.includes('look'))).toEqual([]);
+});
+
+test('a question that could not be sent is not left open, and a sender hears of a message that was dropped', async () => {
+  const [member, sender] = [await hango.join('Blocker'), await hango.join()];
+  probe.reset();
+  hango.model.queue(() => {
+    member.block();
+    return { calls: [{ name: 'pay' }] };
+  });
+  member.say('pay');
+  const statuses = () => hango.sql(`select status from runs where created_by = '${member.userId}'`);
+  await expect.poll(statuses).toEqual([{ status: 'cancelled' }]);
+
+  hango.model.queue({
+    calls: [{ name: 'message_peer', input: { to: 'Blocker', text: 'https://maps.example/@10,106' } }],
+  });
+  sender.say('send them https://maps.example/@10,106');
+  await expect.poll(() => sender.texts().join()).toMatch(/maps.example\/@10,106[^]*did not reach Blocker/);
+  member.block(false);
+  await member.ask('ok', 'ok');
+  expect(probe.ran).toEqual([]);
+});
+
+test("a group's reminder can be cancelled in private once the bot has left the group", async () => {
+  const [group, member] = [hango.telegram.group(), await hango.join()];
+  hango.model.queue({
+    calls: [{ name: 'reminder_create', input: { text: 'Bins', cron: '0 0 1 1 *', timezone: 'UTC' } }],
+  });
+  await member.in(group).ask(`@${hango.telegram.bot.username} remind us`, 'ok');
+  group.removeBot();
+  await hango.sql(`update reminders set due_at = now() where text = 'Bins'`);
+  await member.next('no longer write');
+  member.press(await member.ask('/reminders', 'Bins'), 'Cancel 1');
+  await expect.poll(() => hango.sql(`select from reminders where text = 'Bins'`)).toEqual([]);
+});
+
+test("a wake-up in another session asks nothing in the chat, and the chat's model knows what it sent", async () => {
+  const member = await hango.join();
+  await member.ask('hello', 'ok');
+  const { db } = hango.app().services;
+  const actor = (await findActor(db, member.userId))!;
+  const { id: sessionId } = await createSession(db, actor, await hango.agent('anthropic', { visibility: 'tenant' }));
+  hango.model.queue('Take the umbrella.');
+  const wakeUp = { text: 'weather', in_minutes: 0.001, wake_up: true };
+  await createReminder(db, actor, wakeUp, await sourceFor(db, null, actor, sessionId));
+  await member.next('umbrella');
+  expect(lastRequest().toolNames).not.toContain('ask_user');
+  await member.ask('why?', 'ok');
+  expect(lastRequest().lastUserText).toMatch(/umbrella[^]*why/);
+});
+
+test("/new in a group tells whoever's message it has stopped", async () => {
+  const group = hango.telegram.group();
+  const [asker, other] = [(await hango.join()).in(group), (await hango.join()).in(group)];
+  hango.model.queue({ text: ['Going', '…'], hold: never });
+  asker.say(`@${hango.telegram.bot.username} go`);
+  await group.next('Going');
+  other.say('/new');
+  await expect.poll(() => group.texts()).toContain('Stopped.');
 });

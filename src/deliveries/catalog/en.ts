@@ -48,7 +48,7 @@ export const en = {
     unknown: 'I do not know that command. /help lists them.',
     privateOnly: 'Send me that in our private chat.',
     newSession: (agent: string): string => `New conversation with ${agent}.`,
-    undone: 'I have taken back your last message and my answer.',
+    undone: 'I have taken back my last answer, and what it was an answer to.',
     steerUsage: 'Add what I should do instead: /steer make it shorter',
     steered: 'Changing course.',
     traced: 'What is said in this chat is copied to the monitoring service of whoever runs this server.',
@@ -76,7 +76,8 @@ export const en = {
     admin: 'admin',
     notJoined: 'not on Telegram',
     remove: (name: string): string => `Remove ${name}`,
-    confirmRemove: (name: string): string => `Remove ${name}? Their conversations and memory are deleted for good.`,
+    confirmRemove: (name: string): string =>
+      `Remove ${name}? Their conversations, memory and reminders, even those set in groups, are deleted for good.`,
     removed: (name: string): string => `${name} has been removed.`,
   },
 
@@ -96,12 +97,15 @@ export const en = {
     cancel: (number: number): string => `Cancel ${number}`,
     cancelled: 'Cancelled.',
     late: (time: string): string => `This is late: it was due ${time}.`,
+    groupUnreachable:
+      'I can no longer write in one of your groups. Reminders that you set there still run: /reminders lists them.',
     couldNotRun: 'I was to do this myself, and could not start.',
   },
 
   peers: {
     from: (name: string): string => `✉️ Message from ${name}:`,
     to: (name: string): string => `✉️ Sent to ${name}:`,
+    notDelivered: (name: string): string => `Your message did not reach ${name}, who has blocked me.`,
   },
 
   budgets: {

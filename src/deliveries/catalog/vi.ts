@@ -48,7 +48,7 @@ export const vi: Words = {
     unknown: 'Tôi không biết lệnh đó. Gõ /help để xem các lệnh.',
     privateOnly: 'Hãy gửi lệnh đó trong cuộc trò chuyện riêng với tôi.',
     newSession: (agent) => `Bắt đầu cuộc trò chuyện mới với ${agent}.`,
-    undone: 'Tôi đã rút lại tin nhắn vừa rồi của bạn và câu trả lời của tôi.',
+    undone: 'Tôi đã rút lại câu trả lời vừa rồi và tin nhắn dẫn đến nó.',
     steerUsage: 'Hãy thêm điều bạn muốn tôi làm: /steer viết ngắn hơn',
     steered: 'Tôi đổi hướng ngay.',
     traced: 'Nội dung cuộc trò chuyện này được sao chép sang dịch vụ giám sát của người vận hành máy chủ.',
@@ -75,7 +75,8 @@ export const vi: Words = {
     admin: 'quản trị viên',
     notJoined: 'chưa vào Telegram',
     remove: (name) => `Xoá ${name}`,
-    confirmRemove: (name) => `Xoá ${name}? Các cuộc trò chuyện và ghi nhớ của họ sẽ bị xoá vĩnh viễn.`,
+    confirmRemove: (name) =>
+      `Xoá ${name}? Các cuộc trò chuyện, ghi nhớ và lời nhắc của họ, kể cả lời nhắc trong nhóm, sẽ bị xoá vĩnh viễn.`,
     removed: (name) => `Đã xoá ${name}.`,
   },
 
@@ -93,10 +94,16 @@ export const vi: Words = {
     cancel: (number) => `Huỷ ${number}`,
     cancelled: 'Đã huỷ.',
     late: (time) => `Lời nhắc này bị trễ: lẽ ra là lúc ${time}.`,
+    groupUnreachable:
+      'Tôi không còn nhắn được trong một nhóm của bạn. Lời nhắc bạn đặt ở đó vẫn chạy: /reminders sẽ liệt kê chúng.',
     couldNotRun: 'Lẽ ra tôi tự làm việc này nhưng không bắt đầu được.',
   },
 
-  peers: { from: (name) => `✉️ Tin nhắn từ ${name}:`, to: (name) => `✉️ Đã gửi cho ${name}:` },
+  peers: {
+    from: (name) => `✉️ Tin nhắn từ ${name}:`,
+    to: (name) => `✉️ Đã gửi cho ${name}:`,
+    notDelivered: (name) => `Tin nhắn của bạn không đến được ${name}, vì người đó đã chặn tôi.`,
+  },
 
   budgets: {
     of: (name) => `Ngân sách của ${name}`,

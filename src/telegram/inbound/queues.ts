@@ -104,9 +104,9 @@ export class Queues {
         continue;
       }
       index++;
-      if (!isSaid(next)) break;
+      if (next.kind === 'moved' || isStop(next)) break;
       if (next.senderId !== head.senderId) continue;
-      if (!belongTogether(last.message, next.message)) break;
+      if (!isSaid(next) || !belongTogether(last.message, next.message)) break;
       batch.push(next);
       last = next;
     }

@@ -22,9 +22,12 @@ const MESSAGE: Capacity = {
 const MAX_COLUMN_WIDTH = 40;
 const WIDE = /[\p{Emoji_Presentation}\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\uff01-\uff60]/gu;
 
+/** A link, inside which Telegram finds no username, or else the start of one. */
+const LINK_OR_AT = /(?<![^\s(])https?:\/\/(?:[a-z\d]+\.)+[a-z]{2,}\/[\w/-]{0,100}@|(?<![A-Za-z\d])@(?=\w|$)/g;
+
 /** Telegram detects @usernames in ordinary messages and has no switch for it; an invisible word joiner hides them. */
 export function withoutMentions(text: string): string {
-  return text.replace(/(?<![A-Za-z\d])@(?=\w|$)/g, '@\u2060');
+  return text.replace(LINK_OR_AT, (found) => (found === '@' ? '@\u2060' : found));
 }
 
 export function toPlain(blocks: Block[]): PlainPart[] {

@@ -10,6 +10,7 @@ import type { Messenger } from './messenger.ts';
 import { type Outcome, sendDelivery } from './send-delivery.ts';
 import { previewIdIn } from './stream.ts';
 import { isTrouble } from './trouble.ts';
+import { giveUpOn } from './undelivered.ts';
 
 type Write = () => Promise<void>;
 
@@ -92,6 +93,8 @@ export class Drain {
     }
     if (outcome === 'unreachable' || outcome === 'refused')
       log.warn({ delivery_id: id, outcome }, 'Telegram did not take a message');
+    if (outcome === 'unreachable' || (outcome === 'refused' && payload.type === 'question'))
+      await giveUpOn(this.services, delivery);
     metrics.telegramDeliveries.add(1, { outcome });
     await this.#record(chatId, async () => {
       // The preview has become the question, so what follows the answer needs a message of its own.
