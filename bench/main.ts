@@ -4,6 +4,7 @@ import { runScript } from '../test/support/run-script.ts';
 import { largeDatabase } from './growth/database.ts';
 import { largeReply, largeToolResult, longSessions } from './growth/inputs.ts';
 import { commits, deepQueue, manyRuns, slowStreams } from './growth/load.ts';
+import { sessionOperations } from './growth/operations.ts';
 import { firstTokenOnLoop, firstTokenOnSubscription } from './legs/first-token.ts';
 import { idleMemory, restart } from './legs/footprint.ts';
 import { besideOpenClaw } from './legs/openclaw.ts';
@@ -29,6 +30,7 @@ const LEGS: Record<string, (rig: Rig) => Promise<Figure[]>> = {
 /** These take minutes, and run only when they are named. */
 const GROWTH: typeof LEGS = {
   'growth-sessions': longSessions,
+  'growth-operations': sessionOperations,
   'growth-reply': largeReply,
   'growth-tool': largeToolResult,
   'growth-commits': commits,

@@ -22,8 +22,22 @@ const LISTS = [
   'models',
   'tools',
 ];
-const COMMANDS = ['/help', '/new', '/agent', '/usage', '/memory', '/memory word7', '/reminders', '/people'];
-const SUBCOMMANDS = ['users list', 'agents list', 'usage', 'chat hi'];
+const COMMANDS = [
+  '/help',
+  '/new',
+  '/agent',
+  '/usage',
+  '/memory',
+  '/memory word7',
+  '/reminders',
+  '/people',
+  '/undo',
+  '/stop',
+  '/timezone',
+  '/language',
+  '/console',
+];
+const SUBCOMMANDS = ['users list', 'agents list', 'keys list', 'usage', 'chat hi'];
 
 /** Every read, command and subcommand, and the writes of a turn, before and after the database has grown. */
 export async function largeDatabase(): Promise<Figure[]> {

@@ -9,6 +9,7 @@ import { streamTurn } from '../chats.ts';
 import type { Figure } from '../report.ts';
 import type { Rig } from '../rig.ts';
 import { interleave, timed } from '../sample.ts';
+import { LINE, lengthen } from './fill.ts';
 
 const MB = 1_000_000;
 const PLAN = { warmUp: 2, rounds: 9, pauseMs: 20 };
@@ -28,18 +29,11 @@ export async function longSessions(rig: Rig): Promise<Figure[]> {
 async function longSession(rig: Rig, measure: string, length: number, photos: string[]): Promise<Figure> {
   const first = await rig.admin.run({ agent_id: rig.agentId, attachments: photos.map((data) => ({ data })) });
   if (first.status !== 'succeeded') throw new Error(`The first turn failed: ${first.error.message}`);
-  const text = 'A line of ordinary length, such as a person or a model might write in a chat.';
-  await rig.sql(`
-    with added as (select n, gen_random_uuid() as id from generate_series(1, ${length}) n), stored as (
-      insert into messages (id, session_id, parent_id, role, content, summary)
-      select added.id, s.id, coalesce(lag(added.id) over (order by n), head_id), (array['assistant', 'user'])[n % 2 + 1],
-        '[{"type":"text","text":"${text}"}]', false
-      from added, sessions s where s.id = '${first.session_id}')
-    update sessions set head_id = (select id from added where n = ${length}) where id = '${first.session_id}'`);
+  await lengthen(rig, first.session_id, length);
   const images = photos.map((data) => ({ type: 'image', source: { type: 'base64', media_type: 'image/png', data } }));
   const earlier = Array.from({ length }, (_, n) => ({
     role: n % 2 ? 'assistant' : 'user',
-    content: [...(n ? [] : images), { type: 'text', text }],
+    content: [...(n ? [] : images), { type: 'text', text: LINE }],
   }));
   const messages = [...earlier, { role: 'user', content: QUESTION }];
   const turn = { session_id: first.session_id, input: QUESTION, stream: true };
