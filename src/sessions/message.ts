@@ -7,6 +7,7 @@ const noteBlock = z
     type: z.literal('note'),
     text: z.string(),
     quotes: z.boolean().optional().describe("It may hold someone else's words."),
+    by_model: z.boolean().optional().describe('It repeats what a model wrote elsewhere.'),
   })
   .describe('What hango tells the model beside a message, such as the time.');
 

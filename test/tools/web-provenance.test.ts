@@ -38,6 +38,11 @@ test.each([
   ['https://secret.news.example/', typed('Read https://news.example/')],
   ['https://news.example/a secret', typed('Read https://news.example/a secret')],
   ['https://news.example@other.example/secret', typed('Read https://news.example')],
+  ['https://pin.other.example/', result('memory_search', 'https://pin.other.example.localhost')],
+  [
+    'https://other.example/secret',
+    { role: 'user', content: [{ type: 'note', by_model: true, text: 'https://other.example/secret' }] },
+  ],
   ['http:other.example/secret', typed('hi')],
   ['https://other.example/secret', typed('https://other.example/secret', { role: 'assistant' })],
   ['https://other.example/secret', typed('https://other.example/secret', { summary: true })],
@@ -70,7 +75,8 @@ test('no text that a model may store gives an address that was made up', async (
   );
 });
 
-test('code and file names are no addresses', async () => {
+test('code, file names and a given link in any dress are no made-up addresses', async () => {
   const text = '//console.log(x) in notes.txt calls os.path.join, 1.5/2 of the time; mail me@post.example';
-  expect(await holdsMadeUpAddress(text, after([]))).toBe(false);
+  const more = "Node.js/Deno, TP.HCM/Hà Nội, [https://a.example/x](https://a.example/x), https://a.example/x's";
+  expect(await holdsMadeUpAddress(`${text} ${more}`, after([typed('https://a.example/x')]))).toBe(false);
 });

@@ -1,28 +1,39 @@
 import { unescape as percentDecoded } from 'node:querystring';
 import { domainToUnicode } from 'node:url';
 
-const NAME = String.raw`(?<![\p{L}\d.@/-])(?=(?:[\p{L}\d-]{1,63}\.){1,8}\p{L}{2,63}`;
-const REST = String.raw`(?=([^\s"<>]{1,4000}))`;
-/** These match where an address starts, and capture all up to the next space: text does not show where one ends. */
-const WITH_PATH = new RegExp(`(?:(?<=https?://)|${NAME}/))${REST}`, 'giu');
-const ANY_NAME = new RegExp(`${NAME})${REST}`, 'gu');
-const PUNCTUATION = /[^\p{L}\d]{1,3}$/u;
+const NAME = String.raw`(?<![\p{L}\d.@/-])(?=(?:[\p{L}\d-]{1,63}\.){1,8}(?!js\b)\p{Ll}{2,63}`;
+const SCHEME = '(?<=(?:[Hh]ttps?|HTTPS?)://)';
+const START = { withPath: new RegExp(`${SCHEME}|${NAME}/)`, 'gu'), any: new RegExp(`${SCHEME}|${NAME})`, 'gu') };
+/** Text does not show where an address ends, so more may cling to it. */
+const END = /[\s"<>]|\]\(/;
+const PUNCTUATION = /(?:['’]s)?[^\p{L}\d]{0,3}$/u;
+const LONGEST = 4000;
 
-/** The addresses in `text` that have a scheme or a path, each without its scheme and with whatever clings to its end. */
-export function addressesIn(text: string, alsoBareNames: boolean = false): string[] {
+/** Where an address starts in a text, after its scheme. Reading each to its end would make odd texts slow. */
+export interface Link {
+  text: string;
+  at: number;
+}
+
+/** Those that have a scheme or a path, and with `any` also bare names. */
+export function linksIn(source: string, kind: keyof typeof START = 'withPath'): Link[] {
   // As Markdown, JSON and XML escape them.
-  const plain = text.replaceAll('\\n', ' ').replaceAll('\\u0026', '&').replaceAll('&amp;', '&').replaceAll('\\', '');
-  const patterns = alsoBareNames ? [WITH_PATH, ANY_NAME] : [WITH_PATH];
-  return patterns.flatMap((pattern) => [...plain.matchAll(pattern)].map(([, address = '']) => address));
+  const text = source.replaceAll('\\n', ' ').replaceAll('\\u0026', '&').replaceAll('&amp;', '&').replaceAll('\\', '');
+  return Array.from(text.matchAll(START[kind]), ({ index }) => ({ text, at: index }));
+}
+
+export function addressOf({ text, at }: Link, longest: number = LONGEST): string {
+  return text.slice(at, at + longest).split(END, 1)[0] ?? '';
 }
 
 export function withoutPunctuation(address: string): string {
-  return address.replace(PUNCTUATION, '');
+  const kept = Math.max(0, address.length - 8);
+  return address.slice(0, kept) + address.slice(kept).replace(PUNCTUATION, '');
 }
 
 /** Equal for the spellings of one address, which has no scheme. */
 export function keyOf(address: string): string {
   const [, host = '', path = ''] = /^([^/?#]*)\/?([^#]*)/.exec(address) ?? [];
   const name = (host.includes('xn--') ? domainToUnicode(host) || host : host).toLowerCase().replace(/^www\./, '');
-  return path ? `${name}/${percentDecoded(path)}` : name;
+  return path ? `${name}/${path.includes('%') ? percentDecoded(path) : path}` : name;
 }
