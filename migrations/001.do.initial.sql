@@ -200,6 +200,15 @@ create table session_notes (
 );
 create index on session_notes (session_id, id);
 
+-- A reminder may fire for months in a chat where nobody writes.
+create function keep_newest_notes() returns trigger language plpgsql as $$
+begin
+  delete from session_notes where id in (
+    select id from session_notes where session_id = new.session_id order by id desc offset 20);
+  return null;
+end $$;
+create trigger keep_newest_notes after insert on session_notes for each row execute function keep_newest_notes();
+
 create table reminders (
   id uuid primary key,
   space_id uuid not null references spaces on delete cascade,
@@ -284,6 +293,8 @@ create table runs (
 
   -- The last attempt ended in a wait, with a model that knows all that the run has done.
   paused boolean not null default false,
+  -- Some attempt ended otherwise, so its model may issue a finished call anew.
+  interrupted boolean not null default false,
   question jsonb,
   answer jsonb,
   on_fallback boolean not null default false,
@@ -327,7 +338,8 @@ begin
   -- The person will reply in the chat's session, which has to know what they were sent.
   insert into session_notes (id, session_id, content)
   select new.id, session_id, json_build_array(json_build_object(
-    'type', 'note', 'text', '[A wake-up in another session sent this: ' || to_json(left(new.output, 8000)) || ']'))
+    'type', 'note', 'by_model', true,
+    'text', '[A wake-up in another session sent this: ' || to_json(left(new.output, 8000)) || ']'))
   from chats where id = new.chat_id and session_id <> new.session_id and new.status = 'succeeded' and new.output is not null
     and new.origin = 'wakeup';
   return null;

@@ -134,7 +134,9 @@ export function isUniqueViolation(error: unknown): boolean {
 /** Whether PostgreSQL was out of reach or gave up on the transaction, so that the same work may succeed later. */
 export function isOutage(error: unknown): boolean {
   return (
-    /^(08|40|53|57P|25P03|ECONN|EPIPE|ENOENT|ETIMEDOUT|EHOSTUNREACH|ENETUNREACH|EAI_AGAIN)/.test(codeOf(error) ?? '') ||
+    /^(08|40|53|57P|25P03|ECONN|EPIPE|ENOENT|ETIMEDOUT|EHOSTUNREACH|ENETUNREACH|ENOTFOUND|EAI_AGAIN)/.test(
+      codeOf(error) ?? '',
+    ) ||
     /Connection terminated|timeout exceeded when trying to connect|not queryable|Query read timeout/.test(
       messageOf(error),
     )

@@ -32,6 +32,8 @@ export interface Claim {
   answer: Answer | null;
   /** It resumes from a wait, not from an interruption, so the model has lost nothing. */
   paused: boolean;
+  /** Some earlier attempt was cut off. */
+  interrupted: boolean;
   /** The subscription was at its limit, and `agent` has the provider and model of its fallback. */
   onFallback: boolean;
   sessionId: string;
@@ -85,7 +87,7 @@ export async function claimRuns(services: Services, lane: Lane, cap: number): Pr
       select r.id, attempt, lane, slot, origin, session_id as "sessionId", head_id as "headId", cli_state as "cliState",
         ${actorJson(sql`r.space_id`)} as actor, sandbox_id as "sandboxId",
         r.parent_id as "parentId", depth, ${notesJson(sql`r.session_id`)} as notes, ${HAS_MEMORIES} as "hasMemories",
-        kind, chat_id as "chatId", answer, paused, on_fallback as "onFallback",
+        kind, chat_id as "chatId", answer, paused, interrupted, on_fallback as "onFallback",
         ${agentJson} as agent, throwaway,
         throwaway or (origin in ('parent', 'wakeup', 'peer')
           and not exists (select from chats where id = r.chat_id and session_id = r.session_id)) as unattended,

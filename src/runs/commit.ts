@@ -101,7 +101,7 @@ function titleOf({ inputs }: Claim): string | null {
 function endingChanges(ending: Ending): Sql {
   switch (ending.status) {
     case 'queued':
-      return sql`${STOP_CLOCK}, status = 'queued', queued_at = now(), lane = ${ending.lane},
+      return sql`${STOP_CLOCK}, status = 'queued', interrupted = true, queued_at = now(), lane = ${ending.lane},
         on_fallback = on_fallback or ${ending.onFallback ?? false}`;
     case 'waiting':
       // A cancel that came too late for this attempt is left to the next, or the run would wait for ever.

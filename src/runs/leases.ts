@@ -95,7 +95,7 @@ function takeBack(db: Db, which: Sql, crashed: Sql): Promise<Reclaimed[]> {
   return db.rows(sql`
     with taken as materialized (
       select id, crashes + (${crashed})::int as total from runs where ${which} for no key update skip locked)
-    update runs set crashes = total, paused = false, queued_at = now(), ${STOP_CLOCK},
+    update runs set crashes = total, paused = false, interrupted = true, queued_at = now(), ${STOP_CLOCK},
       status = case when ${spent} then 'failed' else 'queued' end,
       error = case when ${spent} then ${json(CRASHED)}::jsonb end,
       finished_at = case when ${spent} then now() end

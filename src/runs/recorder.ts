@@ -30,6 +30,7 @@ export class RunRecorder implements Recorder {
   #output: string | null;
   #usage: RunUsage;
   #unfinished = '';
+  #summarised: Message[] = [];
   /** Undefined until the runtime says what the CLI holds. */
   #cliSessionId: string | null | undefined;
 
@@ -107,7 +108,7 @@ export class RunRecorder implements Recorder {
 
   summary(content: Block[]): void {
     this.#append('user', cleanValue(content), { summary: true });
-    this.history.splice(0, this.history.length - 1);
+    this.#summarised = this.#summarised.concat(this.history.splice(0, this.history.length - 1));
   }
 
   /** The ending of an attempt that is suspended. Clients hear of its question with that commit. */
@@ -150,8 +151,8 @@ export class RunRecorder implements Recorder {
     for (const call of unansweredCalls(this.history)) this.toolResult(call, INTERRUPTED);
     if (this.#unfinished.trim()) this.#appendAnswer([{ type: 'text', text: clean(this.#unfinished) }]);
     if (!isSpoiled(ending)) return;
-    const { headId, note } = withdrawal(this.claim, this.history, this.#baseId);
-    if (note) this.journal.add('messages', note);
+    const { headId, notes } = withdrawal(this.claim, [...this.#summarised, ...this.history], this.#baseId);
+    for (const note of notes) this.journal.add('messages', note);
     this.#baseId = headId;
   }
 

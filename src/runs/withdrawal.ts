@@ -12,30 +12,37 @@ export function isSpoiled(ending: Ending | undefined): boolean {
   return ending?.status === 'failed' && SPOILING.includes(ending.error.code);
 }
 
-/** Where the history ends without the run. What its tools did stays done, so a note tells the model of that. */
+/** How the history ends without the run: at `headId`, after adding `notes`. */
 export function withdrawal(
-  { id: runId, actor }: Claim,
+  claim: Claim,
   history: readonly Message[],
   baseId: string | null,
-): { headId: string | null; note?: Message } {
+): { headId: string | null; notes: Message[] } {
+  const before = history.slice(0, history.findIndex(({ id }) => id === baseId) + 1);
+  const unanswered = before.slice(before.findLastIndex(({ role, summary }) => role !== 'user' || summary) + 1);
   // Inputs whose runs failed before the model saw them may be what it refuses.
-  let headId = baseId;
-  for (const { id, parentId, role, summary, content } of history.toReversed())
-    if (id === headId && role === 'user' && !summary && content.some(({ type }) => type !== 'note')) headId = parentId;
+  const first = unanswered.find(isInput);
+  const kept = first ? unanswered.slice(unanswered.indexOf(first)).filter((message) => !isInput(message)) : [];
+  let headId = first ? first.parentId : baseId;
+  const notes = [...kept, ...noteOfCalls(claim, history)].map((note) => {
+    const parentId = headId;
+    headId = newId();
+    return { ...note, id: headId, parentId };
+  });
+  return { headId, notes };
+}
 
+function isInput({ content }: Message): boolean {
+  return content.some(({ type }) => type !== 'note');
+}
+
+/** What the run's tools did stays done, and the model must know. */
+function noteOfCalls({ id: runId, actor }: Claim, history: readonly Message[]): Omit<Message, 'id' | 'parentId'>[] {
   const calls = history.flatMap((message) => (message.runId === runId ? callsOf(message.content) : []));
-  if (calls.length === 0) return { headId };
+  if (calls.length === 0) return [];
   const names = JSON.stringify([...new Set(calls.map(({ name }) => name))]);
   const text = `[A turn that the model refused is left out here. It had already used these tools: ${names}]`;
-  const note: Message = {
-    id: newId(),
-    parentId: headId,
-    runId,
-    role: 'user',
-    authorId: actor.userId,
-    content: [{ type: 'note', text }],
-  };
-  return { headId: note.id, note };
+  return [{ runId, role: 'user', authorId: actor.userId, content: [{ type: 'note', text }] }];
 }
 
 /** The ids of the withdrawn messages that notes among `links` stand for. */

@@ -10,14 +10,9 @@ export interface PendingNote {
   content: Block[];
 }
 
-/** A reminder may fire for months in a chat where nobody writes. */
-const KEPT = 20;
-
 /** Does nothing if the session is gone. `authorId` is the person whose words the note carries. */
 export async function addNote(db: Db, sessionId: string, text: string, authorId: string | null): Promise<void> {
   await db.rows(sql`
-    with dropped as (
-      delete from session_notes where id in (select id from session_notes where session_id = ${sessionId} order by id desc offset ${KEPT - 1}))
     insert into session_notes (id, session_id, author_id, content)
     select ${newId()}, id, ${authorId}, ${json([{ type: 'note', text: `[${text}]` }])} from sessions where id = ${sessionId}`);
 }

@@ -131,3 +131,17 @@ test("an answer is stored only together with its run's end", async () => {
   const { id } = await hango.admin.run({ agent_id: await hango.agent() });
   expect(await hango.sql(`select from early where id = '${id}'`)).toEqual([]);
 });
+
+test('a call that is issued anew after an interruption is not repeated, even behind an approval', async () => {
+  probe.reset();
+  const send = { name: 'send', input: { text: 'x' } };
+  hango.model.queue({ calls: [send] }, { text: ['a', 'b'], hold: never }, { calls: [{ name: 'pay' }, send] });
+  const first = await hango.admin.start({ agent_id: await hango.agent() });
+  await first.until('text-delta');
+  await hango.restart();
+  const run = await hango.admin.follow(first.id);
+  await run.until('question');
+  await hango.admin.post(`/v1/runs/${first.id}/answer`, { answer: 'yes' });
+  await run.finish();
+  expect(probe.ran).toEqual(['send x', 'pay ']);
+});

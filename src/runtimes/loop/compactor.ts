@@ -28,7 +28,7 @@ export class Compactor {
     recorder.notice('compacting', 'Summarising the earlier conversation.');
     await compact(turn, runtime);
     const isSummarised = history.at(-1)?.summary === true;
-    this.#raisedLimits.set(sessionId, isSummarised ? undefined : sizeOf(history) * GROWTH);
+    this.#raisedLimits.set(sessionId, isSummarised ? undefined : Math.max(this.limit, sizeOf(history) * GROWTH));
     return isSummarised;
   }
 }

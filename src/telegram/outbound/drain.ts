@@ -93,8 +93,7 @@ export class Drain {
     }
     if (outcome === 'unreachable' || outcome === 'refused')
       log.warn({ delivery_id: id, outcome }, 'Telegram did not take a message');
-    if (outcome === 'unreachable' || (outcome === 'refused' && payload.type === 'question'))
-      await giveUpOn(this.services, delivery);
+    if (outcome === 'unreachable') await giveUpOn(this.services, delivery);
     metrics.telegramDeliveries.add(1, { outcome });
     await this.#record(chatId, async () => {
       // The preview has become the question, so what follows the answer needs a message of its own.

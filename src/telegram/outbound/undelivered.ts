@@ -18,6 +18,8 @@ export async function giveUpOn(
     const text = wordsIn(sender?.language).peers.notDelivered(reader?.name ?? '');
     if (sender) await deliver(services, { userId: sender.userId }, { type: 'text', text });
   }
-  if (!isPrivate(placeOf(address, topic)))
-    await tellOnce(services, userId, `unreachable ${chatId}`, (words) => words.reminders.groupUnreachable);
+  if (isPrivate(placeOf(address, topic))) return;
+  // Once a month, for as long as something is still sent there.
+  const matter = `unreachable ${chatId} ${new Date().toISOString().slice(0, 7)}`;
+  await tellOnce(services, userId, matter, (words) => words.reminders.groupUnreachable);
 }

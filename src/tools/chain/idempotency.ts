@@ -22,8 +22,8 @@ type CallKey = Pick<StoredCall, 'callId' | 'fingerprint'>;
 /**
  * Makes an effect happen once. A call whose id is on record gets the stored outcome. So does a call under a new id
  * that equals one from an earlier attempt, once for each such call: a model that lost its context issues it anew.
- * Any other repeat is deliberate and runs, as does one after a mere wait, one that the person has just approved, a
- * question, and a read, whose stored result may be stale. Made anew for each attempt.
+ * Any other repeat is deliberate and runs, as does one in a run that has only waited, one that the person has just
+ * approved, a question, and a read, whose stored result may be stale. Made anew for each attempt.
  */
 export function idempotency(next: Handler): Handler {
   const made = new Map<string, Promise<ToolOutcome>>();
@@ -40,10 +40,10 @@ export function idempotency(next: Handler): Handler {
     // A command that failed may have had its effects all the same.
     const twin = equal.find((stored) => !reissued.has(stored) && (native || !stored.result?.isError));
     // A question stops Claude Code's subagents, so those do start again from nothing.
-    const isDeliberate = run.answer?.callId === call.id || (run.paused && !native);
+    const isDeliberate = run.answer?.callId === call.id || !(run.interrupted || native);
     if (!twin || effect === 'none' || asks || isDeliberate) return runOnce(next, call, key);
     reissued.add(twin);
-    return replayOf(twin, native);
+    return replayOf(twin, native || run.paused);
   }
 
   return (call) => {
@@ -92,9 +92,9 @@ function runInTransaction(next: Handler, call: Invocation, key: CallKey): Promis
   );
 }
 
-/** Commands are often repeated on purpose, so the model is told when a result is an old one. */
-function replayOf(stored: StoredCall, native: boolean | undefined): ToolResult {
-  return native && stored.result ? refusal(`${NOT_REPEATED}\n${stored.result.text}`) : outcomeOf(stored);
+/** Commands, and calls after a question, are often repeated on purpose, so the model is told that the result is old. */
+function replayOf(stored: StoredCall, mayBeMeant: boolean | undefined): ToolResult {
+  return mayBeMeant && stored.result ? refusal(`${NOT_REPEATED}\n${stored.result.text}`) : outcomeOf(stored);
 }
 
 export function outcomeOf({ result }: StoredCall): ToolResult {

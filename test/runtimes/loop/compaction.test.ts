@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { addNote } from '../../../src/sessions/notes.ts';
 import { type Hango, startHango } from '../../support/hango.ts';
 
 let hango: Hango;
@@ -85,7 +86,9 @@ test('a refused input that had failed for another reason first does not spoil th
   const { session_id } = await hango.admin.run({ agent_id });
   hango.model.queue(refusal(404));
   hango.model.script(({ transcript }) => (transcript.includes('poison') ? refusal(400) : 'Fine.'));
-  const outputs = [];
-  for (const input of ['poison', 'hello', 'hello']) outputs.push((await hango.admin.run({ session_id, input })).output);
-  expect(outputs).toEqual([null, null, 'Fine.']);
+  await hango.admin.run({ session_id, input: 'poison' });
+  await addNote(hango.app().services.db, session_id, 'A reminder', null);
+  expect((await hango.admin.run({ session_id })).error.code).toBe('input_refused');
+  expect((await hango.admin.run({ session_id })).output).toBe('Fine.');
+  expect(lastRequest().transcript).toContain('A reminder');
 });
