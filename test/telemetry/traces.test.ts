@@ -16,12 +16,20 @@ const usage = { input_tokens: 100, output_tokens: 20, cache_read_input_tokens: 3
 const TOKENS = { input: 100, output: 20, input_cached_tokens: 3000, input_cache_creation: 400 };
 const runs: Record<string, Awaited<ReturnType<Node['admin']['get']>>> = {};
 const help: Record<string, string> = {};
+/** When the model got each request of `saveAndAnswer`, by its words. */
+const askedAt: Record<string, number[]> = {};
 let hango: Node;
 let memberId: string;
 
 function saveAndAnswer(words: string, prefix = ''): void {
   const calls = [{ name: `${prefix}memory_save`, input: { text: `${words}-argument` } }];
-  model.queue({ text: 'Saving.', calls, usage }, { text: `${words}-answer`, usage });
+  askedAt[words] = [];
+  for (const reply of [{ text: 'Saving.', calls }, { text: `${words}-answer` }]) {
+    model.queue(() => {
+      askedAt[words].push(Date.now());
+      return { ...reply, usage };
+    });
+  }
 }
 
 async function playOverHttp(): Promise<void> {
@@ -168,6 +176,15 @@ test('on the subscription, generations are under the process, cost nothing and s
     expect(JSON.parse(chat['langfuse.observation.usage_details'])).toEqual(TOKENS);
     expect(Object.keys(chat)).not.toContain(INPUT);
   }
+});
+
+test('on the subscription, the time to the first token includes the wait for the model', async () => {
+  const chats = (await langfuse.trace(runs.cli)).filter(({ name }) => name.startsWith('chat'));
+  const starts = chats.map(({ start }) => Math.floor(start)).sort((a, b) => a - b);
+  expect(starts).toHaveLength(2);
+  expect(starts[0]).toBeLessThanOrEqual(askedAt.subscription[0]);
+  expect(starts[1]).toBeGreaterThan(askedAt.subscription[0]);
+  expect(starts[1]).toBeLessThanOrEqual(askedAt.subscription[1]);
 });
 
 test.each(['loop', 'cli'])('%s: a tool shows its call, and every span the user and session', async (name) => {

@@ -72,6 +72,7 @@ export class Exchange implements Listener {
         return;
       case 'system':
         if (event.subtype === 'init') return this.#failWith(initFailure(event));
+        if (event.subtype === 'status') return this.#translator.status(event);
         if (event.subtype === 'api_retry') return this.#retry(event);
         if (event.subtype === 'model_refusal_fallback') {
           this.#translator.retract(event.retracted_message_uuids);

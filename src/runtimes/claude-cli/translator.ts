@@ -2,7 +2,14 @@ import { neutralName } from '../../agents/native-tools.ts';
 import type { Generation, Recorder } from '../../runs/runtime.ts';
 import { type Block, callsOf, type ToolCallBlock, textOf } from '../../sessions/message.ts';
 import type { Tokens } from '../../usage/tokens.ts';
-import { type ApiMessage, type ApiUsage, type AssistantEvent, type StreamEvent, TOOL_PREFIX } from './wire.ts';
+import {
+  type ApiMessage,
+  type ApiUsage,
+  type AssistantEvent,
+  type StatusEvent,
+  type StreamEvent,
+  TOOL_PREFIX,
+} from './wire.ts';
 
 const NO_TOKENS: Tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 
@@ -36,11 +43,16 @@ export class Translator {
   readonly #retracted = new Set<string>();
   /** What clients have been sent since the last message. */
   #shown = '';
+  #requestedAt: number | undefined;
 
   constructor(
     private readonly recorder: Pick<Recorder, 'text' | 'resetText' | 'generation'>,
     private readonly listener: MessageListener,
   ) {}
+
+  status({ status, written_at }: StatusEvent): void {
+    if (status === 'requesting') this.#requestedAt = written_at?.getTime();
+  }
 
   stream({ event, abandoned_blocks }: StreamEvent): void {
     if (event.type === 'message_start') return this.#open(event.message, true);
@@ -112,7 +124,8 @@ export class Translator {
       else this.#carried = this.#unfinished.text;
       this.#unfinished = undefined;
     }
-    const times = { startedAt: Date.now(), firstTokenAt: null };
+    const times = { startedAt: this.#requestedAt ?? Date.now(), firstTokenAt: null };
+    this.#requestedAt = undefined;
     const tokens = tokensOf(usage, NO_TOKENS);
     this.#draft = { id, model, streamed, index: 0, blocks: [], stopReason: null, tokens, ...times };
   }

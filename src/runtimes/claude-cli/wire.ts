@@ -86,6 +86,14 @@ const retry = z.object({
   usage_limit: z.object({ resets_at: z.number() }).optional(),
 });
 
+const status = z.object({
+  type: z.literal('system'),
+  subtype: z.literal('status'),
+  /** `requesting` comes before each request to the model. */
+  status: z.string().nullish(),
+  written_at: z.coerce.date().optional().catch(undefined),
+});
+
 const fallback = z.object({ type: z.literal('system'), subtype: z.literal('model_fallback') });
 
 const refusalFallback = z.object({
@@ -152,11 +160,13 @@ const task = z.object({
 
 const subagentMessage = z.discriminatedUnion('type', [assistant, user]);
 
+const SYSTEM_EVENTS = [init, status, retry, fallback, refusalFallback] as const;
+
 const event = z.discriminatedUnion('type', [
   streamEvent,
   assistant,
   user,
-  z.discriminatedUnion('subtype', [init, retry, fallback, refusalFallback]),
+  z.discriminatedUnion('subtype', SYSTEM_EVENTS),
   rateLimit,
   result,
   controlResponse,
@@ -187,6 +197,7 @@ export type StreamEvent = z.infer<typeof streamEvent>;
 export type AssistantEvent = z.infer<typeof assistant>;
 export type UserEvent = z.infer<typeof user>;
 export type InitEvent = z.infer<typeof init>;
+export type StatusEvent = z.infer<typeof status>;
 export type RetryEvent = z.infer<typeof retry>;
 export type RateLimit = z.infer<typeof rateLimit>['rate_limit_info'];
 export type ResultEvent = z.infer<typeof result>;
@@ -199,9 +210,7 @@ const envelope = z.object({
   subtype: z.string().optional(),
   parent_tool_use_id: z.string().nullish(),
 });
-const READ_SYSTEM_EVENTS: readonly unknown[] = [init, retry, fallback, refusalFallback].map(
-  ({ shape }) => shape.subtype.value,
-);
+const READ_SYSTEM_EVENTS: readonly unknown[] = SYSTEM_EVENTS.map(({ shape }) => shape.subtype.value);
 const PASSING_EVENTS = ['tool_progress', 'keep_alive', 'control_cancel_request', 'auth_status'];
 
 /** One line of the CLI's output. What is not JSON, or no known event, is counted and gives null. */
