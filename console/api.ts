@@ -1,3 +1,4 @@
+import { HangoError } from '../src/common/errors.ts';
 import type { Page } from './types.ts';
 
 /** `id` is known for a key that came from a link, which is the console's own to revoke. */
@@ -9,15 +10,6 @@ interface Credential {
 const STORED = 'hango-key';
 export const SIGNED_OUT = 'hango-signed-out';
 
-export class Refusal extends Error {
-  constructor(
-    message: string,
-    readonly status: number,
-  ) {
-    super(message);
-  }
-}
-
 export function credential(): Credential | null {
   return JSON.parse(sessionStorage.getItem(STORED) ?? localStorage.getItem(STORED) ?? 'null') as Credential | null;
 }
@@ -28,7 +20,7 @@ export function keepCredential(next: Credential | null): void {
   if (next) (next.id ? localStorage : sessionStorage).setItem(STORED, JSON.stringify(next));
 }
 
-/** Throws a `Refusal` with the server's own words. Paths are relative, so a proxy may add a prefix. */
+/** Throws a `HangoError` with the server's own words. Paths are relative, so a proxy may add a prefix. */
 export async function send(
   path: string,
   init: Omit<RequestInit, 'headers'> & { headers?: Record<string, string> },
@@ -42,9 +34,10 @@ export async function send(
   if (body?.error?.code === 'unauthorized') {
     keepCredential(null);
     dispatchEvent(new Event(SIGNED_OUT));
-    throw new Refusal('That key is wrong, revoked or expired.', response.status);
+    throw new HangoError('unauthorized', 'That key is wrong, revoked or expired.', response.status);
   }
-  throw new Refusal(body?.error?.message ?? `hango answered ${response.status}. Try again.`, response.status);
+  const { code = 'unavailable', message = `hango answered ${response.status}. Try again.` } = body?.error ?? {};
+  throw new HangoError(code, message, response.status);
 }
 
 export async function call<Body>(method: string, path: string, body?: object): Promise<Body> {

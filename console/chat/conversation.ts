@@ -1,8 +1,8 @@
 import { useEffect, useState } from 'preact/hooks';
 import { messageOf } from '../../src/common/errors.ts';
-import { all, get } from '../api.ts';
+import { followEvents } from '../../src/common/follow-events.ts';
+import { all, get, send } from '../api.ts';
 import type { Message, Page, Run, RunEvent, Session } from '../types.ts';
-import { follow } from './follow.ts';
 import { advance, type Entry, endingOf, entriesOf, type Turn } from './transcript.ts';
 
 interface State {
@@ -71,11 +71,15 @@ export function useConversation(sessionId: string | undefined, onTurnEnd: () => 
       // The words of a run that was queued elsewhere are not among its events.
       if (sessionId && !hasPrompt) load(sessionId).then(merge, fail);
     }
-    follow(runId, {
-      signal: leaving.signal,
-      onEvent: (event) => pending.push(event) === 1 && requestAnimationFrame(show),
-      onConnection: (isUp) => merge({ offline: !isUp }),
-    }).catch(fail);
+    async function follow(signal: AbortSignal): Promise<void> {
+      const events = followEvents<RunEvent>({
+        open: (headers) => send(`runs/${runId}/events`, { headers, signal }),
+        signal,
+        onConnection: (isUp) => merge({ offline: !isUp }),
+      });
+      for await (const event of events) if (pending.push(event) === 1) requestAnimationFrame(show);
+    }
+    follow(leaving.signal).catch((error: unknown) => leaving.signal.aborted || fail(error));
     return () => leaving.abort();
   }, [current?.runId]);
 

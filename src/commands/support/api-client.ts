@@ -1,6 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { codeOf, type Failure, HangoError, messageOf } from '../../common/errors.ts';
+import { followEvents } from '../../common/follow-events.ts';
 import { named } from '../../common/text.ts';
 import type { Config } from '../../config/config.ts';
 import type { RunEvent } from '../../runs/events.ts';
@@ -29,7 +28,6 @@ export interface ApiUser {
 }
 
 const REQUEST_TIMEOUT_MS = 30_000;
-const RECONNECT_MS = 250;
 /** Enough for a restart. */
 const RECONNECT_PATIENCE_MS = 30_000;
 
@@ -84,33 +82,13 @@ export class ApiClient {
     return me.role === 'admin' ? this.list<ApiUser>('/v1/users') : [me];
   }
 
-  /** A run's events up to `run-finished`, each once, through broken connections and restarts. */
-  async *follow(runId: string, signal: AbortSignal, onLost?: () => void): AsyncGenerator<ApiEvent> {
-    let lastId = '';
-    let lostAt: number | undefined;
-    let isUp = true;
-    for (;;) {
-      try {
-        const headers = { 'last-event-id': lastId };
-        const { body } = await this.#send(`/v1/runs/${runId}/events`, { headers, signal });
-        [lostAt, isUp] = [undefined, true];
-        const messages = body?.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream());
-        for await (const { id = lastId, event, data } of messages ?? []) {
-          lastId = id;
-          yield { id, type: event, data: JSON.parse(data) as unknown } as ApiEvent;
-          if (event === 'run-finished') return;
-        }
-      } catch (error) {
-        signal.throwIfAborted();
-        lostAt ??= performance.now();
-        const isRefusal = error instanceof HangoError && error.status < 500 && error.status !== 429;
-        if (isRefusal || performance.now() - lostAt > RECONNECT_PATIENCE_MS) throw error;
-      }
-      if (isUp) onLost?.();
-      isUp = false;
-      await sleep(RECONNECT_MS);
-      signal.throwIfAborted();
-    }
+  follow(runId: string, signal: AbortSignal, onLost?: () => void): AsyncGenerator<ApiEvent> {
+    return followEvents({
+      open: (headers) => this.#send(`/v1/runs/${runId}/events`, { headers, signal }),
+      signal,
+      onConnection: (isUp) => isUp || onLost?.(),
+      patienceMs: RECONNECT_PATIENCE_MS,
+    });
   }
 
   async #send(
