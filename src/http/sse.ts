@@ -53,18 +53,18 @@ async function write(reply: FastifyReply, chunks: Chunks, stream: AbortControlle
   }, HEARTBEAT_MS);
   response.on('close', stop).writeHead(200, HEADERS);
   if (response.destroyed) stop();
+  // A resumed stream may have nothing to say for a long time, and its client waits for the headers.
+  const headersAlone = setImmediate(() => response.flushHeaders());
   try {
-    // A resumed stream may have nothing to say for a long time, and its client waits for the headers.
-    response.cork();
-    response.flushHeaders();
-    setImmediate(() => response.uncork());
     for await (const chunk of chunks(stream.signal)) {
+      clearImmediate(headersAlone);
       if (!response.write(chunk)) await once(response, 'drain', { signal: stream.signal });
       stalled = false;
     }
   } catch (err) {
     if (!(stream.signal.aborted || err instanceof HangoError)) reply.log.error({ err }, 'an event stream failed');
   } finally {
+    clearImmediate(headersAlone);
     clearInterval(heartbeat);
     response.off('close', stop).end();
   }
