@@ -14,7 +14,7 @@ export async function transcribe(
   { name, bytes }: Upload,
   signal: AbortSignal,
 ): Promise<string> {
-  const { FormData, request } = await import('undici');
+  const { Agent, FormData, request } = await import('undici');
   const body = new FormData();
   body.set('model', model);
   body.set('file', new Blob([bytes]), name.replace(/\.(oga|opus)$/i, '.ogg'));
@@ -22,6 +22,9 @@ export async function transcribe(
     method: 'POST',
     headers: apiKey ? { authorization: `Bearer ${apiKey}` } : {},
     body,
+    // The shared dispatcher may belong to Node's own copy of undici, which never finishes sending this copy's form.
+    dispatcher: new Agent(),
+    reset: true,
     signal,
     headersTimeout: SILENCE_MS,
     bodyTimeout: SILENCE_MS,
