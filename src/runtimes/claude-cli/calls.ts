@@ -66,7 +66,12 @@ export class Calls implements BridgeTools {
     this.halt.with({ status: 'suspended' });
   }
 
-  async call(name: string, callId: string | undefined): Promise<ToolResult> {
+  call(name: string, callId: string | undefined): Promise<ToolResult> {
+    // A reply that overtook the interrupt would cost one more model call.
+    return this.#answer(name, callId).finally(() => this.halt.outcome && this.#turnOver);
+  }
+
+  async #answer(name: string, callId: string | undefined): Promise<ToolResult> {
     const count = (status: string): void => metrics.cliBridgeCalls.add(1, { tool: name, status });
     const call = callId === undefined ? undefined : await this.onRecord(callId);
     if (call?.name !== name || this.halt.outcome) {
@@ -110,8 +115,6 @@ export class Calls implements BridgeTools {
     if (outcome === 'suspended') {
       count('suspended');
       await this.pause();
-      // A reply that overtook the interrupt would cost one more model call.
-      await this.#turnOver;
       return PAUSED;
     }
     count(outcome.isError ? 'error' : 'ok');
