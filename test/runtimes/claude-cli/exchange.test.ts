@@ -58,7 +58,8 @@ function rig(iterationsLeft = 100) {
       'text kept': 1,
     }[end];
     stream({ type: 'message_stop' }, from_block_index === undefined ? {} : { abandoned_blocks: { from_block_index } });
-    await answer;
+    // Once interrupted, the CLI waits for no reply.
+    await Promise.race([answer, halt.reached]);
   }
   async function finish() {
     feed({ type: 'result', subtype: 'success', is_error: false });
