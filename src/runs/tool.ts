@@ -25,6 +25,8 @@ export interface Tool<Input = unknown> {
   isRisky?(input: Input, context: ToolContext): boolean | Promise<boolean>;
   /** Its result is the person's answer, which holds for no other call. */
   asks?: boolean;
+  /** How long a call may take; a minute if this is absent. */
+  timeoutMs?: number;
   /** Claude Code runs it, within its own limits of time and size. */
   native?: boolean;
   /** Returns the text for the model, or a whole result. A `HangoError` becomes an error result with its message. */

@@ -59,6 +59,8 @@ export const en = {
     spent: (amount: string, limit: string | null): string =>
       `You have used ${amount}${limit ? ` of ${limit}` : ''} this month.`,
     householdSpent: (amount: string, limit: string): string => `The household has used ${amount} of ${limit}.`,
+    householdNear: "The household's budget for this month is nearly used up.",
+    householdUsedUp: "The household's budget for this month is used up.",
     resets: (day: string): string => `The count starts again on ${day}.`,
     memories: 'What I remember, newest first. Add words to search: /memory birthday',
     memoriesFound: 'The best matches:',
@@ -138,6 +140,18 @@ export const en = {
   },
 
   alerts: {
+    providerSaid: (words: string): string => `The provider said: ${words}`,
+    disk_low: (free: string): string =>
+      `For the admin: the server's disk is nearly full (${free} left). Free some space, or I will soon be unable to answer.`,
+    delivery_set_aside: (name: string): string =>
+      `For the admin: I could not send a message to ${name}, and have set it aside so that later ones get through. The log on the server has the cause.`,
+    provider_misconfigured:
+      'For the admin: the model provider refuses my requests because of how hango or an agent is set up. Check the settings and the agent.',
+    model_not_found:
+      "For the admin: the model provider does not know an agent's model. Give the agent another, or check the provider's address.",
+    cli_outdated: 'For the admin: Claude Code on the server is too old. Run claude update there.',
+    cli_would_bill_api:
+      'For the admin: Claude Code on the server would bill an API key. Sign it in with the subscription.',
     backup_failed:
       'For the admin: the daily backup failed. Earlier ones are kept, and I will keep trying. Check that the disk is not full; the log on the server has the cause.',
     provider_not_configured:
@@ -147,7 +161,7 @@ export const en = {
     provider_no_credit:
       "For the admin: the API account is out of credit, or at its spending limit. Top it up in the provider's console.",
     provider_account_refused:
-      "For the admin: Anthropic refuses requests because of the account's state or settings. Check the account; the failed run's error names the cause.",
+      "For the admin: the model provider refuses requests because of the account's state or settings. Check the account.",
     cli_not_signed_in:
       'For the admin: the Claude sign-in has expired. On the server, run claude and sign in again with /login.',
   },
@@ -161,8 +175,9 @@ export const en = {
     provider_auth_failed: 'My key to the model no longer works. The admin has been told.',
     provider_no_credit: 'The account that pays for me is out of credit. The admin has been told.',
     provider_account_refused: 'There is a problem with the account that I use. The admin has been told.',
+    provider_misconfigured: 'I am not set up correctly, so the model refused me. The admin has been told.',
     provider_unavailable: 'I cannot reach the model right now. Please try again in a few minutes.',
-    model_not_found: "This agent's model does not exist. Choose another with /agent, or tell the admin.",
+    model_not_found: "This agent's model does not exist. Choose another with /agent. The admin has been told.",
     context_too_long: 'This conversation has grown too long. Start a new one with /new.',
     input_refused: 'The model could not read that message, so I have left it out. Try sending it in another form.',
     deadline_exceeded: 'That took too long, so I stopped. Try asking for less at a time.',
@@ -190,6 +205,7 @@ export const en = {
     attachment_too_large:
       'That is too large for me. The limits are 20 MB in all, 7 MB for an image and 500 kB for a text file.',
     too_many_attachments: 'I can take 20 files at a time, so I have left out the rest. Please send those again.',
+    album_incomplete: 'Some of what you sent together did not reach me. Please send it again.',
     download_failed: 'I could not fetch that file from Telegram. Please send it again.',
     transcription_off: 'I cannot listen to voice notes yet. Please type it, or ask the admin to set up transcription.',
     transcription_failed: 'I could not turn that recording into text. Please try again, or type it.',
@@ -207,7 +223,7 @@ export const en = {
       "This agent's workspace folder is missing or unfit. Correct it, or choose another agent with /agent.",
     forbidden: 'Only an admin can do that.',
     not_found: 'That no longer exists.',
-    last_admin: 'The only admin cannot be removed.',
+    last_admin: 'Nobody else could administer. First make someone who can sign in an admin.',
     subscription_owner: 'The owner of the subscription cannot be removed while it is on.',
   },
 };

@@ -58,6 +58,8 @@ export const vi: Words = {
     noSuchAgent: 'Ở đây không có trợ lý đó. Gõ /agent để xem danh sách.',
     spent: (amount, limit) => `Tháng này bạn đã dùng ${amount}${limit ? ` trên ${limit}` : ''}.`,
     householdSpent: (amount, limit) => `Cả nhà đã dùng ${amount} trên ${limit}.`,
+    householdNear: 'Ngân sách tháng này của cả nhà sắp hết.',
+    householdUsedUp: 'Ngân sách tháng này của cả nhà đã hết.',
     resets: (day) => `Sẽ tính lại từ ngày ${day}.`,
     memories: 'Những điều tôi nhớ, mới nhất trước. Thêm từ khoá để tìm: /memory sinh nhật',
     memoriesFound: 'Kết quả phù hợp nhất:',
@@ -133,6 +135,18 @@ export const vi: Words = {
   },
 
   alerts: {
+    providerSaid: (words) => `Nhà cung cấp báo: ${words}`,
+    disk_low: (free) =>
+      `Gửi quản trị viên: ổ đĩa của máy chủ sắp đầy (còn ${free}). Hãy dọn bớt, nếu không tôi sẽ sớm không trả lời được.`,
+    delivery_set_aside: (name) =>
+      `Gửi quản trị viên: tôi không gửi được một tin cho ${name} nên đã để riêng ra, cho các tin sau đi được. Nguyên nhân có trong nhật ký trên máy chủ.`,
+    provider_misconfigured:
+      'Gửi quản trị viên: nhà cung cấp từ chối yêu cầu do cách cài đặt hango hoặc một trợ lý. Hãy kiểm tra phần cài đặt và trợ lý đó.',
+    model_not_found:
+      'Gửi quản trị viên: nhà cung cấp không có mô hình của một trợ lý. Hãy đổi mô hình cho trợ lý đó, hoặc kiểm tra địa chỉ của nhà cung cấp.',
+    cli_outdated: 'Gửi quản trị viên: Claude Code trên máy chủ đã quá cũ. Hãy chạy claude update ở đó.',
+    cli_would_bill_api:
+      'Gửi quản trị viên: Claude Code trên máy chủ sẽ tính phí vào khoá API. Hãy đăng nhập bằng gói thuê bao.',
     backup_failed:
       'Gửi quản trị viên: sao lưu hằng ngày bị lỗi. Các bản cũ vẫn còn, và tôi sẽ thử lại. Hãy kiểm tra xem ổ đĩa có đầy không; nguyên nhân có trong nhật ký trên máy chủ.',
     provider_not_configured:
@@ -142,7 +156,7 @@ export const vi: Words = {
     provider_no_credit:
       'Gửi quản trị viên: tài khoản API đã hết tiền hoặc chạm hạn mức. Hãy nạp thêm trên trang của nhà cung cấp.',
     provider_account_refused:
-      'Gửi quản trị viên: Anthropic từ chối yêu cầu do trạng thái hoặc cài đặt của tài khoản. Hãy kiểm tra tài khoản; nguyên nhân có trong lỗi của lượt chạy.',
+      'Gửi quản trị viên: nhà cung cấp từ chối yêu cầu do trạng thái hoặc cài đặt của tài khoản. Hãy kiểm tra tài khoản.',
     cli_not_signed_in:
       'Gửi quản trị viên: phiên đăng nhập Claude đã hết hạn. Trên máy chủ, hãy chạy claude và đăng nhập lại bằng /login.',
   },
@@ -156,8 +170,10 @@ export const vi: Words = {
     provider_auth_failed: 'Khoá truy cập mô hình không còn dùng được. Tôi đã báo quản trị viên.',
     provider_no_credit: 'Tài khoản trả phí cho tôi đã hết tiền. Tôi đã báo quản trị viên.',
     provider_account_refused: 'Tài khoản tôi dùng đang gặp vấn đề. Tôi đã báo quản trị viên.',
+    provider_misconfigured: 'Tôi chưa được cài đặt đúng nên mô hình đã từ chối. Tôi đã báo quản trị viên.',
     provider_unavailable: 'Hiện tôi không kết nối được với mô hình. Vài phút nữa bạn thử lại nhé.',
-    model_not_found: 'Mô hình của trợ lý này không tồn tại. Hãy chọn trợ lý khác bằng /agent, hoặc báo quản trị viên.',
+    model_not_found:
+      'Mô hình của trợ lý này không tồn tại. Hãy chọn trợ lý khác bằng /agent. Tôi đã báo quản trị viên.',
     context_too_long: 'Cuộc trò chuyện này đã quá dài. Hãy bắt đầu cuộc mới bằng /new.',
     input_refused: 'Mô hình không đọc được tin nhắn đó nên tôi đã bỏ qua. Bạn thử gửi ở dạng khác nhé.',
     deadline_exceeded: 'Việc đó lâu quá nên tôi đã dừng. Bạn thử hỏi từng phần nhỏ hơn nhé.',
@@ -183,6 +199,7 @@ export const vi: Words = {
       'Tôi đọc được ảnh, PDF và tệp văn bản thuần (UTF-8), nhưng không đọc được loại này. Bạn thử gửi ở một trong các dạng đó nhé.',
     attachment_too_large: 'Tệp lớn quá. Giới hạn là tổng cộng 20 MB, 7 MB cho một ảnh và 500 kB cho một tệp văn bản.',
     too_many_attachments: 'Mỗi lần tôi chỉ nhận được 20 tệp nên đã bỏ qua phần còn lại. Bạn gửi lại các tệp đó nhé.',
+    album_incomplete: 'Một phần những gì bạn gửi cùng lúc đã không đến được chỗ tôi. Bạn gửi lại nhé.',
     download_failed: 'Tôi không tải được tệp đó từ Telegram. Bạn gửi lại nhé.',
     transcription_off: 'Tôi chưa nghe được tin nhắn thoại. Bạn gõ chữ nhé, hoặc nhờ quản trị viên bật tính năng này.',
     transcription_failed: 'Tôi không chuyển được bản ghi âm đó thành chữ. Bạn thử lại hoặc gõ chữ nhé.',
@@ -200,7 +217,7 @@ export const vi: Words = {
       'Thư mục làm việc của trợ lý này không còn hoặc không dùng được. Hãy sửa lại, hoặc chọn trợ lý khác bằng /agent.',
     forbidden: 'Chỉ quản trị viên mới làm được việc đó.',
     not_found: 'Mục đó không còn nữa.',
-    last_admin: 'Không thể xoá quản trị viên duy nhất.',
+    last_admin: 'Sẽ không còn ai quản trị được. Trước hết hãy giao quyền quản trị cho một người đăng nhập được.',
     subscription_owner: 'Không thể xoá chủ gói thuê bao khi gói đang bật.',
   },
 };
