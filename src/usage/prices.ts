@@ -10,7 +10,7 @@ const rates = (input: number, output: number, cacheRead: number = input / 10): P
 
 /** Anthropic's list prices. Where the price of a cache read is not known, it is taken as a tenth of input. */
 const LIST_PRICES: Record<string, Tariff> = {
-  'claude-fable-5-2': rates(8, 40),
+  'claude-fable-5-2': rates(8, 40, 0.2),
   'claude-fable-5-1': rates(10, 50, 0.25),
   'claude-fable-5': rates(10, 50),
   'claude-opus-5-6': rates(4, 20, 0.2),
@@ -20,7 +20,7 @@ const LIST_PRICES: Record<string, Tariff> = {
   'claude-opus-4-7': rates(5, 25),
   'claude-opus-4-6': rates(5, 25),
   'claude-opus-4-5': rates(5, 25),
-  'claude-sonnet-5-6': rates(2, 10),
+  'claude-sonnet-5-6': rates(2, 10, 0.1),
   'claude-sonnet-5-5': rates(2, 10, 0.1),
   'claude-sonnet-5': rates(2, 10),
   'claude-sonnet-4-6': rates(3, 15),

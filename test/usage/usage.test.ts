@@ -15,6 +15,8 @@ test('cached tokens, long prompts and dated snapshots are priced', () => {
   const prices = new Prices({});
   const million = { input: 1e6, output: 1e6, cacheRead: 1e6, cacheWrite: 1e6 };
   expect(prices.costOf(['claude-opus-5-6'], million)).toEqual({ usd: 4 + 20 + 0.2 + 5, estimated: false });
+  expect(prices.costOf(['claude-sonnet-5-6'], million).usd).toBe(2 + 10 + 0.1 + 2.5);
+  expect(prices.costOf(['claude-fable-5-2'], million).usd).toBe(8 + 40 + 0.2 + 10);
   expect(prices.costOf(['claude-haiku-4-5-20251001'], million).estimated).toBe(false);
   const haiku = (input: number) =>
     prices.costOf(['claude-haiku-5-5'], { input, output: 0, cacheRead: 0, cacheWrite: 0 }).usd;
