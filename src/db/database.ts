@@ -4,6 +4,8 @@ import sql, { type Sql } from 'sql-template-tag';
 import { codeOf, messageOf } from '../common/errors.ts';
 import { clean, cleanJson } from '../common/text.ts';
 import type { Log } from '../telemetry/log.ts';
+import './watch-client.ts';
+import { DatabaseOutage, type OutageReason, outageReasonOf } from './outage.ts';
 
 export { empty, join, raw, type Sql } from 'sql-template-tag';
 export { sql };
@@ -39,6 +41,7 @@ const SESSION_SETTINGS = `set plan_cache_mode = force_generic_plan; set enable_s
   set enable_bitmapscan = off; set jit = off; set timezone = 'UTC'; set idle_in_transaction_session_timeout = '3s'`;
 
 const QUERY_TIMEOUT_MS = 10_000;
+const LOG_EVERY_MS = 60_000;
 
 export function openDatabase(url: string, log: Log): Database {
   const pool = new pg.Pool({
@@ -62,10 +65,11 @@ export function openDatabase(url: string, log: Log): Database {
   });
   pool.on('error', (err) => log.debug({ err }, 'an idle database connection was dropped'));
   dropSilentTogether(pool);
+  const connections = new Connections(pool, log);
   return {
     url,
-    rows: (query) => execute(pool, query),
-    transaction: (work) => transact(pool, work),
+    rows: (query) => connections.use((connection) => execute(connection, query)),
+    transaction: (work) => connections.use((connection) => transact(connection, work)),
     afterCommit: (action) => action(),
     close: () => pool.end(),
   };
@@ -83,40 +87,96 @@ function dropSilentTogether(pool: pg.Pool): void {
   });
 }
 
-const statementNames = new Map<string, string>();
-
-async function execute<Row>(client: pg.Pool | pg.PoolClient, query: Sql): Promise<Row[]> {
-  const { text } = query;
-  const name = statementNames.get(text) ?? `s${statementNames.size}`;
-  statementNames.set(text, name);
-  const values = query.values.map((value) => (typeof value === 'string' ? clean(value) : value));
-  return (await client.query({ name, text, values })).rows as Row[];
+interface Connection {
+  query<Row>(statement: pg.QueryConfig): Promise<Row[]>;
+  /** The error after which the connection must not be used again. */
+  broken?: Error;
 }
 
-async function transact<T>(pool: pg.Pool, work: (db: Db) => Promise<T>): Promise<T> {
-  const client = await pool.connect();
+/** Lends the pool's connections, and turns the driver's errors into a `DatabaseOutage` where they are one. */
+class Connections {
+  readonly #loggedAt = new Map<OutageReason, number>();
+
+  constructor(
+    private readonly pool: pg.Pool,
+    private readonly log: Log,
+  ) {}
+
+  async use<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
+    const client = await this.pool.connect().catch((error: unknown) => {
+      throw this.#outage(this.pool.ending ? 'closed' : (outageReasonOf(error) ?? 'unreachable'), error);
+    });
+    const connection: Connection = {
+      query: async <Row>(statement: pg.QueryConfig) => {
+        try {
+          return (await client.query(statement)).rows as Row[];
+        } catch (error) {
+          const reason = outageReasonOf(error);
+          if (!reason) throw error;
+          const outage = this.#outage(reason, error);
+          // A read-only session stays so, while a new one may reach the new primary or get the new setting.
+          if (reason === 'unreachable' || reason === 'read_only') connection.broken ??= outage;
+          throw outage;
+        }
+      },
+    };
+    try {
+      return await work(connection);
+    } finally {
+      client.release(connection.broken);
+    }
+  }
+
+  /** Logs each kind of outage once a minute, because callers retry without logging. */
+  #outage(reason: OutageReason, cause: unknown): DatabaseOutage {
+    const err = new DatabaseOutage(reason, cause);
+    const now = performance.now();
+    if (reason !== 'closed' && now - (this.#loggedAt.get(reason) ?? -Infinity) >= LOG_EVERY_MS) {
+      this.#loggedAt.set(reason, now);
+      this.log.warn({ err, reason }, 'PostgreSQL could not do its work');
+    }
+    return err;
+  }
+}
+
+const statementNames = new Map<string, string>();
+
+function statementOf({ text, values }: Sql): pg.QueryConfig {
+  const name = statementNames.get(text) ?? `s${statementNames.size}`;
+  statementNames.set(text, name);
+  return { name, text, values: values.map((value) => (typeof value === 'string' ? clean(value) : value)) };
+}
+
+/** A failure may lie in the connection's prepared statements, as after a migration, so the connection is replaced. */
+function execute<Row>(connection: Connection, query: Sql): Promise<Row[]> {
+  return connection.query<Row>(statementOf(query)).catch((error: Error) => {
+    connection.broken = error;
+    throw error;
+  });
+}
+
+async function transact<T>(connection: Connection, work: (db: Db) => Promise<T>): Promise<T> {
   const actions: (() => void)[] = [];
   let open = true;
-  let broken = false;
   const db: Db = {
     // Work that outlives its transaction must not reach a connection that someone else has by now.
-    rows: (query) => (open ? execute(client, query) : Promise.reject(new Error('the transaction has ended'))),
+    rows: (query) =>
+      open ? connection.query(statementOf(query)) : Promise.reject(new Error('the transaction has ended')),
     transaction: (inner) => inner(db),
     afterCommit: (action) => actions.push(action),
   };
   try {
-    await client.query('begin');
+    await connection.query({ text: 'begin' });
     const result = await work(db).finally(() => {
       open = false;
     });
-    await client.query('commit');
+    await connection.query({ text: 'commit' });
     for (const action of actions) action();
     return result;
   } catch (error) {
-    broken = isOutage(error) || (await client.query('rollback').catch(() => null)) === null;
+    if (!connection.broken)
+      await connection.query({ text: 'rollback' }).catch((failure: Error) => (connection.broken = failure));
     throw error;
-  } finally {
-    client.release(broken);
   }
 }
 
@@ -131,16 +191,9 @@ export function isUniqueViolation(error: unknown): boolean {
   return codeOf(error) === '23505';
 }
 
-/** Whether PostgreSQL was out of reach or gave up on the transaction, so that the same work may succeed later. */
-export function isOutage(error: unknown): boolean {
-  return (
-    /^(08|40|53|57P|25P03|ECONN|EPIPE|ENOENT|ETIMEDOUT|EHOSTUNREACH|ENETUNREACH|ENOTFOUND|EAI_AGAIN)/.test(
-      codeOf(error) ?? '',
-    ) ||
-    /Connection terminated|timeout exceeded when trying to connect|not queryable|Query read timeout/.test(
-      messageOf(error),
-    )
-  );
+/** Whether PostgreSQL was out of reach, could not write or gave up on the transaction, so that a retry may succeed. */
+export function isOutage(error: unknown): error is DatabaseOutage {
+  return error instanceof DatabaseOutage;
 }
 
 /** Repeats `work` until PostgreSQL is back or `signal` aborts. A failed try may have committed, so `work` must be idempotent. */
@@ -149,13 +202,13 @@ export async function throughOutage<T>(signal: AbortSignal, work: () => Promise<
     try {
       return await work();
     } catch (error) {
-      if (!isOutage(error) || signal.aborted) throw error;
+      if (!isOutage(error) || error.reason === 'closed' || signal.aborted) throw error;
       await sleep(delay);
     }
   }
 }
 
-/** An error handler for background work. It is quiet about an outage, which the bus has reported once. */
+/** An error handler for background work. It is quiet about an outage, which the pool has logged. */
 export function reportTo(log: Log, message: string): (error: unknown) => void {
   return (err) => log[isOutage(err) ? 'debug' : 'error']({ err }, message);
 }

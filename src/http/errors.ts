@@ -1,6 +1,7 @@
 import type { FastifyError } from 'fastify';
 import { codeOf, HangoError } from '../common/errors.ts';
 import { isOutage } from '../db/database.ts';
+import { OUTAGE_ADVICE } from '../db/outage.ts';
 
 const FOREIGN_KEY_VIOLATION = '23503';
 const PROBLEMS_SHOWN = 5;
@@ -8,6 +9,7 @@ const PROBLEMS_SHOWN = 5;
 /** The refusal for an error that is the caller's doing or an outage; undefined for a fault of hango's own. */
 export function refusalFor(error: FastifyError): HangoError | undefined {
   if (error instanceof HangoError) return error;
+  if (isOutage(error)) return new HangoError('unavailable', OUTAGE_ADVICE[error.reason], 503);
   if (error.validation) {
     const problems = error.validation.slice(0, PROBLEMS_SHOWN).map(({ instancePath, message }) => {
       const field = instancePath.slice(1).replaceAll('/', '.') || error.validationContext;
@@ -29,8 +31,5 @@ export function refusalFor(error: FastifyError): HangoError | undefined {
       return new HangoError('not_found', 'What this request refers to has just been deleted.', 404);
   }
   if (error.statusCode && error.statusCode < 500) return new HangoError('bad_request', error.message, error.statusCode);
-  // A request whose client has hung up can outlast the drain, and then finds the pool closed.
-  if (isOutage(error) || error.message.startsWith('Cannot use a pool after'))
-    return new HangoError('unavailable', 'The database is out of reach. Try again in a moment.', 503);
   return undefined;
 }
