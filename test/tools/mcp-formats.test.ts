@@ -1,10 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Ajv } from '@modelcontextprotocol/client/validators/ajv';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { readServers } from '../../src/tools/mcp/file.ts';
 import { prefixOf, serverOf, toolName } from '../../src/tools/mcp/names.ts';
-import { acceptableSchema } from '../../src/tools/mcp/schema.ts';
+import { acceptableSchema, repairedSchema } from '../../src/tools/mcp/schema.ts';
 import { scratchDir } from '../support/postgres.ts';
 
 const file = join(scratchDir(), 'mcp.json');
@@ -19,6 +20,11 @@ test('a file with a byte-order mark, CRLF and tabs is read', () => {
   expect(read(text)).toMatchObject([{ prefix: 'lich_nha', command: 'x', env: { PORT: '1' } }]);
 });
 
+test('a call may take five minutes, unless its server has a limit of its own', () => {
+  const mcpServers = { a: { command: 'x' }, b: { url: 'http://127.0.0.1', timeout: '90s' } };
+  expect(read(JSON.stringify({ mcpServers })).map(({ timeout }) => timeout)).toEqual([300_000, 90_000]);
+});
+
 test.each([
   ['"a": {"command": SECRET}', 'line 2: this is not JSON'],
   ['"a": {"command": "SECRET" "args": []}', 'line 2: this is not JSON'],
@@ -28,6 +34,8 @@ test.each([
   ['"a": {"url": "http://me:SECRET@127.0.0.1"}', 'mcpServers.a.url must hold no user'],
   ['"a": {"url": "http://127.0.0.1", "headers": {"K": "SECRET\\n"}}', 'mcpServers.a.headers.K must be one line'],
   [`"a": {"command": "x", "env": {"K": "$${'{SECRET}'}"}}`, 'mcpServers.a.env.K uses a variable'],
+  ['"a": {"command": "x", "timeout": 90}', 'mcpServers.a.timeout must be a duration'],
+  ['"a": {"command": "x", "timeout": "0s"}', 'mcpServers.a.timeout must be longer than 0'],
   ['"a.b": {"command": "x"}, "a b": {"command": "x"}', 'both be called a_b'],
 ])('%s is refused, with the cause and no secret', (servers, cause) => {
   const attempt = () => read(`{"mcpServers": {\n${servers}\n}}`);
@@ -71,4 +79,26 @@ test('branches are followed to their definitions, and what all of them demand st
     $defs: { byId: { properties: { id: { type: 'string' } }, required: ['id'] } },
   });
   expect([Object.keys(schema.properties as object), schema.required]).toEqual([['room', 'id'], ['room']]);
+});
+
+test('whatever a server gives as a schema, the model is offered valid JSON Schema with no unknown keyword', () => {
+  const keyword = fc.constantFrom(
+    ...'type required enum items properties $defs $ref allOf anyOf oneOf not description minItems nullable a'.split(
+      ' ',
+    ),
+  );
+  const leaf = fc.constantFrom(null, true, -1, 'a', 'array', 'object', '#', '#/$defs/a', '#/oneOf/0', 'other.json');
+  const { schema } = fc.letrec<{ schema: Record<string, unknown>; value: unknown }>((tie) => ({
+    schema: fc.dictionary(keyword, tie('value'), { maxKeys: 4, noNullPrototype: true }),
+    value: fc.oneof({ maxDepth: 4 }, leaf, tie('schema'), fc.array(tie('value'), { maxLength: 2 })),
+  }));
+  const ajv = new Ajv({ strictTypes: false, strictTuples: false, logger: false });
+  fc.assert(
+    fc.property(schema, (given) => {
+      const offered = acceptableSchema(repairedSchema(given));
+      expect(() => ajv.compile(offered)).not.toThrow();
+      expect(offered).not.toHaveProperty('oneOf');
+    }),
+    { seed: 1, numRuns: 300 },
+  );
 });

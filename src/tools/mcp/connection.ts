@@ -1,26 +1,33 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type CallToolResult,
   Client,
   type Tool as ListedTool,
   ProtocolError,
+  SdkErrorCode,
   SdkHttpError,
-  StreamableHTTPClientTransport,
-  type Transport,
 } from '@modelcontextprotocol/client';
-import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/client/validators/cf-worker';
 import { codeOf } from '../../common/errors.ts';
 import { version } from '../../common/package.ts';
 import type { Log } from '../../telemetry/log.ts';
 import type { ServerEntry } from './file.ts';
+import { ServerTransport } from './transport.ts';
 
-/** Longer than the tool chain's limit, which is the one that ends a call. */
-const CALL_TIMEOUT_MS = 120_000;
+/** Added to a server's time limit for the client's own, so that the tool chain is the one that ends a call. */
+const TIMEOUT_MARGIN_MS = 60_000;
+/** The version of the protocol that has no `initialize`. */
+const STATELESS_VERSION = '2026-07-28';
+/** By the time of this probe the server has already answered once, so it is not still starting. */
+const PROBE_TIMEOUT_MS = 10_000;
+const RESUBSCRIBE_AFTER_MS = 30_000;
+const MOST_PAGES = 1000;
 
 /** One life of a server's process, or one HTTP session. It is never opened again. */
 export class Connection {
   readonly #client = new Client({ name: 'hango', version }, { jsonSchemaValidator: new CfWorkerJsonSchemaValidator() });
-  readonly #transport: Transport;
+  readonly #transport: ServerTransport;
+  readonly #timeoutMs: number;
   #closing: Promise<void> | undefined;
   #checking = false;
   #listedAt = 0;
@@ -33,7 +40,8 @@ export class Connection {
     private readonly log: Log,
     private readonly listed: (tools: ListedTool[]) => void,
   ) {
-    this.#transport = transportFor(entry, log);
+    this.#transport = new ServerTransport(entry, log, () => void this.close());
+    this.#timeoutMs = entry.timeout + TIMEOUT_MARGIN_MS;
     this.opened = this.#open();
   }
 
@@ -41,9 +49,10 @@ export class Connection {
     return this.#closing !== undefined;
   }
 
-  async call(name: string, input: Record<string, unknown>, signal: AbortSignal): Promise<CallToolResult> {
+  async call(tool: ListedTool, input: Record<string, unknown>, signal: AbortSignal): Promise<CallToolResult> {
     try {
-      return await this.#client.callTool({ name, arguments: input }, { signal, timeout: CALL_TIMEOUT_MS });
+      const options = { signal, timeout: this.#timeoutMs, toolDefinition: tool };
+      return await this.#client.callTool({ name: tool.name, arguments: input }, options);
     } catch (error) {
       if (this.isSessionGone(error)) void this.close();
       else if (!(error instanceof ProtocolError)) void this.#closeIfDead();
@@ -60,41 +69,99 @@ export class Connection {
   close(): Promise<void> {
     // Deferred, since a transport reports its closing at once, which leads back here.
     this.#closing ??= Promise.resolve()
-      .then(() => this.#transport.close())
+      .then(() => this.#transport.end())
       .catch(() => {});
     return this.#closing;
   }
 
   async #open(): Promise<void> {
     const client = this.#client;
-    client.onclose = () => void this.close();
     client.setNotificationHandler('notifications/tools/list_changed', () =>
       this.#list().catch((error: unknown) => this.log.debug({ cause: causeOf(error) }, 'could not list tools anew')),
     );
     try {
-      await client.connect(this.#transport);
+      await this.#handshake();
       this.#hadSession = this.#transport.sessionId !== undefined;
       await this.#list();
       client.onerror = () => void this.#closeIfDead();
+      if (client.getProtocolEra() === 'modern' && client.getServerCapabilities()?.tools?.listChanged)
+        void this.#subscribe();
     } catch (error) {
       void this.close();
       throw error;
     }
   }
 
+  /**
+   * Tries `initialize` first, since some older servers exit or stay silent on any other first message. The client's
+   * own `auto` mode avoids that by starting every program twice.
+   */
+  async #handshake(): Promise<void> {
+    try {
+      await this.#client.connect(this.#transport);
+    } catch (error) {
+      if (this.closed) throw error;
+      this.#client.setVersionNegotiation({ mode: { pin: STATELESS_VERSION }, probe: { timeoutMs: PROBE_TIMEOUT_MS } });
+      await this.#client.connect(this.#transport).catch(() => Promise.reject(error));
+    }
+  }
+
+  /** A server of the stateless protocol reports a change to its tools only while a subscription is open. */
+  async #subscribe(): Promise<void> {
+    while (!this.closed) {
+      try {
+        const subscription = await this.#client.listen({ toolsListChanged: true });
+        await this.#list();
+        await subscription.closed;
+      } catch (error) {
+        this.log.debug({ cause: causeOf(error) }, 'could not follow changes to the tools');
+      }
+      await sleep(RESUBSCRIBE_AFTER_MS, undefined, { ref: false });
+    }
+  }
+
   /** Of listings that overlap, a later one is never replaced by an earlier one. */
   async #list(): Promise<void> {
     const askedAt = performance.now();
-    const { tools } = await this.#client.listTools(undefined, { cacheMode: 'refresh' });
+    const tools = await this.#readPages();
     if (askedAt < this.#listedAt) return;
     this.#listedAt = askedAt;
     this.listed(tools);
   }
 
+  /** The client's own `listTools` loses every page when the server refuses one, or its cursors go in a circle. */
+  async #readPages(): Promise<ListedTool[]> {
+    const tools = new Map<string, ListedTool>();
+    const followed = new Set<string | undefined>();
+    let cursor: string | undefined;
+    try {
+      for (let count = 0; count < MOST_PAGES; count++) {
+        const known = tools.size;
+        followed.add(cursor);
+        const page = await this.#client.request({
+          method: 'tools/list',
+          params: cursor === undefined ? {} : { cursor },
+        });
+        for (const tool of page.tools) tools.set(tool.name, tool);
+        cursor = page.nextCursor;
+        if (cursor === undefined || (followed.has(cursor) && tools.size === known)) break;
+      }
+    } catch (error) {
+      const isRefused = error instanceof ProtocolError || codeOf(error) === SdkErrorCode.InvalidResult;
+      if (!isRefused || (tools.size === 0 && this.#client.getServerCapabilities()?.tools)) throw error;
+      this.log.warn({ cause: causeOf(error), listed: tools.size }, 'An MCP server did not list all of its tools.');
+    }
+    return [...tools.values()];
+  }
+
   async #closeIfDead(): Promise<void> {
     if (this.#checking || this.closed) return;
     this.#checking = true;
-    await this.#client.ping().catch((error: unknown) => (error instanceof ProtocolError ? undefined : this.close()));
+    // A program that does one thing at a time answers only after the call that it is busy with.
+    const options = { timeout: this.#timeoutMs };
+    const client = this.#client;
+    const answer = client.getProtocolEra() === 'modern' ? client.discover(options) : client.ping(options);
+    await answer.catch((error: unknown) => (error instanceof ProtocolError ? undefined : this.close()));
     this.#checking = false;
   }
 }
@@ -104,20 +171,4 @@ export function causeOf(error: unknown): string {
   if (error instanceof SdkHttpError) return `HTTP ${error.status}`;
   if (!(error instanceof Error)) return 'unknown';
   return codeOf(error.cause) ?? codeOf(error) ?? error.name;
-}
-
-function transportFor(entry: ServerEntry, log: Log): Transport {
-  if ('url' in entry)
-    return new StreamableHTTPClientTransport(new URL(entry.url), { requestInit: { headers: entry.headers } });
-  const { command, args, env, cwd } = entry;
-  // The client adds only HOME, LOGNAME, PATH, SHELL, TERM and USER to `env`.
-  const transport = new StdioClientTransport({
-    command,
-    args,
-    env,
-    cwd,
-    stderr: log.isLevelEnabled('debug') ? 'pipe' : 'ignore',
-  });
-  transport.stderr?.on('data', (chunk: Buffer) => log.debug({ stderr: String(chunk) }, 'an MCP server wrote'));
-  return transport;
 }

@@ -3,7 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { parseDocument } from 'yaml';
 import { z } from 'zod';
 import { codeOf, HangoError } from '../../common/errors.ts';
-import { path } from '../../config/values.ts';
+import { path, positiveDuration } from '../../config/values.ts';
 import { prefixOf } from './names.ts';
 
 const text = z.string('must be text in double quotes');
@@ -13,6 +13,8 @@ const PAIRS = 'must be an object of names and values';
 const common = {
   disabled: z.literal(false, 'must be true or false').optional(),
   require_approval: z.union([z.boolean(), z.array(text)], 'must be true, or a list of tool names').default(false),
+  // A bare number is refused: other programs' files mean seconds by it, or milliseconds.
+  timeout: z.string('must be a duration in double quotes, such as "90s" or "8m"').pipe(positiveDuration).prefault('5m'),
 };
 
 const program = z.strictObject({

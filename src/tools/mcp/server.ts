@@ -80,21 +80,27 @@ class McpServer implements ToolServer {
         entryOf(tool, {
           name,
           needsApproval: all || guarded.includes(tool.name) || guarded.includes(name),
-          run: (input, { signal }) => this.#call(tool.name, input, signal),
+          timeoutMs: this.entry.timeout,
+          run: (input, { signal }) => this.#call(tool, input, signal),
         }),
       );
   }
 
-  async #call(name: string, input: Record<string, unknown>, signal: AbortSignal, again = false): Promise<ToolResult> {
+  async #call(
+    tool: ListedTool,
+    input: Record<string, unknown>,
+    signal: AbortSignal,
+    again = false,
+  ): Promise<ToolResult> {
     const connection = this.#current();
     let outcome = 'The call was not made.';
     try {
       await connection.opened;
       outcome = 'The call may or may not have taken effect.';
-      return resultOf(await connection.call(name, input, signal));
+      return resultOf(await connection.call(tool, input, signal));
     } catch (error) {
       signal.throwIfAborted();
-      if (connection.isSessionGone(error) && !again) return this.#call(name, input, signal, true);
+      if (connection.isSessionGone(error) && !again) return this.#call(tool, input, signal, true);
       if (error instanceof ProtocolError) return refusal(clean(error.message));
       return refusal(`The server ${this.prefix} is not working (${causeOf(error)}). ${outcome} Tell the person.`);
     }

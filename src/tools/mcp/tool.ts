@@ -1,7 +1,7 @@
 import type { CallToolResult, ContentBlock, Tool as ListedTool } from '@modelcontextprotocol/client';
 import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/client/validators/cf-worker';
 import { z } from 'zod';
-import { clean, cleanValue, truncate } from '../../common/text.ts';
+import { clean, truncate } from '../../common/text.ts';
 import type { ToolResult } from '../../runs/tool.ts';
 import type { CatalogEntry } from '../catalog.ts';
 import { acceptableSchema } from './schema.ts';
@@ -16,6 +16,7 @@ export function entryOf(
   own: {
     name: string;
     needsApproval: boolean;
+    timeoutMs: number;
     run: (input: Arguments, context: { signal: AbortSignal }) => Promise<ToolResult>;
   },
 ): CatalogEntry {
@@ -27,7 +28,7 @@ export function entryOf(
   });
   return {
     tool: { ...own, description, input, effect: readOnly ? 'none' : 'outside', offer: () => 'if_named' },
-    spec: { name: own.name, description, inputSchema: acceptableSchema(cleanValue(listed.inputSchema)), readOnly },
+    spec: { name: own.name, description, inputSchema: acceptableSchema(listed.inputSchema), readOnly },
   };
 }
 
