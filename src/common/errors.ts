@@ -2,6 +2,8 @@
 export interface Failure {
   code: string;
   message: string;
+  /** A model provider's own words, without secrets or anything from the conversation, so that admins may read them. */
+  providerSaid?: string;
 }
 
 /** An expected refusal. Its message is safe to show to whoever asked; `status` is its HTTP status. */

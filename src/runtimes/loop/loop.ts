@@ -2,6 +2,7 @@ import type { ProviderName } from '../../agents/agent.ts';
 import { answerCalls } from '../../runs/answer-calls.ts';
 import type { Outcome, Runtime, Turn } from '../../runs/runtime.ts';
 import { callsOf } from '../../sessions/message.ts';
+import { withWordsForAdmins } from '../provider-words.ts';
 import { askModel } from './ask-model.ts';
 import { Compactor } from './compactor.ts';
 import type { Provider } from './provider.ts';
@@ -34,7 +35,7 @@ async function play(turn: Turn, provider: Provider, compactor: Compactor): Promi
     let answer = await askModel(turn, provider);
     if ('failure' in answer && answer.failure.code === 'context_too_long' && (await compactor.toFit(turn, playAside)))
       answer = await askModel(turn, provider);
-    if ('failure' in answer) return { status: 'failed', error: answer.failure };
+    if ('failure' in answer) return { status: 'failed', error: await withWordsForAdmins(answer.failure, turn) };
     const { content, stopReason, explanation } = answer;
     const calls = callsOf(content);
     if (calls.length === 0 && stopReason !== 'pause_turn') {

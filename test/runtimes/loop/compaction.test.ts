@@ -85,7 +85,7 @@ test('a refused input that had failed for another reason first does not spoil th
   const refusal = (status: number) => ({ status, error: { type: 'invalid_request_error', message: 'No.' } });
   const { session_id } = await hango.admin.run({ agent_id });
   hango.model.queue(refusal(404));
-  hango.model.script(({ transcript }) => (transcript.includes('poison') ? refusal(400) : 'Fine.'));
+  hango.model.script(({ transcript }) => (transcript.includes('poison') ? refusal(413) : 'Fine.'));
   await hango.admin.run({ session_id, input: 'poison' });
   await addNote(hango.app().services.db, session_id, 'A reminder', null);
   expect((await hango.admin.run({ session_id })).error.code).toBe('input_refused');

@@ -178,7 +178,8 @@ describe('retries', () => {
 });
 
 test('refused input does not spoil the session', async () => {
-  model.script(({ transcript }) => (transcript.includes('poison') ? error(400, 'invalid_request_error') : 'ok'));
+  const filtered = { type: 'invalid_request_error', message: 'Output blocked by content filtering policy' };
+  model.script(({ transcript }) => (transcript.includes('poison') ? { status: 400, error: filtered } : 'ok'));
   const run = await admin.run({ agent_id, input: 'poison' });
   expect(run.error.code).toBe('input_refused');
   await expectSessionGoesOn(run);

@@ -1,13 +1,12 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { z } from 'zod';
-import { accountRefusal } from '../../../common/model-api.ts';
-import { clean, truncate } from '../../../common/text.ts';
+import { classifyError, type ProviderError, type ProviderErrorCode } from '../../provider-errors.ts';
+import { quoteProvider } from '../../provider-words.ts';
 import { type Mishap, unavailable } from '../provider.ts';
 
-export interface ApiError {
-  status: number;
-  /** The error's type, code and message in one text, for matching. */
-  clues: string;
+export { isAboutMedia } from '../../provider-errors.ts';
+
+export interface ApiError extends ProviderError {
   message: string;
   /** Anthropic's name for the exact cause, or empty. */
   errorCode: string;
@@ -30,45 +29,47 @@ export interface Vendor {
 /** An error inside a stream has no status of its own. */
 const STATUS_OF_TYPE = new Map([
   ['invalid_request_error', 400],
+  ['BadRequestError', 400],
   ['authentication_error', 401],
   ['permission_error', 403],
   ['not_found_error', 404],
   ['rate_limit_error', 429],
+  ['rate_limit_exceeded', 429],
   ['overloaded_error', 529],
 ]);
 
-const LONGEST_QUOTE = 300;
+/** Bounds the time that matching takes: a server may send the whole request back. */
+const LONGEST_MESSAGE = 4000;
 
-const NO_CREDIT =
-  /billing_(error|required|hard_limit)|spend_limit|credit balance|specified .*usage limits|insufficient_quota/i;
-const TOO_LONG = /prompt is too long|context[ _](window|limit|length|size)/i;
+const word = z.string().catch('');
+
+/** FastAPI's list of what is wrong with a request. Each entry also has a copy of the input, which is left out. */
+const validationErrors = z
+  .array(z.object({ loc: z.array(z.union([z.string(), z.number()])).catch([]), msg: z.string() }))
+  .transform((list) => list.map(({ loc, msg }) => `${loc.join('.')}: ${msg}`).join('; '));
 
 const errorFields = z.object({
-  type: z.string().catch(''),
-  message: z.string().catch(''),
-  /** A word at OpenAI, and a status at OpenRouter and llama.cpp. */
+  type: word,
+  message: word,
+  detail: z.union([z.string(), validationErrors]).catch(''),
+  /** A word at OpenAI, and a status at Gemini, OpenRouter, vLLM and llama.cpp. */
   code: z.union([z.string(), z.number()]).catch(''),
-  details: z.object({ error_code: z.string() }).optional().catch(undefined),
+  /** Gemini's name for the kind of error. */
+  status: word,
+  /** An object with `error_code` at Anthropic, and a list of reasons and quotas at Gemini. */
+  details: z.unknown().optional(),
   /** OpenRouter's own message says only that the model's host failed. This is what the host said. */
   metadata: z.object({ raw: z.unknown() }).optional().catch(undefined),
 });
 
-const errorBody = z.object({
-  error: z.preprocess((error) => (typeof error === 'string' ? { message: error } : error), errorFields),
-});
+const anthropicDetails = z.object({ error_code: z.string() });
 
-export function parseApiError(json: string, status?: number, headers: IncomingHttpHeaders = {}): ApiError {
-  const error = errorIn(json);
-  const { type = '', message = '', code = '', details, metadata } = error ?? {};
-  const errorCode = details?.error_code ?? '';
-  const raw = metadata?.raw ?? '';
-  const cause = typeof raw === 'string' ? raw : JSON.stringify(raw);
-  const own = typeof code === 'number' && code >= 400 ? code : (STATUS_OF_TYPE.get(type) ?? 500);
+export function parseApiError(body: string, status?: number, headers: IncomingHttpHeaders = {}): ApiError {
+  const error = errorIn(body);
   return {
-    status: status === undefined || (status === 200 && error) ? own : status,
-    clues: `${type} ${code} ${errorCode} ${message} ${cause}`,
-    message: cause ? `${message}: ${errorIn(cause)?.message || cause}` : message,
-    errorCode,
+    // A body that is not JSON is a proxy's plain words, or a gateway's page, which says nothing of use.
+    ...(error ?? describe(errorFields.parse({ message: /^\s*[<{[]/.test(body) ? '' : body }))),
+    status: status === undefined || status === 200 ? (error?.status ?? status ?? 500) : status,
     retryAfterMs: headers['x-should-retry'] === 'false' ? undefined : waitOf(headers),
   };
 }
@@ -77,65 +78,73 @@ function waitOf({ 'retry-after-ms': ms, 'retry-after': after }: IncomingHttpHead
   return Number(ms) || Number(after) * 1000 || Date.parse(String(after)) - Date.now() || 0;
 }
 
-function errorIn(json: string): z.infer<typeof errorFields> | undefined {
+type Description = Omit<ApiError, 'retryAfterMs'>;
+
+function errorIn(json: string): Description | undefined {
   try {
-    return errorBody.parse(JSON.parse(json)).error;
+    return unwrap(JSON.parse(json));
   } catch {
-    // A gateway on the way answers with a page of its own.
     return undefined;
   }
 }
 
-/** Whether the request may pass with fewer attachments. */
-export function isAboutMedia({ status, clues }: ApiError): boolean {
-  return status === 413 || (status === 400 && /media|image|pdf|\bfile\b/i.test(clues));
+/** Servers put an error under `error` or `detail`, at the top level, or in an array. */
+function unwrap(value: unknown): Description | undefined {
+  if (Array.isArray(value)) return unwrap(value[0]);
+  if (typeof value !== 'object' || value === null) return undefined;
+  const { error, detail } = value as Record<string, unknown>;
+  if (typeof error === 'object' && error !== null) return unwrap(error) ?? describe(errorFields.parse({}));
+  const fields = errorFields.parse(value);
+  fields.message = [error, fields.message, fields.detail].filter((text) => text && typeof text === 'string').join(': ');
+  return fields.message || fields.code || fields.details || /.error$/i.test(fields.type)
+    ? describe(fields)
+    : unwrap(detail);
+}
+
+function describe({ type, message, code, status, details, metadata }: z.infer<typeof errorFields>): Description {
+  const raw = metadata?.raw ?? '';
+  const relayed = typeof raw === 'string' ? raw : JSON.stringify(raw);
+  // A gateway passes on the host's error beside its own message, or as that message.
+  const inner = errorIn(relayed || message);
+  const said = relayed ? `${message}: ${inner?.message || relayed}` : inner?.message || message;
+  const short = said.slice(0, LONGEST_MESSAGE);
+  const reasons = JSON.stringify(details ?? '').slice(0, LONGEST_MESSAGE);
+  const own = Number(code) >= 400 && Number(code) < 600 ? Number(code) : undefined;
+  return {
+    status: own ?? STATUS_OF_TYPE.get(type) ?? STATUS_OF_TYPE.get(String(code)) ?? inner?.status ?? 500,
+    clues: `${type} ${code} ${status} ${reasons} ${inner?.clues ?? ''} ${short}`,
+    message: short,
+    errorCode: anthropicDetails.safeParse(details).data?.error_code ?? inner?.errorCode ?? '',
+  };
 }
 
 export function mishapOf(error: ApiError, model: string, vendor: Vendor, apiKey: string | undefined): Mishap {
-  const { status, clues, retryAfterMs } = error;
-  const { name, account, billing, api, settings } = vendor;
-  const failure = (code: string, message: string): Mishap => ({ failure: { code, message } });
-  if (status === 402 || NO_CREDIT.test(clues)) {
-    return failure(
-      'provider_no_credit',
-      `${account} is out of credit or has reached its spend limit. Add credit or raise the limit ${billing}.`,
-    );
+  const { status, retryAfterMs, message, errorCode } = error;
+  const code = classifyError(error);
+  if (code === 'provider_unavailable') {
+    const cause = status === 429 ? 'is limiting the rate of requests' : 'is overloaded or down';
+    return { ...unavailable(`${cause} (HTTP ${status})`), retryAfterMs };
   }
-  if (status === 400 && /anthropic-workspace-id/i.test(clues)) {
-    return failure(
-      'provider_auth_failed',
-      `${name} needs to know the API key's workspace. Set ANTHROPIC_WORKSPACE_ID to the id of one that the key may use, and restart hango.`,
-    );
-  }
-  const refusal = status === 400 && accountRefusal(error.errorCode);
-  if (refusal) return { failure: refusal };
-  // OpenRouter's moderation answers 403 too.
-  const isFlagged = status === 403 && /flagged/i.test(clues);
-  if (status === 401 || (status === 403 && !isFlagged)) {
-    return failure(
-      'provider_auth_failed',
-      `${name} did not accept the API key (HTTP ${status}). Set ${settings}_API_KEY to a valid key that may use this model, and restart hango.`,
-    );
-  }
-  if (status === 404 || /model_not_found|not a valid model/i.test(clues)) {
-    return failure(
-      'model_not_found',
-      `${name} has no model named "${model}". Give the agent a model from GET /v1/models; if the name is right, check ${settings}_BASE_URL.`,
-    );
-  }
-  if (status === 429) return { ...unavailable('is limiting the rate of requests (HTTP 429)'), retryAfterMs };
-  if (status === 408 || status === 409 || status >= 500)
-    return { ...unavailable(`is overloaded or down (HTTP ${status})`), retryAfterMs };
-  if (![400, 403, 413, 422].includes(status)) {
-    return failure(
-      'provider_unavailable',
-      `The model provider gave an unexpected answer (HTTP ${status}). Check that ${settings}_BASE_URL names ${api}.`,
-    );
-  }
-  if (TOO_LONG.test(clues)) {
-    return failure('context_too_long', 'The conversation is too long for this model. Start a new session.');
-  }
-  const quote = apiKey ? error.message.replaceAll(apiKey, '[key]') : error.message;
-  const reason = truncate(clean(quote), LONGEST_QUOTE) || `HTTP ${status}`;
-  return failure('input_refused', `${name} refused this input (${reason}). Change or shorten it, and send it again.`);
+  const words = errorCode ? `${message} (${errorCode})` : message;
+  return { failure: quoteProvider({ code, message: remedyFor(code, error, model, vendor) }, words, apiKey) };
+}
+
+function remedyFor(
+  code: Exclude<ProviderErrorCode, 'provider_unavailable'>,
+  { status, clues }: ApiError,
+  model: string,
+  { name, account, billing, api, settings }: Vendor,
+): string {
+  const remedies = {
+    input_refused: `${name} refused this input. Change or shorten it, and send it again.`,
+    context_too_long: 'The conversation is too long for this model. Start a new session.',
+    provider_no_credit: `${account} is out of credit or has reached its spend limit. Add credit or raise the limit ${billing}.`,
+    provider_account_refused: `${name} refuses requests because of the account's state or settings. An admin must mend that in the account, or give the agent another model.`,
+    provider_auth_failed: /anthropic-workspace-id/i.test(clues)
+      ? `${name} needs to know the API key's workspace. Set ANTHROPIC_WORKSPACE_ID to the id of one that the key may use, and restart hango.`
+      : `${name} did not accept the API key (HTTP ${status}). Set ${settings}_API_KEY to a valid key that may use this model, and restart hango.`,
+    model_not_found: `${name} has no model named "${model}". Give the agent a model from GET /v1/models; if the name is right, check ${settings}_BASE_URL.`,
+    provider_misconfigured: `${name} did not accept the request (HTTP ${status}). Check the agent's model and tools, and that ${settings}_BASE_URL names ${api}.`,
+  };
+  return remedies[code];
 }

@@ -164,10 +164,10 @@ describe('failures', () => {
     ['provider_account_refused', error(400, 'invalid_request_error', '', { error_code: 'cmek_key_disabled' }), 'cmek'],
     ['provider_unavailable', { ...error(500, 'api_error'), headers: { 'x-should-retry': 'false' } }, 'HTTP 500'],
     ['context_too_long', invalid('prompt is too long: 1000001 tokens > 1000000 maximum'), 'new session'],
-    ['input_refused', invalid(`Bad ${KEY}`), 'Bad [key]'],
-    ['input_refused', invalid('bound to a different conversation'), 'send it again'],
+    ['provider_misconfigured', invalid(`Bad ${KEY}`), 'Bad [key]'],
+    ['provider_misconfigured', invalid('bound to a different conversation'), 'bound to'],
     ['input_refused', error(413, 'request_too_large'), 'shorten'],
-    ['provider_unavailable', error(301, ''), 'ANTHROPIC_BASE_URL'],
+    ['provider_misconfigured', error(301, ''), 'ANTHROPIC_BASE_URL'],
   ])('%s is final for %j', async (code, reply, remedy) => {
     model.queue(reply);
     const { failure, retryAfterMs } = await ask([user()]);

@@ -1,0 +1,118 @@
+/** A provider's error, as either runtime learns of it. */
+export interface ProviderError {
+  status: number;
+  /** The error's type, codes and message in one text, for matching. */
+  clues: string;
+}
+
+/** Whose fault each failure is. Only the message's blames the person, and only the service's is retried. */
+const FAULTS = {
+  input_refused: 'message',
+  context_too_long: 'message',
+  provider_misconfigured: 'setup',
+  provider_auth_failed: 'setup',
+  model_not_found: 'setup',
+  provider_no_credit: 'account',
+  provider_account_refused: 'account',
+  provider_unavailable: 'service',
+} as const;
+
+export type ProviderErrorCode = keyof typeof FAULTS;
+export type Fault = (typeof FAULTS)[ProviderErrorCode];
+
+/** Undefined for a failure that did not come from a provider. */
+export function faultOf(code: string): Fault | undefined {
+  return Object.hasOwn(FAULTS, code) ? FAULTS[code as ProviderErrorCode] : undefined;
+}
+
+function anyOf(...patterns: RegExp[]): RegExp {
+  return new RegExp(patterns.map(({ source }) => source).join('|'), 'i');
+}
+
+const NO_CREDIT = anyOf(
+  /billing_(error|required|hard_limit|not_active|unavailable)|spend_limit|insufficient_quota/,
+  /credit balance|insufficient (credits?|balance|funds)|credits are depleted|(out of|used all available) credits/,
+  /specified .{0,30}usage limits|spend(ing)? (limit|cap)|key limit exceeded|budget has been exceeded/,
+);
+/** A rate limit that no wait of a minute outlasts. Gemini gives a limit of 0 for a model that the plan lacks. */
+const QUOTA_USED_UP = /per[- ]?day|\blimit: 0\b/i;
+
+const TOO_LONG = anyOf(
+  /context_length_exceeded|exceed_context_size|context_window_exceeded|ContextWindowExceeded|prompt_too_long/,
+  /(prompt|input)( \(.{0,40}\))? (is )?too long|maximum (context|prompt|model) length|exceeded model token limit/,
+  /(exceed|greater than|longer than|larger than|overflow).{0,60}context[ _](window|limit|length|size)/,
+  /context[ _](window|limit|length|size).{0,40}(exceed|overflow|too small|is only|is full)/,
+  /(input|prompt) token count.{0,40}exceeds|reduce the length of the messages|too large for model with/,
+  // One request that is larger than a whole minute's allowance can never pass.
+  /request too large for .{0,200}tokens per min/,
+);
+
+const ACCOUNT = anyOf(
+  /\b(inference_geo|cmek|claude_code|(parent_)?organization|workspace|user_profile)_\w+/,
+  /data[ _-]retention|\bZDR\b|data policy|terms of service|consumer terms|enable billing|billing account/,
+  /\b(organi[sz]ation|account|workspace|project|consumer)\b.{0,60}\b(disabled|deactivated|suspended|archived|on hold|not active|be verified)/,
+  /account_deactivated|access_terminated|SERVICE_DISABLED|FAILED_PRECONDITION|unsupported_country/,
+  /(location|country|region|territory)( is)? not supported|not (available|allowed) (in|from) .{0,20}(countr|region)/,
+);
+
+const BAD_KEY = anyOf(
+  /API_KEY_INVALID|invalid_api_key|anthropic-workspace-id/,
+  /(invalid|incorrect|missing|valid) (x-)?api[ -]key|api key (is )?(not valid|invalid|expired|not found)/,
+);
+
+const NO_MODEL = anyOf(
+  /model_not_found|model_decommissioned|not a valid model|(invalid|unknown) model\b|model not exist/,
+  /\bmodel\b \S{0,100} ?(is |was )?(not found|does not exist)/,
+);
+
+/** Some servers report these as a 404 or a 500, and they may name a tool or a parameter that sounds like media. */
+const SETUP = anyOf(
+  /\btools(\.\d|\[\d)|input_schema|invalid schema|function_declarations|(unsupported|unknown)[ _]parameter/,
+  /support (tools|tool use|tool call|function call)|--jinja|--enable-auto-tool-choice|chat template|roles must alternate/,
+  /requires more system memory/,
+);
+
+const MODERATION = anyOf(
+  /\bflagged\b|content[ _](filter|policy|management policy)|invalid_prompt|PROHIBITED_CONTENT|data_inspection_failed/,
+  /inappropriate content|content exists risk|blocked.{0,30}safety/,
+);
+const TOO_LARGE = /request_too_large|string_above_max_length|(payload|request|body) (size exceeds|(is )?too large)/i;
+
+const MEDIUM = /(?<![a-z])(media|images?|pdfs?|documents?|files?)(?![a-z])/i;
+const MEDIUM_UNFIT =
+  /invalid|valid\b|process|support|exceed|too.(large|many|small)|maximum|at most|corrupt|decod|load|pars|password|encrypt|empty|no pages|match|format|input should/i;
+/** llama.cpp and Ollama report a broken picture as their own failure. */
+const BROKEN_IMAGE = /(failed|unable) to (load|decode|process) (the )?image|image: unknown format/i;
+
+/** A validator's copy of the request, whose words are the person's and say nothing of the cause. */
+const ECHOED_INPUT = /(['"]input['"]: |input_value=|input was: ).*/is;
+/** The names of broad error types, in which "invalid" says nothing about a medium. */
+const BROAD_TYPES = /invalid_request(_error)?|INVALID_ARGUMENT/g;
+
+/** Whether the request may pass with fewer attachments. */
+export function isAboutMedia(error: ProviderError): boolean {
+  const { status } = error;
+  const clues = error.clues.replace(ECHOED_INPUT, '').replace(BROAD_TYPES, '');
+  if (status === 413 || TOO_LARGE.test(clues) || BROKEN_IMAGE.test(clues)) return true;
+  return [400, 415, 422].includes(status) && MEDIUM.test(clues) && MEDIUM_UNFIT.test(clues) && !SETUP.test(clues);
+}
+
+/**
+ * What an error says counts before its status, on which providers disagree. A refusal that is not recognised is the
+ * set-up's fault: the person's message is blamed only on evidence.
+ */
+export function classifyError(error: ProviderError): ProviderErrorCode {
+  const { status } = error;
+  const clues = error.clues.replace(ECHOED_INPUT, '');
+  const mayPassLater = [408, 409, 425, 429].includes(status) || (status >= 500 && status !== 501);
+  if (status === 402 || NO_CREDIT.test(clues)) return 'provider_no_credit';
+  if (TOO_LONG.test(clues)) return 'context_too_long';
+  if (status === 429 && QUOTA_USED_UP.test(clues)) return 'provider_no_credit';
+  if (!mayPassLater && ACCOUNT.test(clues)) return 'provider_account_refused';
+  if (status === 401 || BAD_KEY.test(clues)) return 'provider_auth_failed';
+  if (SETUP.test(clues)) return 'provider_misconfigured';
+  if (status === 404 || NO_MODEL.test(clues)) return 'model_not_found';
+  if (MODERATION.test(clues) || isAboutMedia(error)) return 'input_refused';
+  if (status === 403) return 'provider_auth_failed';
+  return mayPassLater ? 'provider_unavailable' : 'provider_misconfigured';
+}
