@@ -44,7 +44,7 @@ function matches(call: Call, matcher: Matcher): boolean {
   return typeof matcher === 'string' ? call.method === matcher : matcher.test(call.method);
 }
 
-/** A Bot API on loopback that refuses what Telegram refuses. Flood limits are off unless asked for. */
+/** A Bot API on loopback that refuses what Telegram refuses. The flood limits on messages are off unless asked for. */
 export async function startTelegramApi({ floodLimits = false } = {}) {
   const state = createState();
   state.settings.floodLimits = floodLimits;

@@ -9,6 +9,11 @@ const MAX_DOWNLOAD = 20 * 1024 * 1024;
 /** At most `count` in `ms`: about one a second with a small burst, and a group's quota. */
 const CHAT_PACE = { count: 3, ms: 3000 };
 const GROUP_PACE = { count: 20, ms: 60_000 };
+/** Drafts and chat actions share these. */
+const ACTION_PACES = [
+  { count: 40, ms: 30_000 },
+  { count: 20, ms: 5000 },
+];
 const SCOPES = /^(default|all_(private_chats|group_chats|chat_administrators)|chat(_administrators|_member)?)$/;
 
 /** The Bot API's methods. Each returns its result or throws a Refusal. */
@@ -30,10 +35,11 @@ export function createMethods(state: State): Record<string, Method> {
     return chat;
   }
 
-  function pace(chat: ChatState, kind: 'send' | 'edit'): void {
-    if (!state.settings.floodLimits) return;
+  function pace(chat: ChatState, kind: keyof ChatState['recent']): void {
+    if (!state.settings.floodLimits && kind !== 'action') return;
     const now = Date.now();
-    for (const { count, ms } of chat.chat.type === 'private' ? [CHAT_PACE] : [GROUP_PACE, CHAT_PACE]) {
+    const messagePaces = chat.chat.type === 'private' ? [CHAT_PACE] : [GROUP_PACE, CHAT_PACE];
+    for (const { count, ms } of kind === 'action' ? ACTION_PACES : messagePaces) {
       const wait = Math.ceil(((chat.recent[kind].at(-count) ?? 0) + ms - now) / 1000);
       if (wait > 0) throw new Refusal(429, `Too Many Requests: retry after ${wait}`, { retry_after: wait });
     }
@@ -85,6 +91,7 @@ export function createMethods(state: State): Record<string, Method> {
     check(chat.chat.type === 'private', 'TEXTDRAFT_PEER_INVALID');
     check(Number.isSafeInteger(params.draft_id) && params.draft_id !== 0, 'RANDOM_ID_INVALID');
     const shown = { ...appear(chat, params, read(params, true)), id: params.draft_id, canStop: !!params.can_stop };
+    pace(chat, 'action');
     const earlier = chat.drafts.get(shown.threadId);
     if (earlier && earlier.id === shown.id) shown.versions.unshift(...earlier.versions);
     chat.drafts.set(shown.threadId, shown as Shown);
@@ -154,11 +161,12 @@ export function createMethods(state: State): Record<string, Method> {
       return true;
     },
     sendChatAction(params) {
-      chatOf(params);
+      const chat = chatOf(params);
       check(
         /^(typing|choose_sticker|find_location|(upload|record)_\w+)$/.test(params.action),
         'wrong parameter action',
       );
+      pace(chat, 'action');
       return true;
     },
     answerCallbackQuery({ callback_query_id, text = '' }) {

@@ -49,8 +49,8 @@ export interface ChatState {
   messages: Shown[];
   /** By thread. */
   drafts: Map<number | undefined, Shown>;
-  /** When the recent sends and edits were made. */
-  recent: { send: number[]; edit: number[] };
+  /** When the recent sends, edits, and drafts or chat actions were made. */
+  recent: { send: number[]; edit: number[]; action: number[] };
   blocked?: boolean;
   migratedTo?: number;
 }
@@ -89,7 +89,7 @@ export function createState() {
         said: new Set(),
         messages: [],
         drafts: new Map(),
-        recent: { send: [], edit: [] },
+        recent: { send: [], edit: [], action: [] },
       };
       state.chats.set(chat.id, added);
       return added;

@@ -2,14 +2,18 @@ import type { InputRichMessage } from 'grammy/types';
 import { clean } from '../../common/text.ts';
 import { parseBlocks } from './blocks.ts';
 import { type PlainPart, toMessages, toPlain, withoutMentions } from './plain.ts';
-import { toRich } from './rich.ts';
+import { needsRich, toRich } from './rich.ts';
 import { tailOf } from './tail.ts';
 
 export { type PlainPart, withoutMentions } from './plain.ts';
 
-/** One rich message, and the same content as ordinary messages for when Telegram refuses it. */
+/** Some of an answer, as ordinary messages. */
 export interface Part {
-  markdown: string;
+  /**
+   * The same content as one rich message, to try first. It is there only if ordinary messages cannot show the
+   * content well, because older apps show a rich message as blank while the API reports success.
+   */
+  markdown?: string;
   readonly plain: PlainPart[];
 }
 
@@ -27,7 +31,7 @@ export function renderAnswer(modelMarkdown: string): Part[] {
   return toRich(parseBlocks(modelMarkdown)).map(({ markdown, blocks }) => {
     let plain: PlainPart[] | undefined;
     return {
-      markdown,
+      markdown: blocks.some(needsRich) ? markdown : undefined,
       get plain(): PlainPart[] {
         return (plain ??= toPlain(blocks));
       },

@@ -16,6 +16,11 @@ const ALIGNMENTS = { left: ':--', center: ':-:', right: '--:' };
 /** Markup in Telegram's dialect, and what would start an automatic link, inside which escapes do not count. */
 const SPECIAL = /[<>&\n\\`*_~[\]|$=#@]|!$|:(?=\/\/)|(?<=www)\./gi;
 
+/** Whether an ordinary message has no way to show the block. */
+export function needsRich(block: Block): boolean {
+  return block.kind === 'table';
+}
+
 /** Writes blocks as Rich Markdown, in as few messages as Telegram's limits allow. */
 export function toRich(blocks: Block[]): RichMessage[] {
   const messages: RichMessage[] = [];

@@ -17,7 +17,7 @@ export interface Caller {
 }
 
 /** An answer waits for its run's last preview, so that has little time. */
-const TIMEOUT_MS: Record<Priority, number> = { message: 30_000, preview: 3000 };
+const TIMEOUT_MS: Record<Priority, number> = { message: 30_000, preview: 3000, action: 3000 };
 const FIRST_BACKOFF_MS = 250;
 const LONGEST_BACKOFF_MS = 15_000;
 
@@ -28,6 +28,10 @@ export class Line {
   readonly #inFlight = new Set<AbortController>();
 
   constructor(private readonly log: Log) {}
+
+  isReady(caller: Caller): boolean {
+    return this.#delay(caller) <= 0;
+  }
 
   /** Resolves when a call would leave at once. */
   async ready(caller: Caller): Promise<void> {
@@ -46,7 +50,7 @@ export class Line {
       } catch (error) {
         if (!isTrouble(error, 'throttled', 'unavailable')) throw error;
         this.#pacerOf(place).hold(priority, performance.now() + (error.retryAfterMs ?? backoffMs));
-        if (priority === 'preview') throw error;
+        if (priority !== 'message') throw error;
         if (backoffMs === FIRST_BACKOFF_MS) this.log.warn({ reason: error.message }, 'a Telegram message is delayed');
       }
     }

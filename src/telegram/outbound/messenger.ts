@@ -58,10 +58,12 @@ export class Messenger {
     );
   }
 
-  async typing({ place: { chatId, threadId } }: Caller): Promise<void> {
-    await this.line.unpaced('preview', (signal) =>
-      this.api.sendChatAction(chatId, 'typing', inThread(threadId), signal),
-    );
+  /** Skipped if it would have to wait, since that would hold up the first text. */
+  async typing(caller: Caller): Promise<void> {
+    const { chatId, threadId } = caller.place;
+    const action: Caller = { ...caller, priority: 'action' };
+    if (!this.line.isReady(action)) return;
+    await this.line.call(action, (signal) => this.api.sendChatAction(chatId, 'typing', inThread(threadId), signal));
   }
 
   async #send(caller: Caller, content: Content): Promise<number> {

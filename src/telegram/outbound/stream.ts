@@ -23,8 +23,8 @@ interface Preview {
 
 /** How long the first text may take before a sign of thinking appears. */
 const THINKING_MS = 400;
-/** Between previews, so that they come evenly and not in bursts. */
-const GAP_MS = { draft: 600, edit: 3600 };
+/** Between previews, so that they come evenly within Telegram's limits, and not in bursts. */
+const GAP_MS = { draft: 800, edit: 3600 };
 /** A draft lasts 30 s, and the sign of typing 5 s. */
 const RENEW_MS = { draft: 20_000, typing: 4500 };
 
@@ -83,9 +83,9 @@ export class Stream {
       await this.messenger.line.ready(this.#caller);
       signal.throwIfAborted();
       const part = renderPreview(this.#view.markdown);
-      const markdown = part?.markdown ?? '';
-      if (markdown !== shown || performance.now() >= renewAt) {
-        shown = (await this.#tryToShow(part)) ? markdown : undefined;
+      const content = JSON.stringify(part ?? null);
+      if (content !== shown || performance.now() >= renewAt) {
+        shown = (await this.#tryToShow(part)) ? content : undefined;
         renewAt = performance.now() + (isPrivate(place) || part ? RENEW_MS.draft : RENEW_MS.typing);
         // The first text follows a sign of thinking at once.
         if (part) await sleep(isPrivate(place) ? GAP_MS.draft : GAP_MS.edit, undefined, { signal });
@@ -109,7 +109,7 @@ export class Stream {
   async #tryToShow(part: Part | undefined): Promise<boolean> {
     try {
       if (!part) await this.#showNothing();
-      else if (!(await this.messenger.tryRich(part.markdown, this.#show))) {
+      else if (part.markdown === undefined || !(await this.messenger.tryRich(part.markdown, this.#show))) {
         const tail = part.plain.at(-1);
         if (tail) await this.#show(tail);
       }

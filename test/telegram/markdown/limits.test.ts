@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { Api } from 'grammy';
 import { afterAll, describe, expect, test } from 'vitest';
+import { parseBlocks } from '../../../src/telegram/markdown/blocks.ts';
 import {
   type Part,
   renderAnswer,
@@ -9,6 +10,7 @@ import {
   splitPlain,
   withoutMentions,
 } from '../../../src/telegram/markdown/index.ts';
+import { toRich } from '../../../src/telegram/markdown/rich.ts';
 import { startTelegramApi } from '../../support/telegram-api.ts';
 import { readPlain, readRich } from '../../support/telegram-content.ts';
 
@@ -57,10 +59,16 @@ const long = fc
   .array(fc.tuple(fc.constantFrom(...SHAPES), word, fc.constantFrom(1, 20, 700)), { minLength: 1, maxLength: 3 })
   .map((blocks) => blocks.map(([shape, it, times]) => shape(it, times)).join('\n\n'));
 
+/** The parts of an answer, each with the rich form that it would have beside a table. */
+function inBothForms(markdown: string): Part[] {
+  const rich = toRich(parseBlocks(markdown));
+  return renderAnswer(markdown).map(({ plain }, index) => ({ markdown: rich[index].markdown, plain }));
+}
+
 /** What the stand-in sees of the parts, in both forms. It throws on what Telegram refuses. */
 function read(parts: Part[]) {
   const ordinary = parts.flatMap((part) => part.plain);
-  const rich = parts.map(({ markdown }) => readRich(richMessage(markdown)));
+  const rich = parts.flatMap(({ markdown }) => (markdown ? readRich(richMessage(markdown)) : []));
   const plain = ordinary.map((part) => readPlain(part));
   for (const { buttons, mentions, images, links } of [...rich, ...plain]) {
     expect([...buttons, ...mentions, ...images]).toEqual([]);
@@ -73,7 +81,7 @@ describe('any Markdown', () => {
   test('is accepted, and makes no button, mention or image', () => {
     fc.assert(
       fc.property(soup, (markdown) => {
-        const parts = renderAnswer(markdown);
+        const parts = inBothForms(markdown);
         read(parts);
         for (const { text } of parts.flatMap((part) => part.plain)) {
           expect(readPlain({ text: withoutMentions(text) }).mentions).toEqual([]);
@@ -86,7 +94,7 @@ describe('any Markdown', () => {
   test('is split without losing text or breaking a character', () => {
     fc.assert(
       fc.property(long, (markdown) => {
-        const { rich, plain } = read(renderAnswer(markdown));
+        const { rich, plain } = read(inBothForms(markdown));
         expect(characters(rich) === characters(markdown)).toBe(true);
         expect(characters(plain) === characters(markdown)).toBe(true);
       }),
@@ -127,7 +135,7 @@ describe('over the Bot API', async () => {
     async (text) => {
       const person = telegram.person();
       await api.sendRichMessage(person.id, { markdown: text });
-      await api.sendRichMessage(person.id, richMessage(renderAnswer(text)[0].markdown));
+      await api.sendRichMessage(person.id, richMessage(inBothForms(text)[0].markdown!));
       const effects = person.messages().map((it) => [...it.buttons, ...it.mentions, ...it.images].length);
       expect(effects).toEqual([1, 0]);
     },

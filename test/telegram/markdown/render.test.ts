@@ -1,8 +1,10 @@
 import { describe, expect, test } from 'vitest';
+import { parseBlocks } from '../../../src/telegram/markdown/blocks.ts';
 import { renderAnswer, renderPreview, richMessage, splitPlain } from '../../../src/telegram/markdown/index.ts';
+import { toRich } from '../../../src/telegram/markdown/rich.ts';
 import { readRich } from '../../support/telegram-content.ts';
 
-const rich = (markdown: string) => renderAnswer(markdown).map((part) => part.markdown);
+const rich = (markdown: string) => toRich(parseBlocks(markdown)).map((message) => message.markdown);
 const plain = (markdown: string) => renderAnswer(markdown).flatMap((part) => part.plain);
 const lines = (count: number, line: (index: number) => string) => Array.from({ length: count }, (_, i) => line(i));
 
@@ -109,19 +111,19 @@ describe('a long answer', () => {
 
 describe('a preview', () => {
   test.each([
-    ['Take **two eg', 'Take <b>two eg</b>'],
+    ['Take **two eg', 'Take **two eg**'],
     ['Take **', 'Take'],
     ['Run `npm i', 'Run `npm i`'],
     ['See [the page](https://exa', 'See the page'],
     ['```py\nx = a ** b', '```py\nx = a ** b\n```'],
   ])('finishes %j', (soFar, markdown) => {
-    expect(renderPreview(soFar)?.markdown).toBe(markdown);
+    expect(renderPreview(soFar)?.plain).toEqual(plain(markdown));
   });
 
   test('stays inside the code block or table that began before it', () => {
-    expect(renderPreview(`Intro\n\n\`\`\`py\n${'x = 1\n'.repeat(3000)}y`)?.markdown).toMatch(
-      /^```py\nx = 1\n.*y\n```$/s,
-    );
+    expect(renderPreview(`Intro\n\n\`\`\`py\n${'x = 1\n'.repeat(3000)}y`)?.plain).toMatchObject([
+      { text: expect.stringMatching(/^x = 1\n.*y$/s), entities: [{ type: 'pre', language: 'py', offset: 0 }] },
+    ]);
     expect(renderPreview(`Intro\n\n|A|B|\n|-|-|\n${'|1|2|\n'.repeat(3000)}`)?.markdown).toMatch(/^\| A \| B \|\n/);
   });
 });

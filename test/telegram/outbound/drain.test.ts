@@ -15,6 +15,7 @@ afterEach(async () => {
   await drained();
 });
 
+const TABLE = '|a|b|\n|-|-|\n|1|2|';
 const drained = () => expect.poll(rig.waiting).toBe(0);
 const statuses = (chat: { id: number }) => rig.telegram.calls(to(chat, SEND)).map(({ status }) => status);
 
@@ -62,16 +63,25 @@ test("a usage limit is explained in the person's language, with its reset in the
   expect((await an.next(vi.failures.cli_usage_limit)).text).toContain('7:30');
 });
 
+test('only an answer that a plain message cannot show is a rich message', async () => {
+  const an = await rig.speaker();
+  await an.answer({ output: '# Plan\n\n- [ ] **Shop** at [Coop](https://example.com)\n\n> Soon\n\n```sh\nls\n```' });
+  await an.answer({ output: TABLE });
+  await drained();
+  expect(rig.telegram.calls(to(an)).map(({ method }) => method)).toEqual(['sendMessage', 'sendRichMessage']);
+  expect(an.messages()[0].entities.map(({ type }) => type)).toEqual(['bold', 'bold', 'text_link', 'blockquote', 'pre']);
+});
+
 test('refused rich text goes as entities, in whole lines of code, and then as bare text', async () => {
   const an = await rig.speaker();
   const lines = numberedLines(130);
   rig.telegram.settings.refuseRich = true;
   const withEntities = to(an, /^sendMessage$/);
   void rig.telegram.fail(withEntities, { status: 400, description: "Bad Request: can't parse entities" });
-  await an.answer({ output: `\`\`\`js\n${lines.join('\n')}\n\`\`\`` });
+  await an.answer({ output: `\`\`\`js\n${lines.join('\n')}\n\`\`\`\n\n${TABLE}` });
   await drained();
-  expect(an.texts().flatMap((text) => text.trim().split('\n'))).toEqual(lines);
-  expect(an.messages().map(({ entities }) => entities.map(({ type }) => type))).toEqual([[], ['pre']]);
+  expect(an.texts().flatMap((text) => text.trim().split('\n'))).toEqual([...lines, '', 'a | b', '--+--', '1 | 2']);
+  expect(an.messages().map(({ entities }) => entities.map(({ type }) => type))).toEqual([[], ['pre', 'pre']]);
 });
 
 test.each(['rich', 'entities', 'bare'])(
@@ -82,7 +92,7 @@ test.each(['rich', 'entities', 'bare'])(
     if (form === 'bare') void rig.telegram.fail(to(an, /^sendMessage$/), { status: 400, description: 'Bad Request' });
     await an.answer({
       output: `<tg-button data="people delete 1">Press</tg-button> @someone \`@other\` [you](tg://user?id=1)
-      ![x](https://example.com/a.png) <img src="https://example.com/b.png"> https://example.com/c`,
+      ![x](https://example.com/a.png) <img src="https://example.com/b.png"> https://example.com/c\n\n${TABLE}`,
     });
     expect(await an.next('Press')).toMatchObject({ buttons: [], mentions: [], images: [], linkPreview: false });
   },
@@ -161,8 +171,8 @@ test('a group that has changed its id gets its answer, and keeps its space', asy
 test('a server without rich messages is asked for one once', async () => {
   const an = await rig.speaker();
   void rig.telegram.fail('sendRichMessage', { status: 404, description: 'Not Found: method not found' });
-  await an.answer({ output: 'one' });
-  await an.answer({ output: 'two' });
+  await an.answer({ output: TABLE });
+  await an.answer({ output: TABLE });
   await drained();
   expect(rig.telegram.calls(to(an)).map(({ method }) => method)).toEqual([
     'sendRichMessage',

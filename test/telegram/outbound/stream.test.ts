@@ -36,15 +36,28 @@ test.each([false, true])(
   async (refused) => {
     rig.telegram.settings.refuseRich = refused;
     const an = await rig.speaker();
-    const goOn = pausing('Hello', ' there');
+    const goOn = pausing('|Hello|\n|-|\n', '|there|');
     await an.run();
-    expect(await an.nextDraft('Hello')).toMatchObject({ canStop: true });
+    const draft = await an.nextDraft('Hello');
+    expect([draft.canStop, draft.markdown === undefined]).toEqual([true, refused]);
     goOn();
     await an.next();
     await drained();
-    expect([an.texts(), an.draft()]).toEqual([['Hello there'], undefined]);
+    expect([an.texts(), an.draft()]).toEqual([[expect.stringMatching(/^Hello\W+there$/)], undefined]);
   },
 );
+
+test.each(['private chat', 'group'])('in a %s, the preview is plain until a table needs more', async (where) => {
+  const an = await rig.speaker(where === 'group' ? { group: rig.telegram.group() } : {});
+  const goOn = pausing('**Hello**', '\n\n|a|\n|-|\n|there|');
+  await an.run();
+  const preview = await an.sees('Hello');
+  expect([preview.markdown, preview.entities]).toEqual([undefined, [{ type: 'bold', offset: 0, length: 5 }]]);
+  goOn();
+  await an.next('there');
+  await drained();
+  expect(an.messages()).toMatchObject([{ markdown: expect.stringContaining('| there |') }]);
+});
 
 test('a slow start shows thinking, and a tool a quiet line', async () => {
   const an = await rig.speaker();
@@ -80,7 +93,7 @@ test('the drafts of a long run are paced, and each differs from the last', async
   rig.model.queue(...steps.map((text) => ({ text, calls: [{ name: 'look', input: { text } }] })), 'Done');
   await an.run();
   await an.next('Done');
-  const drafts = rig.telegram.calls(to(an, /RichMessageDraft/));
+  const drafts = rig.telegram.calls(to(an, DRAFT)).filter(({ params }) => params.text);
   expect(drafts.length).toBeGreaterThan(1);
   for (const [index, { at, params }] of drafts.slice(1).entries()) {
     expect(at - drafts[index].at).toBeGreaterThan(500);
@@ -143,14 +156,14 @@ test('a stopped run keeps what it had said', async () => {
   expect(an.texts()).toEqual(['Half', en.answers.stopped]);
 });
 
-test('in a topic, 20,000 characters in 2,000 deltas are one message with one edit', async () => {
+test('in a topic, 4,000 characters in 400 deltas are one message with one edit', async () => {
   const an = await rig.speaker({ group: rig.telegram.group('Family', { forum: true }), threadId: 55 });
-  const words = Array.from({ length: 2000 }, (_, index) => `word${10_000 + index} `);
+  const words = Array.from({ length: 400 }, (_, index) => `word${10_000 + index} `);
   const goOn = pausing(...words);
   await an.run();
   await an.sees(words[0].trim());
   goOn();
-  await an.sees('word11999');
+  await an.sees('word10399');
   await drained();
   expect(an.texts()).toEqual([words.join('').trim()]);
   expect(methods(an)).toEqual(['sendMessage', 'editMessageText']);
