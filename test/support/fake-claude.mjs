@@ -31,7 +31,7 @@ const scenes = {
 };
 
 let authorization;
-if (args.includes('--version')) write(fault === 'old' ? '2.1.99 (Claude Code)\n' : fixture('version.txt'));
+if (args.includes('--version')) write(fault === 'old' ? '2.1.320 (Claude Code)\n' : fixture('version.txt'));
 else {
   for await (const line of createInterface({ input: process.stdin })) {
     const { message, request, request_id } = JSON.parse(line);

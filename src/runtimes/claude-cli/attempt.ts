@@ -3,6 +3,7 @@ import { HangoError } from '../../common/errors.ts';
 import type { Config } from '../../config/config.ts';
 import type { Db } from '../../db/database.ts';
 import type { Outcome, Turn } from '../../runs/runtime.ts';
+import type { Message } from '../../sessions/message.ts';
 import type { Log } from '../../telemetry/log.ts';
 import { metrics } from '../../telemetry/metrics.ts';
 import type { Span } from '../../telemetry/span.ts';
@@ -15,7 +16,7 @@ import { failed, failure } from './failures.ts';
 import type { SessionFiles } from './files.ts';
 import { planFork } from './fork.ts';
 import { Halt, Halted } from './halt.ts';
-import { freshSync, lastCliRun, planSync, type Sync } from './history.ts';
+import { freshSync, lastCliRun, newSessionWith, planSync, type Sync } from './history.ts';
 import { earlyKey, isModelName, launchOf } from './launch.ts';
 import { Gate } from './native/gate.ts';
 import { nativeOptions } from './native/options.ts';
@@ -52,8 +53,10 @@ export class Attempt {
   constructor(
     private readonly engine: Engine,
     private readonly turn: Turn,
+    /** Starts a new CLI session with these in place of the messages before the run. */
+    private readonly past?: readonly Message[],
   ) {
-    this.#sync = planSync(turn);
+    this.#sync = past ? newSessionWith(past) : planSync(turn);
     this.#halt = new Halt(turn.signal, engine.config.runs.silenceMs);
     this.#calls = new Calls(turn, this.#halt);
   }
@@ -118,7 +121,7 @@ export class Attempt {
   }
 
   async #fork(): Promise<CliProcess | undefined> {
-    if (this.turn.cliState || this.#sync.mode !== 'rebuild') return undefined;
+    if (this.past || this.turn.cliState || this.#sync.mode !== 'rebuild') return undefined;
     const fork = await this.#halt.race(this.#halt.whileBusy(planFork(this.engine, this.turn)));
     if (!fork) return undefined;
     this.#sync = fork.sync;
@@ -191,7 +194,8 @@ export class Attempt {
     recorder.cliHolds(this.#sync.cliSessionId);
     this.#inStep = await new Exchange(this.turn, cli, this.#calls, this.#halt, gate).play(prompt);
     // Refused text would draw the same refusal in every later turn of that CLI session.
-    if (!this.#inStep || errorCodeOf(this.#halt.outcome) === 'input_refused') recorder.cliHolds(null);
+    const isRefused = ['input_refused', 'context_too_long'].includes(errorCodeOf(this.#halt.outcome) ?? '');
+    if (!this.#inStep || isRefused) recorder.cliHolds(null);
     await this.#calls.idle();
   }
 

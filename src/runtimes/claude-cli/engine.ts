@@ -9,6 +9,7 @@ import { EarlyStarts } from './early-start.ts';
 import { SessionFiles } from './files.ts';
 import { findCli } from './launch.ts';
 import { ProcessFolders } from './orphans.ts';
+import { runWithinContext } from './overflow.ts';
 import { Pool } from './pool.ts';
 
 export interface ClaudeCli {
@@ -47,7 +48,10 @@ export async function startClaudeCli(config: Config, log: Log): Promise<ClaudeCl
       early = new EarlyStarts(engine);
       services.bus.on('session', (id) => early?.expect(id));
       early.afterRestart();
-      return (turn) => pool.during(turn.sessionId, () => new Attempt(engine, turn).play());
+      return (turn) =>
+        pool.during(turn.sessionId, () =>
+          runWithinContext(turn, (each, past) => new Attempt(engine, each, past).play()),
+        );
     },
     async forget(sessionId) {
       await pool.vacate(sessionId);

@@ -7,7 +7,7 @@ import { type Clues, failed, failure, initFailure, outcomeOf, retryFailure } fro
 import type { Halt } from './halt.ts';
 import type { Gate } from './native/gate.ts';
 import { Translator } from './translator.ts';
-import type { CliEvent, HookInput, ResultEvent, RetryEvent } from './wire.ts';
+import type { AssistantEvent, CliEvent, HookInput, ResultEvent, RetryEvent } from './wire.ts';
 
 const INTERRUPT_GRACE_MS = 500;
 /** The blocks of an unstreamed response are written together; this long after one, no other is coming. */
@@ -62,7 +62,7 @@ export class Exchange implements Listener {
       case 'stream_event':
         return this.#translator.stream(event);
       case 'assistant':
-        if (event.message.model === '<synthetic>') this.#clues.error = event.error;
+        if (event.message.model === '<synthetic>') this.#synthetic(event);
         else if (this.#translator.blocks(event)) this.#after(LAST_BLOCK_MS, () => this.#translator.flush());
         return;
       case 'user':
@@ -94,6 +94,16 @@ export class Exchange implements Listener {
     this.#translator.breakOff();
     this.#end(false);
     this.#failWith(failure('cli_crashed'));
+  }
+
+  /** A message of the CLI's own, which reports an error. The turn may still succeed. */
+  #synthetic({ error, api_error }: AssistantEvent): void {
+    this.#clues.error = error;
+    if (api_error === 'media_removed')
+      this.turn.recorder.notice(
+        'history_cut',
+        'The model could not take some pictures or documents, and goes on without them.',
+      );
   }
 
   #retry(event: RetryEvent): void {

@@ -23,6 +23,8 @@ const MESSAGES = {
     "Claude Code does not know the agent's model, or the subscription does not include it. Set the model to one such as sonnet, opus or haiku.",
   input_refused:
     'The model refused this message as invalid or too large, so it was left out of the conversation. Shorten it or remove its attachments, and send it again.',
+  context_too_long:
+    'The conversation is too long for this model, and summarising it did not make room. Start a new session, or give the agent a model with a larger context.',
   provider_unavailable: 'Claude is overloaded or cannot be reached. Send the message again in a few minutes.',
 };
 
@@ -92,7 +94,9 @@ export function outcomeOf(result: ResultEvent, { error = '', limit }: Clues): Ou
   if (refusal) return { status: 'failed', error: refusal };
   if (error === 'billing_error' || (error === 'rate_limit' && limit)) return failed(usageLimit(limit?.resetsAt));
   if (error === 'model_not_found' || status === 404) return failed(failure('model_not_found'));
-  const unfit = ['prompt_too_long', 'blocking_limit', 'image_error'].includes(result.terminal_reason ?? '');
-  if (unfit || error === 'invalid_request' || status === 400 || status === 413) return failed(failure('input_refused'));
+  if (status === 413 || ['prompt_too_long', 'blocking_limit'].includes(result.terminal_reason ?? ''))
+    return failed(failure('context_too_long'));
+  if (result.terminal_reason === 'image_error' || error === 'invalid_request' || status === 400)
+    return failed(failure('input_refused'));
   return failed(failure(error ? 'provider_unavailable' : 'cli_crashed'));
 }

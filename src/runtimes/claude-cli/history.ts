@@ -32,9 +32,17 @@ export function forkSync(turn: TurnHistory, source: CliState): Sync | undefined 
   return { mode: 'fork', cliSessionId: turn.sessionId, forkOf: source.cliSessionId, missing: [] };
 }
 
-export function freshSync(turn: TurnHistory, cliSessionId: string = randomUUID()): Sync {
-  const missing = turn.history.slice(0, runStart(turn));
+export function freshSync(turn: TurnHistory, cliSessionId?: string): Sync {
+  return newSessionWith(earlierMessages(turn), cliSessionId);
+}
+
+export function newSessionWith(missing: readonly Message[], cliSessionId: string = randomUUID()): Sync {
   return { mode: missing.length > 0 ? 'rebuild' : 'new', cliSessionId, missing };
+}
+
+/** The messages from before this run. */
+export function earlierMessages(turn: TurnHistory): readonly Message[] {
+  return turn.history.slice(0, runStart(turn));
 }
 
 /** The run's input, and whatever its earlier attempts finished. */

@@ -5,17 +5,21 @@ import { HangoError } from '../../common/errors.ts';
 import type { Config, Environment } from '../../config/config.ts';
 import type { CliState } from '../../sessions/sessions.ts';
 import type { Sync } from './history.ts';
-import { type NativeOptions, nativeArguments, nativeOptions } from './native/options.ts';
+import { type NativeOptions, nativeArguments, nativeOptions, workspaceNote } from './native/options.ts';
 import { SERVER_NAME } from './wire.ts';
 
-/** Older versions ignore `client_composed`, and send the model any file that an input names with `@`. */
-const OLDEST_VERSION = '2.1.248';
+/** Older versions do not report a lost session, and some lack flags that hango needs. */
+const OLDEST_VERSION = '2.1.321';
 const VERSION_TIMEOUT_MS = 20_000;
 /** Has Linux stop the CLI when hango dies. Without it, an orphan plays its turn to the end. */
 const DIE_WITH_PARENT = ['setpriv', '--pdeathsig', 'TERM', '--'] as const;
 
 const ALLOWED_VARIABLE =
   /^(HOME|PATH|USER|LOGNAME|LANG|LANGUAGE|LC_[A-Z]+|TZ|(HTTPS?|ALL)_PROXY|(https?|all)_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|CLAUDE_CONFIG_DIR|CLAUDE_CODE_OAUTH_TOKEN)$/;
+
+/** Corrects Claude Code's own system prompt. */
+const CHAT_NOTE =
+  "Whatever is said above, the person reads your answers in a chat, not in a terminal. The date and time that come with their latest message are the ones that count: any other date that you are given is the server's.";
 
 export type Command = readonly [file: string, ...args: string[]];
 
@@ -49,6 +53,11 @@ export function launchOf(agent: Agent, { mode, cliSessionId, forkOf }: Omit<Sync
     systemPrompt: agent.systemPrompt,
     native: nativeOptions(agent),
   };
+}
+
+/** What follows Claude Code's own system prompt. */
+export function appendedPrompt({ systemPrompt, native }: Launch): string {
+  return `${CHAT_NOTE}\n\n${systemPrompt}${workspaceNote(native)}`;
 }
 
 /** A process that was started ahead has seen no tools. It suits a run that would launch the same, on the same history. */
@@ -94,6 +103,8 @@ function childEnvironment({ env, claudeCli }: Config): Environment {
     CLAUDE_CODE_DISABLE_AUTO_MEMORY: '1',
     // A turn ends only when its commands and subagents have.
     CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1',
+    // The host's date may not be the person's. Each message carries their own time.
+    CLAUDE_CODE_DISABLE_CURRENT_DATE: '1',
   };
 }
 

@@ -4,8 +4,7 @@ import type { Config } from '../../config/config.ts';
 import type { Log } from '../../telemetry/log.ts';
 import { CliProcess } from './cli-process.ts';
 import { remove, type SessionFiles } from './files.ts';
-import { type Installation, type Launch, launchArguments } from './launch.ts';
-import { workspaceNote } from './native/options.ts';
+import { appendedPrompt, type Installation, type Launch, launchArguments } from './launch.ts';
 import type { ProcessFolders } from './orphans.ts';
 
 /** An idle process holds about 140 MB. */
@@ -86,9 +85,8 @@ export class Pool {
   async launch(sessionId: string, launch: Launch, log: Log): Promise<CliProcess> {
     const [cwd, folder] = await Promise.all([this.files.workFolder(sessionId), this.folders.create(sessionId)]);
     const promptFile = join(folder, 'system-prompt');
-    const systemPrompt = launch.systemPrompt + workspaceNote(launch.native);
     const tempFolder = join(folder, 'tmp');
-    await Promise.all([writeFile(promptFile, systemPrompt, { mode: 0o600 }), mkdir(tempFolder, 0o700)]);
+    await Promise.all([writeFile(promptFile, appendedPrompt(launch), { mode: 0o600 }), mkdir(tempFolder, 0o700)]);
     if (this.#closed) {
       await remove(folder);
       throw new Error('The subscription runtime is closed.');

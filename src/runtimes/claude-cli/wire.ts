@@ -60,6 +60,8 @@ const assistant = z.object({
   type: z.literal('assistant'),
   message: message.extend({ content: z.array(assistantBlock) }),
   error: z.string().optional(),
+  /** On a synthetic message: the CLI's name for the exact cause. */
+  api_error: z.string().nullish(),
   uuid: z.string().default(''),
   /** The `uuid` of each event that this one replaces. */
   supersedes: z.array(z.string()).default([]),

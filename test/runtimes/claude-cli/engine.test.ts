@@ -54,7 +54,7 @@ describe('the process', () => {
         .filter((name) => !['PWD', 'SHLVL', '_'].includes(name))
         .sort(),
     ).toEqual(
-      'CLAUDE_CODE_DISABLE_AUTO_MEMORY CLAUDE_CODE_DISABLE_BACKGROUND_TASKS HOME LC_TIME NO_PROXY PATH TMPDIR TZ no_proxy'.split(
+      'CLAUDE_CODE_DISABLE_AUTO_MEMORY CLAUDE_CODE_DISABLE_BACKGROUND_TASKS CLAUDE_CODE_DISABLE_CURRENT_DATE HOME LC_TIME NO_PROXY PATH TMPDIR TZ no_proxy'.split(
         ' ',
       ),
     );
@@ -65,6 +65,16 @@ describe('the process', () => {
     const promptFile = argv[argv.indexOf('--append-system-prompt-file') + 1];
     expect([promptFile, env.PWD, env.TMPDIR].map((path) => statSync(path).mode & 0o777)).toEqual([0o600, 0o700, 0o700]);
   });
+
+  test.each(['SYSTEM-WORDS', ''])(
+    'is told of the chat and not of the host’s date, with the prompt %j',
+    async (system_prompt) => {
+      await hango.admin.run({ agent_id: await hango.agent('claude_cli', { system_prompt }) });
+      const { body, transcript } = lastRequest();
+      expect(JSON.stringify(body.system)).toMatch(/in a terminal.*in a chat, not in a terminal.*time that come with/);
+      expect(transcript).not.toContain("Today's date");
+    },
+  );
 
   test('gets file mentions and slash commands as plain text', async () => {
     const file = join(scratchDir(), 'diary.txt');

@@ -20,7 +20,7 @@ const play = (input: string) => hango.admin.run({ agent_id, input });
 
 test.each([
   ['missing', { HANGO_CLAUDE_CLI_PATH: '/nowhere/claude' }, /HANGO_CLAUDE_CLI_PATH.*npm install/],
-  ['too old', { HANGO_CLAUDE_CLI_PATH: writeFakeClaude('old').path }, /2\.1\.99.*claude update/],
+  ['too old', { HANGO_CLAUDE_CLI_PATH: writeFakeClaude('old').path }, /2\.1\.320.*2\.1\.321.*claude update/],
   ['without a work folder', { HANGO_CLAUDE_CLI_WORKDIR: `${fake.path}/below` }, /HANGO_CLAUDE_CLI_WORKDIR/],
 ])('a CLI that is %s stops the start with the remedy', async (_, env, remedy) => {
   await expect(startClaudeCli(parseConfig({ ...hango.env, ...env }), await createLog('silent'))).rejects.toThrow(

@@ -124,6 +124,11 @@ test('an approval given after a restart runs the command once, and holds for no 
   await answer(first.id, 'yes');
   await stream.until('question');
   expect(hango.model.requests[1].lastUserText).toContain('Make it again now');
+  // The continuation names the CLI's own words for the interrupted call, and overrides them.
+  const cliWords = "The user doesn't want to proceed";
+  expect(hango.model.requests[1].transcript).toMatch(
+    new RegExp(`${cliWords}.*STOP.*\\[hango: resumed.*${cliWords}.*STOP.*Disregard.*Make it again now`, 's'),
+  );
   expect(read('approved')).toBe('ran\n');
   await answer(first.id, 'yes');
   expect((await stream.finish()).status).toBe('succeeded');

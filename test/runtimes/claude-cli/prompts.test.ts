@@ -3,6 +3,7 @@ import type { Turn } from '../../../src/runs/runtime.ts';
 import { planSync } from '../../../src/runtimes/claude-cli/history.ts';
 import { buildPrompt } from '../../../src/runtimes/claude-cli/prompts.ts';
 import type { Block, Message } from '../../../src/sessions/message.ts';
+import { occurrences } from './observe.ts';
 
 const message = (id: string, role: Message['role'], runId: string, content: Block[] = [{ type: 'text', text: id }]) =>
   ({ id, role, runId, content, parentId: null, authorId: null }) satisfies Message;
@@ -34,8 +35,9 @@ test.each([
   expect(sync.cliSessionId === 'held').toBe(mode === 'resume');
 });
 
-test('a transcript is bounded, keeps the summary, the newest messages and their attachments, and cannot be closed by its text', async () => {
-  const image = (id: string): Block => ({ type: 'attachment', id, name: id, media_type: 'image/png', size: 3 });
+const image = (id: string, size = 3): Block => ({ type: 'attachment', id, name: id, media_type: 'image/png', size });
+
+test('a transcript has every message and attachment in order, and cannot be closed by its text', async () => {
   const filler: Block[] = [{ type: 'text', text: '😀'.repeat(40_000) }];
   const turn = turnOf([
     { ...message('gist', 'user', 'first'), summary: true },
@@ -45,9 +47,18 @@ test('a transcript is bounded, keeps the summary, the newest messages and their 
     message('input', 'user', 'now'),
   ]);
   const prompt = await buildPrompt(turn, planSync(turn));
-  const text = prompt.map((part) => (part.type === 'text' ? part.text : '')).join('\n');
-  expect(text.length).toBeLessThan(201_000);
-  expect(text).toMatch(/gist.*older_messages_left_out.*newest.*input$/s);
+  const text = prompt.map((part) => (part.type === 'text' ? part.text : `<${part.type}>`)).join('\n');
+  expect(occurrences(text, '😀')).toBe(30 * 40_000);
+  expect(text.replaceAll('😀', '')).toMatch(/gist.*"old"}\n<image>.*newest.*"new"}\n<image>.*input$/s);
   expect(text.match(/^\[hango: end/gm)).toHaveLength(1);
-  expect(prompt.filter(({ type }) => type === 'image')).toMatchObject([{ source: { data: btoa('new') } }]);
+  expect(prompt.filter(({ type }) => type === 'image')).toMatchObject(
+    ['old', 'new'].map((id) => ({ source: { data: btoa(id) } })),
+  );
+});
+
+test('a history with more files than any request holds is too long, before one is read', async () => {
+  const files = Array.from({ length: 100 }, (_, index) => image(String(index), 7_000_000));
+  const turn = turnOf([message('files', 'user', 'first', files), message('input', 'user', 'now')]);
+  turn.readAttachment = () => Promise.reject(new Error('read'));
+  await expect(buildPrompt(turn, planSync(turn))).rejects.toMatchObject({ code: 'context_too_long' });
 });
