@@ -13,6 +13,9 @@ const LAYERS = [
   ['common/'],
 ];
 
+/** A request that is not made by common/http-client.ts would ignore the proxy. The bridge only listens. */
+const HTTP_CLIENTS = '^(node:)?http[s2]?$|(^|/)(undici|node-fetch|axios|got|ky|[a-z]+-proxy-agent)(/|$)';
+
 const within = (parts) => `^src/(${parts.join('|')})`;
 const forbid = (name, from, to) => ({ name, severity: 'error', from, to });
 const keepApart = (name, one, other) => [
@@ -27,6 +30,11 @@ module.exports = {
     ),
     ...keepApart('runtimes-stay-apart', 'runtimes/loop/', 'runtimes/claude-cli/'),
     ...keepApart('edges-stay-apart', 'http/', 'telegram/'),
+    forbid(
+      'one-http-client',
+      { pathNot: within(['common/http-client.ts', 'runtimes/claude-cli/bridge.ts']) },
+      { path: HTTP_CLIENTS, dependencyTypesNot: ['type-only'] },
+    ),
     forbid('no-cycles', {}, { circular: true }),
     forbid('every-part-has-a-layer', {}, { path: '^src/', pathNot: within(LAYERS.flat()) }),
     forbid('source-stands-alone', {}, { path: '^(test|bench|scripts)/' }),

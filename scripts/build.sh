@@ -13,7 +13,8 @@ trap 'rm -rf "$draft"' EXIT
 node_modules/.bin/esbuild src/main.ts --outdir="$draft/server" --log-level=error \
   --bundle --splitting --format=esm --platform=node --target=node20 --minify-whitespace --line-limit=200 \
   --external:'@opentelemetry/sdk-*' --external:'@opentelemetry/exporter-*' --external:@opentelemetry/resources \
-  --external:'@modelcontextprotocol/*' --external:'@clack/*' --external:grammy --external:undici --external:pino-pretty --external:postgrator \
+  --external:'@modelcontextprotocol/*' --external:'@clack/*' --external:grammy --external:pino-pretty --external:postgrator \
+  --external:'*-proxy-agent' --external:encoding-sniffer \
   --banner:js="import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);"
 printf '#!/usr/bin/env node\nimport "./server/main.js";\n' >"$draft/main.js"
 chmod +x "$draft/main.js"

@@ -4,10 +4,16 @@ import type { Flags } from './commands/init/answers.ts';
 import { collect } from './commands/support/options.ts';
 import { HangoError } from './common/errors.ts';
 import { version } from './common/package.ts';
+import { readProxies } from './common/proxies.ts';
 import { type Config, parseConfig } from './config/config.ts';
 import { loadEnvironment } from './config/env-file.ts';
 
-const config = (): Config => parseConfig(loadEnvironment(process.cwd(), process.env));
+function config(): Config {
+  const env = loadEnvironment(process.cwd(), process.env);
+  // A wrong proxy setting is named at the start, and not by the first request.
+  readProxies(env);
+  return parseConfig(env);
+}
 
 // Each subcommand is imported when it is called, so none pays for loading another.
 const program = new Command('hango').description('A self-hosted agent server for a household.').version(version);

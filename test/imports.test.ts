@@ -20,6 +20,15 @@ test('the real source is scanned, and runs/ imports no runtime', () => {
   expect(summary.violations.map(({ rule, from, to }) => `${rule.name}: ${from} → ${to}`)).toEqual([]);
 });
 
+test('only the one HTTP client can make requests', () => {
+  const project = scratchDir();
+  mkdirSync(join(project, 'src/runs'), { recursive: true });
+  const clients = ['node:http', 'node:https', 'undici'];
+  for (const [index, name] of clients.entries())
+    writeFileSync(join(project, `src/runs/${index}.ts`), `import '${name}';`);
+  expect(cruise(project, 'err').stdout.match(/one-http-client/g)).toHaveLength(clients.length);
+});
+
 test('each kind of violation fails the check, even through a type import', () => {
   const violations = [
     ['imports-point-down', 'runs/a.ts', 'runtimes/loop/a.ts'],

@@ -32,8 +32,8 @@ interface Recovery {
   secret: string;
 }
 
-function botName({ telegram: { apiRoot, token } }: Config): Promise<string> {
-  if (token) return askBotName(apiRoot, token);
+function botName({ env, telegram: { apiRoot, token } }: Config): Promise<string> {
+  if (token) return askBotName(env, apiRoot, token);
   throw new HangoError('invalid_settings', 'An invite needs HANGO_TELEGRAM_TOKEN. Set it with `hango init`.');
 }
 

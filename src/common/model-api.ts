@@ -1,6 +1,6 @@
-import http, { type IncomingMessage } from 'node:http';
-import https from 'node:https';
+import type { IncomingMessage } from 'node:http';
 import type { Failure } from './errors.ts';
+import type { HttpClient } from './http-client.ts';
 
 export interface Address {
   url: URL;
@@ -9,14 +9,6 @@ export interface Address {
 
 /** The version that the SDK's types describe. */
 const ANTHROPIC_VERSION = '2026-10-21';
-/** Spares the next message of a conversation its TLS handshake. */
-const KEEP_ALIVE_MS = 60_000;
-
-const POOLING = { keepAlive: true, timeout: KEEP_ALIVE_MS };
-const agents = { http: new http.Agent(POOLING), https: new https.Agent(POOLING) };
-
-/** The `code` of the error when a model API has said nothing for too long. */
-export const SILENT = 'SILENT';
 
 export function anthropicAddress(
   { baseUrl, workspaceId }: { baseUrl: string; workspaceId?: string },
@@ -39,26 +31,13 @@ export function accountRefusal(errorCode: string): Failure | undefined {
   };
 }
 
-/**
- * Posts to a model API, which may say nothing for `silenceMs` at a time. The caller reads the response. This is the
- * one request that every hango makes, and Node's own client holds 30 MB less than `fetch` or undici.
- */
+/** Posts to a model API, which may say nothing for `silenceMs` at a time. The caller reads the response. */
 export function postJson(
-  { url, headers: own }: Address,
+  http: HttpClient,
+  { url, headers }: Address,
   body: string,
   silenceMs: number,
   signal: AbortSignal,
 ): Promise<IncomingMessage> {
-  const headers = { ...own, 'content-type': 'application/json', 'user-agent': 'hango' };
-  const [client, agent] = url.protocol === 'https:' ? [https, agents.https] : [http, agents.http];
-  return new Promise((resolve, reject) => {
-    let response: IncomingMessage | undefined;
-    const request = client.request(url, { method: 'POST', headers, agent, signal }, (started) =>
-      resolve((response = started)),
-    );
-    request.setTimeout(silenceMs, () =>
-      (response ?? request).destroy(Object.assign(new Error('silent'), { code: SILENT })),
-    );
-    request.on('error', reject).end(body);
-  });
+  return http.request(url, { headers: { ...headers, 'content-type': 'application/json' }, body, silenceMs, signal });
 }

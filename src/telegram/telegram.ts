@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { issueInvite } from '../accounts/invites.ts';
 import { adminToInvite } from '../accounts/spaces.ts';
+import { httpClient } from '../common/http-client.ts';
 import { lead } from '../db/leader.ts';
 import type { Services } from '../runs/services.ts';
 import { Bot } from './inbound/bot.ts';
@@ -21,7 +22,8 @@ export class Telegram {
     private readonly services: Services,
     token: string,
   ) {
-    this.#bot = new Bot(token, services.config.telegram.apiRoot, this.#draining.signal);
+    const { telegram, env } = services.config;
+    this.#bot = new Bot(token, telegram.apiRoot, httpClient(env), this.#draining.signal);
   }
 
   /** Waits for nothing, so that Telegram's being down holds up no start. */

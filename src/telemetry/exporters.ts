@@ -1,12 +1,15 @@
+import type { Agent } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type DiagLogger, DiagLogLevel, diag, metrics, trace } from '@opentelemetry/api';
 import { detectResources, envDetector, type Resource, resourceFromAttributes } from '@opentelemetry/resources';
 import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from '@opentelemetry/sdk-trace-base';
+import { httpClient, type Tls } from '../common/http-client.ts';
 import { version } from '../common/package.ts';
 import type { Environment } from '../config/config.ts';
 import { langfuseEndpoint, type OtlpProtocol, type TelemetryConfig } from '../config/telemetry.ts';
 import type { Log } from './log.ts';
 import { bindMetrics } from './metrics.ts';
+import { type OtlpSignal, otlpEndpoint, otlpTls } from './otlp.ts';
 import { idGenerator } from './span.ts';
 
 const FLUSH_MS = 3000;
@@ -16,6 +19,13 @@ const WAITING_SPANS = 4096;
 
 interface Provider {
   shutdown(): Promise<void>;
+}
+
+/** What hango tells an exporter. The SDK takes the rest from the `OTEL_*` variables. */
+interface ExporterOptions {
+  url: string;
+  headers?: Record<string, string>;
+  httpAgentOptions: () => Promise<Agent>;
 }
 
 /** Starts what `config` asks for. Exports go on in the background; the returned stop flushes, within a bounded time. */
@@ -29,16 +39,19 @@ export async function startExporters(
   // sent the headers, and so the credentials, of the other collector.
   for (const name of Object.keys(process.env)) if (name.startsWith('OTEL_')) delete process.env[name];
   // JSON takes about half the processor time of protobuf to encode.
-  const exporters = config.langfuse ? [await spanExporter('http/json', langfuseEndpoint(config.langfuse))] : [];
+  const exporters = config.langfuse ? [await spanExporter('http/json', toLangfuse(config.langfuse, env))] : [];
   for (const [name, value] of Object.entries(env)) if (name.startsWith('OTEL_') && value) process.env[name] = value;
-  if (config.otlpTraces) exporters.push(await spanExporter(config.otlpTraces));
+  if (config.otlpTraces) exporters.push(await spanExporter(config.otlpTraces, toCollector('TRACES', env)));
 
   const resource = resourceFromAttributes({ 'service.name': 'hango', 'service.version': version }).merge(
     detectResources({ detectors: [envDetector] }),
   );
   const providers: Provider[] = [];
   if (exporters.length > 0) providers.push(startTraces(resource, exporters));
-  if (config.otlpMetrics) providers.push(await startMetrics(resource, config.otlpMetrics, config.metricIntervalMs));
+  if (config.otlpMetrics)
+    providers.push(
+      await startMetrics(resource, config.otlpMetrics, config.metricIntervalMs, toCollector('METRICS', env)),
+    );
   return () =>
     Promise.race([
       Promise.allSettled(providers.map((provider) => provider.shutdown())),
@@ -46,10 +59,18 @@ export async function startExporters(
     ]);
 }
 
-async function spanExporter(
-  protocol: OtlpProtocol,
-  options?: ReturnType<typeof langfuseEndpoint>,
-): Promise<SpanExporter> {
+function toLangfuse(langfuse: NonNullable<TelemetryConfig['langfuse']>, env: Environment): ExporterOptions {
+  const endpoint = langfuseEndpoint(langfuse);
+  return { ...endpoint, httpAgentOptions: () => httpClient(env).newAgent(new URL(endpoint.url)) };
+}
+
+function toCollector(signal: OtlpSignal, env: Environment): ExporterOptions {
+  const { url } = otlpEndpoint(env, signal);
+  const tls = (): Tls => (url.protocol === 'https:' ? otlpTls(env, signal) : {});
+  return { url: url.href, httpAgentOptions: () => httpClient(env).newAgent(url, tls()) };
+}
+
+async function spanExporter(protocol: OtlpProtocol, options: ExporterOptions): Promise<SpanExporter> {
   const { OTLPTraceExporter } = await (protocol === 'http/json'
     ? import('@opentelemetry/exporter-trace-otlp-http')
     : import('@opentelemetry/exporter-trace-otlp-proto'));
@@ -69,6 +90,7 @@ async function startMetrics(
   resource: Resource,
   protocol: OtlpProtocol,
   exportIntervalMillis: number,
+  options: ExporterOptions,
 ): Promise<Provider> {
   const [{ MeterProvider, PeriodicExportingMetricReader }, { OTLPMetricExporter }] = await Promise.all([
     import('@opentelemetry/sdk-metrics'),
@@ -76,7 +98,7 @@ async function startMetrics(
       ? import('@opentelemetry/exporter-metrics-otlp-http')
       : import('@opentelemetry/exporter-metrics-otlp-proto'),
   ]);
-  const reader = new PeriodicExportingMetricReader({ exporter: new OTLPMetricExporter(), exportIntervalMillis });
+  const reader = new PeriodicExportingMetricReader({ exporter: new OTLPMetricExporter(options), exportIntervalMillis });
   const provider = new MeterProvider({ resource, readers: [reader] });
   metrics.setGlobalMeterProvider(provider);
   bindMetrics();

@@ -102,9 +102,11 @@ test('a sandbox has its own memory and long results, which forks share until it 
 
 test('the client follows a run through a restart, and names what is wrong', async () => {
   const url = hango.url();
-  const api = new ApiClient({ client: { url, key: ADMIN_KEY } });
-  expect(() => new ApiClient({ client: { url, key: undefined } })).toThrow('Set HANGO_KEY');
-  await expect(new ApiClient({ client: { url, key: 'wrong' } }).findAgent('Api')).rejects.toThrow('not accept the key');
+  const api = new ApiClient({ env: {}, client: { url, key: ADMIN_KEY } });
+  expect(() => new ApiClient({ env: {}, client: { url, key: undefined } })).toThrow('Set HANGO_KEY');
+  await expect(new ApiClient({ env: {}, client: { url, key: 'wrong' } }).findAgent('Api')).rejects.toThrow(
+    'not accept the key',
+  );
   await expect(api.findAgent('Nobody')).rejects.toThrow('There is no agent "Nobody"');
 
   hango.model.queue({ text: 'first', hold: gate().promise }, 'second');

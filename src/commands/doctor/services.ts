@@ -1,7 +1,8 @@
 import { type Address, anthropicAddress } from '../../common/model-api.ts';
-import type { Config } from '../../config/config.ts';
+import type { Config, Environment } from '../../config/config.ts';
 import { langfuseEndpoint } from '../../config/telemetry.ts';
 import { addressOf } from '../../runtimes/loop/providers/openai.ts';
+import { otlpEndpoint } from '../../telemetry/otlp.ts';
 import { ask, askBotName, askModels } from '../support/remote.ts';
 import { type Finding, failed, off, ok } from './finding.ts';
 
@@ -11,52 +12,51 @@ const EMPTY_EXPORT = {
   'http/protobuf': { type: 'application/x-protobuf', body: '' },
 };
 
-export async function checkAnthropic({ anthropic }: Config): Promise<Finding> {
+export async function checkAnthropic({ env, anthropic }: Config): Promise<Finding> {
   if (!anthropic.apiKey) return off('ANTHROPIC_API_KEY is not set.');
   const { url, headers } = anthropicAddress(anthropic, anthropic.apiKey);
-  await askModels('ANTHROPIC', { url: new URL('models', url), headers });
+  await askModels(env, 'ANTHROPIC', { url: new URL('models', url), headers });
   return ok(`${url.host} accepts the key, which pays for the agents on "anthropic".`);
 }
 
-export async function checkOpenAi({ openai }: Config): Promise<Finding> {
+export async function checkOpenAi({ env, openai }: Config): Promise<Finding> {
   if (!openai) return off('Neither OPENAI_API_KEY nor OPENAI_BASE_URL is set.');
   const address = addressOf(openai, 'models');
-  return ok(`${address.url.host} answers. Models: ${(await askModels('OPENAI', address)).length}.`);
+  return ok(`${address.url.host} answers. Models: ${(await askModels(env, 'OPENAI', address)).length}.`);
 }
 
-export async function checkTelegram({ telegram: { apiRoot, token } }: Config): Promise<Finding> {
-  return token ? ok(`The bot is @${await askBotName(apiRoot, token)}.`) : off('HANGO_TELEGRAM_TOKEN is not set.');
+export async function checkTelegram({ env, telegram: { apiRoot, token } }: Config): Promise<Finding> {
+  return token ? ok(`The bot is @${await askBotName(env, apiRoot, token)}.`) : off('HANGO_TELEGRAM_TOKEN is not set.');
 }
 
-export function checkLangfuse({ telemetry: { langfuse } }: Config): Finding | Promise<Finding> {
+export function checkLangfuse({ env, telemetry: { langfuse } }: Config): Finding | Promise<Finding> {
   if (!langfuse) return off('No traces go to Langfuse.');
   const { url, headers } = langfuseEndpoint(langfuse);
   const keys = "LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY, and that LANGFUSE_BASE_URL is their project's region";
-  return exportNothing({ url: new URL(url), headers }, 'http/json', 'LANGFUSE_BASE_URL', keys);
+  return exportNothing(env, { url: new URL(url), headers }, 'http/json', 'LANGFUSE_BASE_URL', keys);
 }
 
 export function checkOtlp({ telemetry: { otlpTraces }, env }: Config): Finding | Promise<Finding> {
   if (!otlpTraces) return off('No traces go to an OTLP collector.');
-  const own = env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT;
-  const url = new URL(own || `${env.OTEL_EXPORTER_OTLP_ENDPOINT?.replace(/\/$/, '')}/v1/traces`);
+  const { url, setting } = otlpEndpoint(env, 'TRACES');
   const pairs = [env.OTEL_EXPORTER_OTLP_HEADERS, env.OTEL_EXPORTER_OTLP_TRACES_HEADERS]
     .join()
     .matchAll(/([^,=]+)=([^,]+)/g);
   const headers = Object.fromEntries(
     [...pairs].map(([, name = '', value = '']) => [name.trim(), decodeURIComponent(value.trim())]),
   );
-  const setting = `OTEL_EXPORTER_OTLP_${own ? 'TRACES_' : ''}ENDPOINT`;
-  return exportNothing({ url, headers }, otlpTraces, setting, 'OTEL_EXPORTER_OTLP_HEADERS');
+  return exportNothing(env, { url, headers }, otlpTraces, setting, 'OTEL_EXPORTER_OTLP_HEADERS');
 }
 
 async function exportNothing(
+  env: Environment,
   { url, headers }: Address,
   protocol: keyof typeof EMPTY_EXPORT,
   urlSetting: string,
   credentials: string,
 ): Promise<Finding> {
   const { type, body } = EMPTY_EXPORT[protocol];
-  const { status } = await ask(urlSetting, { url, headers: { ...headers, 'content-type': type } }, body);
+  const { status } = await ask(env, urlSetting, { url, headers: { ...headers, 'content-type': type } }, body);
   if (status < 300) return ok(`${url.host} accepts traces.`);
   const suspect = status === 401 || status === 403 ? credentials : urlSetting;
   return failed(`${url.host} refuses traces (HTTP ${status}). Check ${suspect}.`);

@@ -71,9 +71,9 @@ async function askProvider(changes: Changes, givenModel: string | undefined): Pr
 }
 
 async function askModel(changes: Changes): Promise<string | undefined> {
-  const { openai } = configWith(changes);
+  const { env, openai } = configWith(changes);
   if (!openai) return undefined;
-  const models = await askModels('OPENAI', addressOf(openai, 'models')).catch((error: unknown): string[] => {
+  const models = await askModels(env, 'OPENAI', addressOf(openai, 'models')).catch((error: unknown): string[] => {
     prompts.log.warn(messageOf(error));
     return [];
   });

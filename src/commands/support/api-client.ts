@@ -1,5 +1,6 @@
 import { codeOf, type Failure, HangoError, messageOf } from '../../common/errors.ts';
 import { followEvents } from '../../common/follow-events.ts';
+import { type HttpClient, httpClient } from '../../common/http-client.ts';
 import { named } from '../../common/text.ts';
 import type { Config } from '../../config/config.ts';
 import type { RunEvent } from '../../runs/events.ts';
@@ -28,6 +29,8 @@ export interface ApiUser {
 }
 
 const REQUEST_TIMEOUT_MS = 30_000;
+/** After this long without a byte, a stream counts as broken. */
+const SILENCE_MS = 300_000;
 /** Enough for a restart. */
 const RECONNECT_PATIENCE_MS = 30_000;
 
@@ -35,8 +38,9 @@ const RECONNECT_PATIENCE_MS = 30_000;
 export class ApiClient {
   readonly #url: string;
   readonly #key: string;
+  readonly #http: HttpClient;
 
-  constructor({ client: { url, key } }: Pick<Config, 'client'>) {
+  constructor({ client: { url, key }, env }: Pick<Config, 'client' | 'env'>) {
     if (!key)
       throw new HangoError(
         'no_key',
@@ -44,6 +48,7 @@ export class ApiClient {
       );
     this.#url = url;
     this.#key = key;
+    this.#http = httpClient(env);
   }
 
   async request<T = void>(method: 'GET' | 'POST' | 'PATCH' | 'DELETE', path: string, body?: object): Promise<T> {
@@ -96,11 +101,15 @@ export class ApiClient {
     init: Omit<RequestInit, 'headers'> & { headers?: Record<string, string> },
   ): Promise<Response> {
     const headers = { ...init.headers, authorization: `Bearer ${this.#key}` };
-    const response = await fetch(this.#url + path, { ...init, headers, redirect: 'manual' }).catch((error: Error) => {
-      const cause = codeOf(error.cause) ?? messageOf(error.cause ?? error);
-      const remedy = 'Start it with `hango serve`, or set HANGO_URL to its address.';
-      throw new HangoError('no_server', `hango does not answer at ${this.#url} (${cause}). ${remedy}`, 503);
-    });
+    const response = await this.#http
+      .fetch(this.#url + path, { ...init, headers }, SILENCE_MS)
+      .catch((error: Error) => {
+        const cause = codeOf(error) ?? messageOf(error);
+        const remedy = cause.startsWith('PROXY_')
+          ? 'Check the proxy, or list the host in NO_PROXY.'
+          : 'Start it with `hango serve`, or set HANGO_URL to its address.';
+        throw new HangoError('no_server', `hango does not answer at ${this.#url} (${cause}). ${remedy}`, 503);
+      });
     if (response.ok) return response;
     const refusal = (await response.json().catch(() => null)) as { error?: Partial<Failure> } | null;
     const { code, message } = refusal?.error ?? {};

@@ -1,7 +1,9 @@
-import { request } from 'undici';
+import { json as readJson } from 'node:stream/consumers';
 import { z } from 'zod';
 import { codeOf, HangoError } from '../../common/errors.ts';
+import { httpClient } from '../../common/http-client.ts';
 import type { Address } from '../../common/model-api.ts';
+import type { Environment } from '../../config/config.ts';
 
 const TIMEOUT_MS = 8000;
 
@@ -10,23 +12,28 @@ const botReply = z.object({ result: z.object({ username: z.string() }) });
 
 /** One request to the service that `setting` names: a POST if it has a body. An error quotes neither URL nor reply. */
 export async function ask(
+  env: Environment,
   setting: string,
   { url, headers }: Address,
   body?: string,
 ): Promise<{ status: number; json: unknown }> {
+  const http = httpClient(env);
   const signal = AbortSignal.timeout(TIMEOUT_MS);
   try {
-    const response = await request(url, { method: body === undefined ? 'GET' : 'POST', headers, body, signal });
-    return { status: response.statusCode, json: await response.body.json().catch(() => undefined) };
+    const response = await http.request(url, { headers, body, signal });
+    return { status: response.statusCode ?? 0, json: await readJson(response).catch(() => undefined) };
   } catch (error) {
     const cause = signal.aborted ? `waited ${TIMEOUT_MS / 1000} s` : (codeOf(error) ?? 'no connection');
-    throw new HangoError('unreachable', `No answer from ${url.host} (${cause}). Check the network and ${setting}.`);
+    const route = http.proxyFor(url)
+      ? `the proxy (${url.protocol === 'https:' ? 'HTTPS' : 'HTTP'}_PROXY or ALL_PROXY), NO_PROXY`
+      : 'the network';
+    throw new HangoError('unreachable', `No answer from ${url.host} (${cause}). Check ${route} and ${setting}.`);
   }
 }
 
 /** Listing models costs nothing, and needs a valid key. */
-export async function askModels(prefix: 'ANTHROPIC' | 'OPENAI', address: Address): Promise<string[]> {
-  const { status, json } = await ask(`${prefix}_BASE_URL`, address);
+export async function askModels(env: Environment, prefix: 'ANTHROPIC' | 'OPENAI', address: Address): Promise<string[]> {
+  const { status, json } = await ask(env, `${prefix}_BASE_URL`, address);
   const { host } = address.url;
   if (status === 401 || status === 403)
     throw new HangoError('refused', `${host} refuses the key. Set a valid ${prefix}_API_KEY with \`hango init\`.`);
@@ -42,9 +49,9 @@ export async function askModels(prefix: 'ANTHROPIC' | 'OPENAI', address: Address
 }
 
 /** `getMe` leaves a server that is polling for updates undisturbed. */
-export async function askBotName(apiRoot: string, token: string): Promise<string> {
+export async function askBotName(env: Environment, apiRoot: string, token: string): Promise<string> {
   const url = new URL(`${apiRoot}/bot${token}/getMe`);
-  const { status, json } = await ask('HANGO_TELEGRAM_API_ROOT', { url, headers: {} });
+  const { status, json } = await ask(env, 'HANGO_TELEGRAM_API_ROOT', { url, headers: {} });
   const username = botReply.safeParse(json).data?.result.username;
   if (username) return username;
   throw new HangoError(

@@ -2,14 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { GrammyError } from 'grammy';
 import type { ExternalReplyInfo, Message } from 'grammy/types';
 import { codeOf, HangoError } from '../../common/errors.ts';
+import { httpClient } from '../../common/http-client.ts';
 import type { Services } from '../../runs/services.ts';
 import { ATTACHMENT_LIMITS, mediaTypeOf, type Upload } from '../../sessions/attachments.ts';
 import { UNSUPPORTED } from './arrival.ts';
 import { type Bot, forGrammy } from './bot.ts';
-import { bodyOf } from './response.ts';
 import { transcribe } from './transcribe.ts';
 
-const SILENCE_MS = 30_000;
 const PAUSES_MS = [200, 600, 1800];
 
 export interface Fetcher {
@@ -98,7 +97,7 @@ async function fetchItem(fetcher: Fetcher, item: Item, signal: AbortSignal): Pro
       return { upload };
     }
     refusal = 'transcription_failed';
-    const transcript = await persist(() => transcribe(endpoint, upload, signal), signal);
+    const transcript = await persist(() => transcribe(httpClient(config.env), endpoint, upload, signal), signal);
     return transcript ? { transcript } : { refusal: 'nothing_heard' };
   } catch (error) {
     if (error instanceof HangoError) return { refusal: error.code };
@@ -115,9 +114,7 @@ async function download(bot: Bot, item: Item, signal: AbortSignal): Promise<Buff
     throw error instanceof GrammyError && error.description.includes('too big') ? tooLarge : error;
   });
   if ((file.file_size ?? 0) > limitOf(item)) throw tooLarge;
-  const options = { signal, headersTimeout: SILENCE_MS, bodyTimeout: SILENCE_MS };
-  const { request } = await import('undici');
-  return bodyOf(await request(bot.fileUrl(file.file_path ?? ''), options));
+  return bot.download(file.file_path ?? '', signal);
 }
 
 async function persist<T>(work: () => Promise<T>, signal: AbortSignal, source?: Fetcher): Promise<T> {

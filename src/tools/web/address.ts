@@ -1,5 +1,8 @@
 import { networkInterfaces } from 'node:os';
 import ipaddr from 'ipaddr.js';
+import { portOf } from '../../common/proxies.ts';
+
+export { hostOf } from '../../common/proxies.ts';
 
 const GLOBAL_IPV6 = ipaddr.parseCIDR('2000::/3');
 
@@ -21,11 +24,6 @@ export function isPublicFromHere(address: string): boolean {
   return isPublicAddress(address, own);
 }
 
-/** A name, or an IP address in its usual form, to which `URL` has turned each spelling. */
-export function hostOf({ hostname }: URL): string {
-  return hostname.replace(/^\[|\]$/g, '');
-}
-
 export function isAllowedHost(url: URL, allowed: readonly string[]): boolean {
-  return allowed.includes(`${url.hostname}:${url.port || (url.protocol === 'https:' ? 443 : 80)}`);
+  return allowed.includes(`${url.hostname}:${portOf(url)}`);
 }

@@ -1,6 +1,7 @@
 import { json } from 'node:stream/consumers';
 import type { Message, MessageCreateParamsNonStreaming, Usage } from '@anthropic-ai/sdk/resources/messages';
 import { HangoError } from '../../common/errors.ts';
+import { httpClient } from '../../common/http-client.ts';
 import { anthropicAddress, postJson } from '../../common/model-api.ts';
 import type { ToolContext } from '../../runs/tool.ts';
 import { budgetRefusal, readBudget } from '../../usage/budget.ts';
@@ -49,7 +50,7 @@ export async function searchAnthropic(apiKey: string, query: string, context: To
 async function ask(apiKey: string, query: string, { config, signal }: ToolContext): Promise<Message> {
   const request = JSON.stringify({ ...REQUEST, messages: [{ role: 'user', content: `Query: ${query}` }] });
   const address = anthropicAddress(config.anthropic, apiKey);
-  const response = await postJson(address, request, config.runs.silenceMs, signal);
+  const response = await postJson(httpClient(config.env), address, request, config.runs.silenceMs, signal);
   const { statusCode = 0 } = response;
   if (statusCode === 200) return (await json(response)) as Message;
   response.destroy();

@@ -1,8 +1,13 @@
+import { once } from 'node:events';
+import type { IncomingMessage } from 'node:http';
+import { pipeline, type Readable, type Transform } from 'node:stream';
 import { MIMEType } from 'node:util';
-import { fetch, type Response } from 'undici';
+import zlib from 'node:zlib';
 import { codeOf, HangoError } from '../../common/errors.ts';
+import { httpClient } from '../../common/http-client.ts';
 import { truncate } from '../../common/text.ts';
-import { dispatcherFor } from './guard.ts';
+import type { Config } from '../../config/config.ts';
+import { addressesFor } from './guard.ts';
 
 /** Counted after decompression. */
 const MOST_BYTES = 3_000_000;
@@ -12,7 +17,13 @@ const REDIRECTS = [301, 302, 303, 307, 308];
 const HEADERS = {
   'user-agent': 'Mozilla/5.0 (compatible; hango)',
   accept: 'text/html, text/markdown, text/plain, application/json, */*;q=0.1',
+  'accept-encoding': 'gzip, br',
 };
+/** Like browsers, these take a body whose compression lacks its last bytes. */
+const DECOMPRESSORS: [RegExp, () => Transform][] = [
+  [/^(x-)?gzip$|^deflate$/i, () => zlib.createUnzip({ finishFlush: zlib.constants.Z_SYNC_FLUSH })],
+  [/^br$/i, () => zlib.createBrotliDecompress({ finishFlush: zlib.constants.BROTLI_OPERATION_FLUSH })],
+];
 const HTML = /^(text\/html|application\/xhtml\+xml)$/;
 const TEXT = /^text\/|^application\/(.+\+)?(json|xml)$/;
 
@@ -30,17 +41,20 @@ export function unreadable(message: string): HangoError {
 }
 
 /** Every failure but the abort of `signal` is a `HangoError`. */
-export async function download(url: URL, allowed: readonly string[], signal: AbortSignal): Promise<Page> {
+export async function download(url: URL, config: Config, signal: AbortSignal): Promise<Page> {
   const over = new AbortController();
   const timer = setTimeout(() => over.abort(), TIMEOUT_MS);
   try {
-    return await read(await follow(url, allowed, AbortSignal.any([signal, over.signal])));
+    return await follow(url, config, AbortSignal.any([signal, over.signal]));
   } catch (error) {
     signal.throwIfAborted();
     if (over.signal.aborted) throw unreadable(`The page did not arrive within ${TIMEOUT_MS / 1000} seconds.`);
-    const cause = error instanceof Error ? (error.cause ?? error) : error;
-    if (cause instanceof HangoError) throw cause;
-    throw unreadable(`The page could not be fetched (${codeOf(cause) ?? 'unreadable response'}). Check the URL.`);
+    if (error instanceof HangoError) throw error;
+    const code = codeOf(error) ?? 'unreadable response';
+    const remedy = code.startsWith('PROXY_')
+      ? "The site may be down, or the operator's proxy may be down or refuse a tunnel to its IP address."
+      : 'Check the URL.';
+    throw unreadable(`The page could not be fetched (${code}). ${remedy}`);
   } finally {
     clearTimeout(timer);
     // Hangs up on every body that was not read to its end.
@@ -48,34 +62,46 @@ export async function download(url: URL, allowed: readonly string[], signal: Abo
   }
 }
 
-async function follow(first: URL, allowed: readonly string[], signal: AbortSignal): Promise<Response> {
+async function follow(first: URL, { env, web }: Config, signal: AbortSignal): Promise<Page> {
+  const http = httpClient(env);
+  // A look-up cannot be cancelled, so the wait for it ends instead.
+  const aborted = once(signal, 'abort').then(() => Promise.reject(signal.reason));
   let url = first;
   for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
-    const dispatcher = dispatcherFor(url, allowed);
-    const response = await fetch(url, { dispatcher, signal, headers: HEADERS, redirect: 'manual' });
-    const location = response.headers.get('location');
-    if (!location || !REDIRECTS.includes(response.status)) return response;
+    const checked = addressesFor(url, web.allowedHosts, http.proxyFor(url) !== undefined);
+    const addresses = await Promise.race([checked, aborted]);
+    const response = await http.request(url, { addresses, signal, headers: HEADERS });
+    const { location } = response.headers;
+    if (!location || !REDIRECTS.includes(response.statusCode ?? 0)) return read(response, url);
     url = new URL(location, url);
   }
   throw unreadable(`The page redirects more than ${MOST_REDIRECTS} times. Try another source.`);
 }
 
-async function read({ ok, status, headers, body, url }: Response): Promise<Page> {
-  if (!ok) throw unreadable(`The site answered HTTP ${status}. Check the URL, or try another source.`);
-  const { essence, params } = new MIMEType(headers.get('content-type')?.split(',')[0] || 'text/plain');
+async function read(response: IncomingMessage, url: URL): Promise<Page> {
+  const { statusCode: status = 0, headers } = response;
+  if (status >= 300) throw unreadable(`The site answered HTTP ${status}. Check the URL, or try another source.`);
+  const { essence, params } = new MIMEType(headers['content-type']?.split(',')[0] || 'text/plain');
   const isHtml = HTML.test(essence);
   if (!isHtml && !TEXT.test(essence))
     throw unreadable(`That is a file of type ${truncate(essence, 80)}. Only HTML, text and JSON can be read.`);
   const chunks: Uint8Array[] = [];
   let size = 0;
-  for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
+  for await (const chunk of decompressed(response) as AsyncIterable<Uint8Array>) {
     chunks.push(chunk);
     size += chunk.length;
     if (size > MOST_BYTES) break;
   }
   const bytes = Buffer.concat(chunks, Math.min(size, MOST_BYTES));
   const charset = params.get('charset') ?? (isHtml ? declaredCharset(bytes) : undefined);
-  return { url, text: decode(bytes, charset), isHtml, cut: size > MOST_BYTES };
+  return { url: url.href.replace(/#.*/, ''), text: decode(bytes, charset), isHtml, cut: size > MOST_BYTES };
+}
+
+function decompressed(response: IncomingMessage): Readable {
+  const coding = response.headers['content-encoding'] ?? '';
+  const [, decompressor] = DECOMPRESSORS.find(([names]) => names.test(coding)) ?? [];
+  // An error reaches the reader of the last stream.
+  return decompressor ? pipeline(response, decompressor(), () => {}) : response;
 }
 
 function declaredCharset(html: Buffer): string | undefined {

@@ -24,7 +24,7 @@ export const webSearchTool = defineTool({
 
 function search(query: string, context: ToolContext): Promise<string> {
   const { web, anthropic } = context.config;
-  if (web.searxngUrl) return searchSearxng(web.searxngUrl, query, context.signal);
+  if (web.searxngUrl) return searchSearxng(web.searxngUrl, query, context);
   if (anthropic.apiKey) return searchAnthropic(anthropic.apiKey, query, context);
   throw searchFailed('Search is not set up. The operator must set HANGO_SEARXNG_URL or ANTHROPIC_API_KEY.');
 }

@@ -1,4 +1,7 @@
+import { json } from 'node:stream/consumers';
 import { z } from 'zod';
+import { httpClient } from '../../common/http-client.ts';
+import type { ToolContext } from '../../runs/tool.ts';
 import { listHits, reach, searchFailed } from './search-results.ts';
 
 const answer = z.object({
@@ -12,16 +15,17 @@ const REMEDIES: Record<number, string> = {
 };
 
 /** Empty when nothing was found. */
-export function searchSearxng(baseUrl: string, q: string, signal: AbortSignal): Promise<string> {
+export function searchSearxng(baseUrl: string, q: string, { config, signal }: ToolContext): Promise<string> {
   return reach('SearXNG', signal, async () => {
-    const { request } = await import('undici');
-    const { statusCode, body } = await request(`${baseUrl}/search`, { query: { q, format: 'json' }, signal });
+    const url = new URL(`${baseUrl}/search?${new URLSearchParams({ q, format: 'json' }).toString()}`);
+    const response = await httpClient(config.env).request(url, { signal });
+    const { statusCode = 0 } = response;
     if (statusCode !== 200) {
-      await body.dump();
+      response.destroy();
       const remedy = REMEDIES[statusCode] ?? 'The operator should check HANGO_SEARXNG_URL.';
       throw searchFailed(`SearXNG answered HTTP ${statusCode}. ${remedy}`);
     }
-    const { results, unresponsive_engines } = answer.parse(await body.json());
+    const { results, unresponsive_engines } = answer.parse(await json(response));
     if (results.length === 0 && unresponsive_engines.length > 0)
       throw searchFailed('Nothing was found, but some of the engines behind SearXNG did not answer. Try again later.');
     return listHits(results.map(({ content, ...hit }) => ({ ...hit, excerpt: content })));

@@ -28,7 +28,7 @@ const VENDOR: Vendor = {
 export function createAnthropicProvider(config: Config): Provider {
   const { apiKey } = config.anthropic;
   if (!apiKey) return () => Promise.resolve({ failure: NOT_CONFIGURED });
-  const post = createTransport(anthropicAddress(config.anthropic, apiKey), config.runs.silenceMs);
+  const post = createTransport(anthropicAddress(config.anthropic, apiKey), config.runs.silenceMs, config.env);
 
   const answer = async (call: ModelCall, omit: Omissions): Promise<Reply> => {
     const { body, binding, holds } = await buildRequest(call, omit);

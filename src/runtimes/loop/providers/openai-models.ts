@@ -1,6 +1,8 @@
+import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { codeOf } from '../../../common/errors.ts';
+import { httpClient } from '../../../common/http-client.ts';
 import type { Config } from '../../../config/config.ts';
 import type { Log } from '../../../telemetry/log.ts';
 import { addressOf } from './openai.ts';
@@ -12,29 +14,28 @@ const FIRST_WAIT_MS = 1000;
 const modelList = z.object({ data: z.array(z.object({ id: z.string() })).nullable() });
 
 /** Gives the last list that the server sent, and renews it in the background. Only the first is waited for, briefly. */
-export function createModelList({ openai }: Config, log: Log): () => Promise<string[]> {
+export function createModelList({ openai, env }: Config, log: Log): () => Promise<string[]> {
   if (!openai) return () => Promise.resolve([]);
   const { url, headers } = addressOf(openai, 'models');
   let models: string[] = [];
   let askedAt = -Infinity;
   let first: Promise<void> | undefined;
 
-  const renew = async ({ request }: typeof import('undici')): Promise<void> => {
+  const renew = async (): Promise<void> => {
     askedAt = Date.now();
     let status: number | undefined;
     try {
-      const response = await request(url, { headers, signal: AbortSignal.timeout(GIVE_UP_MS) });
+      const response = await httpClient(env).request(url, { headers, signal: AbortSignal.timeout(GIVE_UP_MS) });
       status = response.statusCode;
-      models = (modelList.parse(await response.body.json()).data ?? []).map(({ id }) => id).sort();
+      models = (modelList.parse(await json(response)).data ?? []).map(({ id }) => id).sort();
     } catch (error) {
       log.warn({ status, code: codeOf(error) }, 'the server at OPENAI_BASE_URL did not list its models');
     }
   };
 
   return async () => {
-    const undici = await import('undici');
     if (Date.now() - askedAt > FRESH_MS) {
-      const renewed = renew(undici);
+      const renewed = renew();
       first ??= Promise.race([renewed, sleep(FIRST_WAIT_MS, undefined, { ref: false })]);
     }
     await first;

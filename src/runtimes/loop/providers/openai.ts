@@ -26,9 +26,9 @@ const UNKNOWN_PART = /invalid message format|content(\[\d*\])?\.type|content typ
 const UNSUPPORTED = /support|multimodal/i;
 
 /** Chat Completions, as OpenAI, OpenRouter, Ollama and llama.cpp serve it. Takes only its types from the SDK. */
-export function createOpenAiProvider({ openai, runs }: Config): Provider {
+export function createOpenAiProvider({ openai, runs, env }: Config): Provider {
   if (!openai) return () => Promise.resolve({ failure: NOT_CONFIGURED });
-  const post = createTransport(addressOf(openai, 'chat/completions'), runs.silenceMs);
+  const post = createTransport(addressOf(openai, 'chat/completions'), runs.silenceMs, env);
   /** The models that take tools only with their reasoning off. */
   const unreasoning = new Set<string>();
 

@@ -3,7 +3,9 @@ import { text } from 'node:stream/consumers';
 import { StringDecoder } from 'node:string_decoder';
 import { createParser } from 'eventsource-parser';
 import { codeOf } from '../../../common/errors.ts';
-import { type Address, postJson, SILENT } from '../../../common/model-api.ts';
+import { httpClient, SILENT } from '../../../common/http-client.ts';
+import { type Address, postJson } from '../../../common/model-api.ts';
+import type { Environment } from '../../../config/config.ts';
 import { type Reply, unavailable } from '../provider.ts';
 import { type ApiError, parseApiError } from './api-errors.ts';
 
@@ -18,10 +20,11 @@ export interface EventReader {
 type Post = (body: string, reader: EventReader, signal: AbortSignal) => Promise<Reply | ApiError>;
 
 /** Posts JSON to a model API, and hands the events of its answer to a reader. */
-export function createTransport(address: Address, silenceMs: number): Post {
+export function createTransport(address: Address, silenceMs: number, env: Environment): Post {
+  const http = httpClient(env);
   return async (body, reader, signal) => {
     try {
-      const response = await postJson(address, body, silenceMs, signal);
+      const response = await postJson(http, address, body, silenceMs, signal);
       const isDocument = /^(application\/json|text\/html)/.test(String(response.headers['content-type']));
       if (response.statusCode === 200 && !isDocument) return await readEvents(response, reader);
       return parseApiError(await text(response), response.statusCode, response.headers);

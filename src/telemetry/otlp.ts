@@ -1,0 +1,23 @@
+import { readFileSync } from 'node:fs';
+import type { Tls } from '../common/http-client.ts';
+import type { Environment } from '../config/config.ts';
+
+export type OtlpSignal = 'TRACES' | 'METRICS';
+
+/** Where the standard OTLP settings send a signal, and the name of the setting that says so. */
+export function otlpEndpoint(env: Environment, signal: OtlpSignal): { url: URL; setting: string } {
+  const setting = `OTEL_EXPORTER_OTLP_${signal}_ENDPOINT`;
+  const own = env[setting]?.trim();
+  if (own) return { url: new URL(own), setting };
+  const base = env.OTEL_EXPORTER_OTLP_ENDPOINT?.trim().replace(/\/$/, '');
+  return { url: new URL(`${base}/v1/${signal.toLowerCase()}`), setting: 'OTEL_EXPORTER_OTLP_ENDPOINT' };
+}
+
+/** The certificates that the standard OTLP settings name. The SDK reads them only for an agent of its own making. */
+export function otlpTls(env: Environment, signal: OtlpSignal): Tls {
+  const read = (name: string): Buffer | undefined => {
+    const file = env[`OTEL_EXPORTER_OTLP_${signal}_${name}`]?.trim() || env[`OTEL_EXPORTER_OTLP_${name}`]?.trim();
+    return file ? readFileSync(file) : undefined;
+  };
+  return { ca: read('CERTIFICATE'), cert: read('CLIENT_CERTIFICATE'), key: read('CLIENT_KEY') };
+}
