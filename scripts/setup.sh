@@ -27,8 +27,10 @@ has_postgres() (
   return 1
 )
 
+# As in src/config/env-file.ts, a blank value is unset. The pattern's start allows for a byte order mark.
 has_database_url() {
-  [ -n "${DATABASE_URL:-}" ] || grep -Eqs "^[^#=]*DATABASE_URL[[:space:]]*=[[:space:]\"']*[^[:space:]\"'#]" .env
+  { printf 'DATABASE_URL=%s\n' "${DATABASE_URL:-}" && cat .env 2>/dev/null; } | LC_ALL=C tr '\r' '\n' |
+    LC_ALL=C grep -Eq '^[^#=[:alnum:]_]*(export[^#=[:alnum:]_]+)?DATABASE_URL[^#=[:alnum:]_]*=[^#[:alnum:]]*[[:alnum:]]'
 }
 
 install_postgres() {

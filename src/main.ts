@@ -6,13 +6,27 @@ import { HangoError } from './common/errors.ts';
 import { version } from './common/package.ts';
 import { readProxies } from './common/proxies.ts';
 import { type Config, parseConfig } from './config/config.ts';
-import { loadEnvironment } from './config/env-file.ts';
+import { checkNames, loadEnvironment } from './config/env-file.ts';
 
-function config(): Config {
+function readConfig(): Config {
   const env = loadEnvironment(process.cwd(), process.env);
   // A wrong proxy setting is named at the start, and not by the first request.
   readProxies(env);
   return parseConfig(env);
+}
+
+const warned = new Set<string>();
+
+function warnOfNearMisses(): void {
+  for (const warning of checkNames(process.cwd(), process.env)) {
+    if (!warned.has(warning)) console.error(warning);
+    warned.add(warning);
+  }
+}
+
+function config(): Config {
+  warnOfNearMisses();
+  return readConfig();
 }
 
 // Each subcommand is imported when it is called, so none pays for loading another.
@@ -35,13 +49,18 @@ program
   .option('--subscription', 'run your own chats on your Claude subscription; read docs/subscription.md first')
   .option('--no-subscription', 'turn the subscription off')
   .option('--openai-model <name>', 'move the first agent to this model of the OpenAI-compatible server')
-  .action(async (flags: Flags) => (await import('./commands/init.ts')).init(flags));
+  .action(async (flags: Flags) => {
+    warnOfNearMisses();
+    await (await import('./commands/init.ts')).init(flags);
+    // Standard input may have added some to .env.
+    warnOfNearMisses();
+  });
 
 program
   .command('doctor')
   .description('check the settings and all that they point to, and name the fix for each failure')
   .option('--json', 'print JSON', false)
-  .action(async ({ json }: { json: boolean }) => (await import('./commands/doctor.ts')).doctor(config, json));
+  .action(async ({ json }: { json: boolean }) => (await import('./commands/doctor.ts')).doctor(readConfig, json));
 
 program
   .command('recover')

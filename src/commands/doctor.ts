@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, HangoError } from '../common/errors.ts';
 import type { Config } from '../config/config.ts';
+import { checkNames } from '../config/env-file.ts';
 import { checkDatabase } from './doctor/database.ts';
 import { type Finding, failed, ok } from './doctor/finding.ts';
 import { checkEnvFile, checkMcpFile, checkSubscription } from './doctor/host.ts';
@@ -34,18 +35,23 @@ export async function doctor(loadConfig: () => Config, asJson: boolean): Promise
 async function examine(loadConfig: () => Config): Promise<Result[]> {
   const file = run('.env', checkEnvFile);
   let config: Config;
+  let nearMisses: string[];
   try {
+    nearMisses = checkNames(process.cwd(), process.env);
     config = loadConfig();
   } catch (error) {
     return [{ name: 'settings', ...failureOf(error) }, await file];
   }
   const others = Object.entries(CHECKS).map(([name, check]) => run(name, () => check(config)));
-  return [{ name: 'settings', ...checkSettings(config) }, ...(await Promise.all([file, ...others]))];
+  return [{ name: 'settings', ...checkSettings(config, nearMisses) }, ...(await Promise.all([file, ...others]))];
 }
 
-function checkSettings({ anthropic, openai, claudeCli }: Config): Finding {
-  if (anthropic.apiKey || openai || claudeCli.ownerId) return ok('All are valid.');
-  return failed('No model is set up, so nothing can answer. Run `hango init`.');
+function checkSettings({ anthropic, openai, claudeCli }: Config, nearMisses: string[]): Finding {
+  const hasModel = anthropic.apiKey || openai || claudeCli.ownerId;
+  const problems = hasModel
+    ? nearMisses
+    : [...nearMisses, 'No model is set up, so nothing can answer. Run `hango init`.'];
+  return problems.length === 0 ? ok('All are valid.') : failed(problems.join('\n'));
 }
 
 async function run(name: string, check: () => Finding | Promise<Finding>): Promise<Result> {

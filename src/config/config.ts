@@ -2,6 +2,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
 import { HangoError } from '../common/errors.ts';
+import { findNearMisses } from './near-misses.ts';
 import { type TelemetryConfig, telemetryConfig, telemetrySettings } from './telemetry.ts';
 import * as value from './values.ts';
 
@@ -134,8 +135,20 @@ export interface Config {
   claudeCli: ClaudeCliConfig;
 }
 
+/**
+ * Returns a warning for each variable that was probably meant as a setting, or throws `invalid_settings` if one of
+ * them would misdirect data. `inFile` are the names that come from `.env`.
+ */
+export function checkNearMisses(env: Environment, inFile: string[] = []): string[] {
+  const misses = findNearMisses(env, Object.keys(settings.shape), inFile);
+  const messages = misses.map(({ message }) => message);
+  if (misses.some(({ misdirects }) => misdirects)) throw invalid(messages);
+  return messages;
+}
+
 /** Throws `invalid_settings` naming every wrong setting. Values are never quoted: they may be secrets. */
 export function parseConfig(env: Environment): Config {
+  checkNearMisses(env);
   const given = Object.entries(env).map(([name, text]) => [name, text?.trim() || undefined]);
   const parsed = settings.safeParse(Object.fromEntries(given));
   if (!parsed.success) throw invalid(parsed.error.issues.map((issue) => `${String(issue.path[0])} ${issue.message}.`));
@@ -221,7 +234,7 @@ function invalid(problems: string[]): HangoError {
 
 function defaultDataDir(env: Environment): string {
   if (process.getuid?.() === 0) return '/var/lib/hango';
-  const home = env.HOME ?? homedir();
+  const home = env.HOME || homedir();
   if (process.platform === 'darwin') return join(home, 'Library', 'Application Support', 'hango');
   return resolve(env.XDG_DATA_HOME || join(home, '.local', 'share'), 'hango');
 }

@@ -3,25 +3,35 @@ import { join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { closest } from 'fastest-levenshtein';
 import { codeOf, HangoError } from '../common/errors.ts';
-import { type Environment, settings } from './config.ts';
+import { checkNearMisses, type Environment, settings } from './config.ts';
+import { didYouMean, isServiceLink, settingFinder } from './near-misses.ts';
 
 const ASSIGNMENT = /^(?:export\s+)?([A-Za-z_][\w.-]*)\s*=(.*)$/s;
 
 /**
- * `env` over the `.env` file in `folder`, if there is one. Throws `invalid_settings` naming every line that would be
- * misread and every misspelt name. Values are never quoted: they may be secrets.
+ * `env` over the `.env` file in `folder`, if there is one. A blank variable counts as unset. Throws `invalid_settings`
+ * naming every line that would be misread and every unknown `HANGO_*` name. Values are never quoted: they may be secrets.
  */
 export function loadEnvironment(folder: string, env: Environment): Environment {
   const file = join(folder, '.env');
   const { values, problems } = readSettings(readText(file), file);
   for (const [name, value] of Object.entries(env)) {
-    if (value === undefined) continue;
+    if (!value?.trim()) continue;
     values.set(name, value);
-    const problem = name.startsWith('HANGO_') && misspelling(name);
+    const problem = name.startsWith('HANGO_') && !isServiceLink(name, value) && misspelling(name);
     if (problem) problems.push(`In the environment, ${problem}`);
   }
   if (problems.length > 0) throw new HangoError('invalid_settings', problems.join('\n'));
   return Object.fromEntries(values);
+}
+
+/** `checkNearMisses` for the settings that `loadEnvironment` gives. */
+export function checkNames(folder: string, env: Environment): string[] {
+  const inFile = Object.entries(loadEnvironment(folder, {})).filter(([, value]) => value);
+  return checkNearMisses(
+    loadEnvironment(folder, env),
+    inFile.map(([name]) => name),
+  );
 }
 
 /** `text` read as a `.env` file is. */
@@ -108,6 +118,6 @@ function misspelling(name: string): string | undefined {
   const names = Object.keys(settings.shape);
   if (names.includes(name) || name.startsWith('HANGO_TEST_')) return undefined;
   const capitals = name.toUpperCase();
-  if (!capitals.startsWith('HANGO') && !names.includes(capitals)) return undefined;
-  return `${name} is not a setting. Did you mean ${closest(capitals, names)}?`;
+  if (!/^HANGO[_.-]/.test(capitals) && !names.includes(capitals)) return undefined;
+  return didYouMean(name, settingFinder(names)(name, true) ?? closest(capitals, names));
 }

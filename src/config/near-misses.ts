@@ -1,0 +1,132 @@
+import { distance } from 'fastest-levenshtein';
+import { COMMON_NAMES, OTHER_NAMES } from './other-names.ts';
+
+type Variables = Readonly<Record<string, string | undefined>>;
+
+/** A variable that hango does not read, but that was probably meant for it. */
+export interface NearMiss {
+  /** Names it and the setting, and never holds a value. */
+  message: string;
+  /** The setting's default would send data somewhere that the person did not choose. */
+  misdirects: boolean;
+}
+
+/** Read by OpenTelemetry's own libraries. */
+const PASSED_ON = ['OTEL_EXPORTER_OTLP_HEADERS'];
+const EXPORTING = ['LANGFUSE_SECRET_KEY', 'OTEL_EXPORTER_OTLP_ENDPOINT', 'OTEL_EXPORTER_OTLP_TRACES_ENDPOINT'];
+
+/** The settings whose default decides where data goes: always, or once one of the listed settings is set. */
+const DIRECTS_DATA: Record<string, 'always' | string[]> = {
+  DATABASE_URL: 'always',
+  HANGO_DATA_DIR: 'always',
+  ANTHROPIC_BASE_URL: ['ANTHROPIC_API_KEY'],
+  OPENAI_BASE_URL: ['OPENAI_API_KEY'],
+  HANGO_SEARXNG_URL: ['ANTHROPIC_API_KEY'],
+  HANGO_TELEGRAM_API_ROOT: ['HANGO_TELEGRAM_TOKEN'],
+  HANGO_TRANSCRIBE_BASE_URL: ['OPENAI_API_KEY', 'OPENAI_BASE_URL'],
+  LANGFUSE_BASE_URL: ['LANGFUSE_SECRET_KEY'],
+  HANGO_TRACE_CONTENT: EXPORTING,
+  OTEL_SDK_DISABLED: EXPORTING,
+  OTEL_TRACES_EXPORTER: EXPORTING,
+  OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: ['OTEL_EXPORTER_OTLP_ENDPOINT'],
+  OTEL_EXPORTER_OTLP_METRICS_ENDPOINT: ['OTEL_EXPORTER_OTLP_ENDPOINT'],
+};
+
+const DEFAULT_SERVER =
+  /^(https:\/\/)?(api\.(openai|anthropic)\.com|api\.telegram\.org|cloud\.langfuse\.com)(\/v1)?\/*$/;
+const OTHER_DATABASE = /^(jdbc:)?(mysql|mariadb|sqlite|libsql|file|mongodb|redis|mssql|sqlserver)[\w+]*:(?!\d)/;
+/** Products whose names are one letter away from a word in a setting's. */
+const OTHER_PRODUCT = /^(POSTGREST|[MT]ANGO)_/;
+/** A shorter name is one letter away from too many others, such as PG_URL from PR_URL. */
+const SHORTEST_FOR_TYPOS = 11;
+
+/** `settings` are the names that hango reads, and `inFile` the names in `.env`. */
+export function findNearMisses(env: Variables, settings: string[], inFile: string[]): NearMiss[] {
+  const findSetting = settingFinder(settings);
+  const given = (name: string): string | undefined =>
+    env[name]?.trim() || (name === 'LANGFUSE_BASE_URL' ? given('LANGFUSE_HOST') : undefined);
+  return Object.keys(env).flatMap((name) => {
+    const value = given(name);
+    if (!value || settings.includes(name) || PASSED_ON.includes(name) || isServiceLink(name, value)) return [];
+    const setting = findSetting(name, inFile.includes(name));
+    if (!setting || value === given(setting) || DEFAULT_SERVER.test(value) || OTHER_DATABASE.test(value)) return [];
+    const needs = DIRECTS_DATA[setting] ?? [];
+    const misdirects = !given(setting) && (needs === 'always' || needs.some(given));
+    const advice = misdirects
+      ? `Without it, data would go to the default place. Set ${setting}, or remove ${name}.`
+      : `hango ignores ${name}.`;
+    return { message: `${didYouMean(name, setting)} ${advice}`, misdirects };
+  });
+}
+
+export function didYouMean(name: string, setting: string): string {
+  return `${name} is not a setting. Did you mean ${setting}?`;
+}
+
+/** Kubernetes and Docker's links give every container such variables for each service, also for one named hango. */
+export function isServiceLink(name: string, value: string): boolean {
+  return (
+    /_SERVICE_(HOST|PORT)(_|$)|_PORT_\d+_(TCP|UDP)/.test(name) || (name.endsWith('_PORT') && /^(tcp|udp):/.test(value))
+  );
+}
+
+interface Name {
+  words: string[];
+  letters: string;
+}
+
+interface Spelling extends Name {
+  setting: string;
+}
+
+function split(name: string): Name {
+  const words = name.toUpperCase().match(/[A-Z0-9]+/g) ?? [];
+  return { words, letters: words.join('') };
+}
+
+function spellingsIn(table: Record<string, string[]>): Spelling[] {
+  return Object.entries(table).flatMap(([setting, names]) => names.map((name) => ({ ...split(name), setting })));
+}
+
+const OTHER_SPELLINGS = spellingsIn(OTHER_NAMES);
+const COMMON_SPELLINGS = spellingsIn(COMMON_NAMES);
+
+/** Returns a function that finds the setting that a name stands for. It allows more when the name is surely for hango. */
+export function settingFinder(settings: string[]): (name: string, isForHango: boolean) => string | undefined {
+  const own = [...settings, ...PASSED_ON].filter((name) => name !== 'LANGFUSE_HOST');
+  const exact = own.map((setting) => ({ ...split(setting), setting }));
+  const unprefixed = own.flatMap((setting) => {
+    const name = setting.replace(/^HANGO_/, '');
+    return name === setting || COMMON_NAMES[setting]?.includes(name) ? [] : { ...split(name), setting };
+  });
+  const distinctive = [...exact, ...unprefixed, ...OTHER_SPELLINGS];
+  const long = distinctive.filter(({ letters }) => letters.length >= SHORTEST_FOR_TYPOS);
+  return (name, isForHango) => {
+    if (OTHER_PRODUCT.test(name)) return undefined;
+    const forms = [...new Set([name, name.replace(/^HANGO_/i, '')])].map(split);
+    const isSame = ({ letters }: Name): boolean => forms.some((form) => form.letters === letters);
+    const isSimilar = (spelling: Name): boolean => forms.some((form) => isTypo(form, spelling));
+    const found = distinctive.find(isSame) ?? long.find(isSimilar);
+    return (found ?? (isForHango ? (COMMON_SPELLINGS.find(isSame) ?? exact.find(isSimilar)) : undefined))?.setting;
+  };
+}
+
+/** One slip in the whole name, its words in another order, or a slip in each word and two in a long one. */
+function isTypo(typed: Name, right: Name): boolean {
+  if (Math.abs(typed.letters.length - right.letters.length) > 2) return false;
+  if (isSlip(typed.letters, right.letters)) return true;
+  if (typed.words.length !== right.words.length) return false;
+  return (
+    right.words.every((word) => typed.words.includes(word)) ||
+    right.words.every((word, index) => {
+      const other = typed.words[index] ?? '';
+      return isSlip(other, word) || (word.length > 6 && other[0] === word[0] && distance(other, word) === 2);
+    })
+  );
+}
+
+/** At most one letter added, dropped, changed or moved. */
+function isSlip(a: string, b: string): boolean {
+  const edits = distance(a, b);
+  return edits < 2 || (edits === 2 && a.split('').sort().join() === b.split('').sort().join());
+}
