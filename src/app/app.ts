@@ -3,8 +3,9 @@ import type { Config } from '../config/config.ts';
 import { exportsTraces } from '../config/telemetry.ts';
 import { Bus } from '../db/bus.ts';
 import { startCluster } from '../db/cluster.ts';
-import { openDatabase } from '../db/database.ts';
+import { isOutage, openDatabase } from '../db/database.ts';
 import { migrate } from '../db/migrate.ts';
+import { OUTAGE_ADVICE } from '../db/outage.ts';
 import type { Api } from '../http/schemas.ts';
 import { buildApi } from '../http/server.ts';
 import { startReminders } from '../reminders/firing.ts';
@@ -28,7 +29,7 @@ import { Prices } from '../usage/prices.ts';
 import { repriceEstimates } from '../usage/records.ts';
 import { startDailyBackup } from './daily-backup.ts';
 import { startHousekeeping } from './housekeeping.ts';
-import { readiness } from './readiness.ts';
+import { type Phase, readiness } from './readiness.ts';
 import { type FirstStart, seed } from './seed.ts';
 
 export interface App {
@@ -46,9 +47,11 @@ type Defer = (stop: () => Promise<unknown>) => void;
 export async function startApp(config: Config, log: Log, tools: readonly Tool[] = BUILTIN_TOOLS): Promise<App> {
   const stops: (() => Promise<unknown>)[] = [];
   const defer: Defer = (stop) => stops.push(stop);
-  const stopping = new AbortController();
+  let phase: Phase = 'starting';
+  let endStart: (succeeded: boolean) => void = () => {};
+  const started = new Promise<boolean>((resolve) => (endStart = resolve));
   const stop = async (): Promise<void> => {
-    stopping.abort();
+    phase = 'draining';
     for (const part of stops.splice(0).reverse())
       await part().catch((err: unknown) => log.error({ err }, 'a part did not stop cleanly'));
   };
@@ -68,14 +71,18 @@ export async function startApp(config: Config, log: Log, tools: readonly Tool[] 
     const telegram = await loadTelegram(services);
     const api = await buildApi(services, {
       catalog,
-      readiness: readiness(services, stopping.signal, telegram),
+      readiness: readiness(services, () => phase, telegram),
+      started,
       inviteUrl: async (code) => telegram?.inviteUrl(code) ?? null,
     });
     const url = await listen(api, config);
     defer(() => api.close());
     // Last of all that can fail, so that the first key is made only by a start that goes on to show it.
-    const first = await seed(services.db, config);
-    services.contentLevel = await contentRule(services.db, config);
+    const first = await services.db.transaction(async (tx) => {
+      const made = await seed(tx, config);
+      services.contentLevel = await contentRule(tx, config);
+      return made;
+    });
     const { ownerId } = config.claudeCli;
     if (cli && ownerId) workshop.runtimes.claude_cli = cli.serve(services, ownerId);
     const scheduler = new Scheduler(services, workshop);
@@ -85,10 +92,18 @@ export async function startApp(config: Config, log: Log, tools: readonly Tool[] 
     defer(() => scheduler.drain());
     defer(startReminders(services).stop);
     defer(async () => telegram?.stopPolling());
+    phase = 'ok';
+    endStart(true);
     return { url, services, first, telegram, stop };
   } catch (error) {
+    endStart(false);
     await stop();
-    throw error;
+    if (!isOutage(error)) throw error;
+    throw new HangoError(
+      'unavailable',
+      `hango could not start (${error.message}). ${OUTAGE_ADVICE[error.reason]}`,
+      503,
+    );
   }
 }
 

@@ -6,7 +6,9 @@ import type { Telegram } from '../telegram/telegram.ts';
 
 const PATIENCE_MS = 2000;
 
-export function readiness({ db, bus }: Services, stopping: AbortSignal, telegram: Telegram | undefined): Readiness {
+export type Phase = 'starting' | 'ok' | 'draining';
+
+export function readiness({ db, bus }: Services, phase: () => Phase, telegram: Telegram | undefined): Readiness {
   return async () => {
     const probe = db.rows(sql`select`).then(
       () => 'ok',
@@ -15,7 +17,7 @@ export function readiness({ db, bus }: Services, stopping: AbortSignal, telegram
     const checks = {
       database: await Promise.race([probe, sleep(PATIENCE_MS, 'not answering', { ref: false })]),
       notifications: bus.connected ? 'ok' : 'reconnecting',
-      scheduler: stopping.aborted ? 'draining' : 'ok',
+      scheduler: phase(),
       ...(telegram && { telegram: telegram.health() }),
     };
     return { ready: Object.values(checks).every((state) => state === 'ok'), checks };

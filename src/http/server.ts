@@ -38,9 +38,12 @@ export interface ApiParts {
   catalog: ToolCatalog;
   readiness: Readiness;
   inviteUrl: InviteUrl;
+  /** Resolves when the node's start is over, to whether it succeeded. */
+  started: Promise<boolean>;
 }
 
-export async function buildApi(services: Services, { catalog, readiness, inviteUrl }: ApiParts): Promise<Api> {
+export async function buildApi(services: Services, parts: ApiParts): Promise<Api> {
+  const { catalog, readiness, inviteUrl, started } = parts;
   const loggerInstance: FastifyBaseLogger = services.log.child(
     {},
     { level: services.log.level === 'silent' ? 'silent' : 'warn' },
@@ -61,6 +64,7 @@ export async function buildApi(services: Services, { catalog, readiness, inviteU
     throw new HangoError('not_found', 'No such route. /openapi.json lists them.', 404);
   });
   acceptJson(api);
+  holdUntilStarted(api, started);
 
   await api.register(swagger, {
     transform: jsonSchemaTransform,
@@ -103,6 +107,14 @@ export async function buildApi(services: Services, { catalog, readiness, inviteU
     { prefix: '/v1' },
   );
   return api;
+}
+
+/** The port opens before the admin and the scheduler exist. Until they do, only the health checks are answered. */
+function holdUntilStarted(api: Api, started: Promise<boolean>): void {
+  api.addHook('onRequest', async ({ routeOptions: { url } }) => {
+    if (url === '/healthz' || url === '/readyz' || (await started)) return;
+    throw new HangoError('unavailable', 'hango could not start. Its log has the cause.', 503);
+  });
 }
 
 /** Many clients send a JSON content type with every request, also with those that have no body. */
