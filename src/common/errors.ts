@@ -3,7 +3,7 @@ export interface Failure {
   code: string;
   message: string;
   /** A model provider's own words, without secrets or anything from the conversation, so that admins may read them. */
-  providerSaid?: string;
+  provider_said?: string;
 }
 
 /** An expected refusal. Its message is safe to show to whoever asked; `status` is its HTTP status. */

@@ -1,6 +1,9 @@
 import type { Failure } from '../common/errors.ts';
 import { clean, cutPoint, fold } from '../common/text.ts';
 import type { Turn } from '../runs/runtime.ts';
+import { faultOf } from './provider-errors.ts';
+
+type Conversation = Pick<Turn, 'agent' | 'history' | 'readAttachment'>;
 
 const LEAD_IN = ' The provider said: ';
 const LONGEST_QUOTE = 500;
@@ -20,18 +23,15 @@ export function quoteProvider({ code, message }: Failure, words: string, apiKey?
   return { code, message: quote ? message + LEAD_IN + quote : message };
 }
 
-/** For a failure from `quoteProvider`, sets `providerSaid`: the same words, less anything from the conversation. */
-export async function withWordsForAdmins(
-  failure: Failure,
-  turn: Pick<Turn, 'agent' | 'history' | 'readAttachment'>,
-): Promise<Failure> {
+/** For a failure from `quoteProvider`, sets `provider_said`: the same words, less anything from the conversation. */
+export async function withWordsForAdmins(failure: Failure, turn: Conversation): Promise<Failure> {
   const start = failure.message.indexOf(LEAD_IN);
-  if (start < 0) return failure;
+  if (start < 0 || faultOf(failure.code) === 'message') return failure;
   const words = failure.message.slice(start + LEAD_IN.length);
-  return { ...failure, providerSaid: withoutPrivateText(words, await privateText(turn), turn.agent.model) };
+  return { ...failure, provider_said: withoutPrivateText(words, await privateText(turn), turn.agent.model) };
 }
 
-async function privateText({ agent, history, readAttachment }: Parameters<typeof withWordsForAdmins>[1]) {
+async function privateText({ agent, history, readAttachment }: Conversation): Promise<string> {
   const texts = agent.visibility === 'private' ? [agent.name, agent.systemPrompt] : [];
   for (const part of history.flatMap(({ content }) => content)) {
     if ('text' in part) texts.push(part.text);

@@ -25,7 +25,12 @@ export interface Body {
   system?: string | Part[];
   tools?: { name: string; description?: string; input_schema?: object; cache_control?: unknown }[];
   messages: { role: string; content: string | Part[] }[];
-  thinking?: { type: string; budget_tokens?: number; block_binding?: { prefix_mismatch_behavior?: string } };
+  thinking?: {
+    type: string;
+    display?: string;
+    budget_tokens?: number;
+    block_binding?: { prefix_mismatch_behavior?: string };
+  };
   tool_choice?: { type: string };
   cache_control?: unknown;
 }
@@ -51,9 +56,7 @@ export function prefixesOf(body: Body): Prefix[] {
   let prefix: Prefix = { last: {}, hash: digest(body.model), tokens: 0 };
   const prefixes = [prefix];
   const add = (role: string, last: Partial<Part>) => {
-    const json = JSON.stringify({ ...last, cache_control: undefined });
-    const tokens = json.includes('"type":"image"') ? IMAGE_TOKENS : Math.ceil(json.length / 4);
-    prefix = { last, hash: digest(prefix.hash + role + json), tokens: prefix.tokens + tokens };
+    prefix = extend(prefix, role, last);
     prefixes.push(prefix);
   };
   for (const tool of body.tools ?? []) add('tools', tool);
@@ -62,9 +65,28 @@ export function prefixesOf(body: Body): Prefix[] {
   return prefixes;
 }
 
-/** Two halves: one vouches for the text, the other for the prompt before it. */
-export function signThinking(thinking: string, before: Prefix): string {
-  return `${digest(thinking)}.${before.hash}`;
+export function extend(prefix: Prefix, role: string, last: Partial<Part>): Prefix {
+  // A client may send a block back with its fields in another order, or with fields of its own.
+  const { type, text, thinking, signature, id, name, input, content } = last;
+  const fields = role === 'assistant' ? { type, text, thinking, signature, id, name, input, content } : last;
+  const json = JSON.stringify({ ...fields, cache_control: undefined });
+  const tokens = json.includes('"type":"image"') ? IMAGE_TOKENS : Math.ceil(json.length / 4);
+  return { last, hash: digest(prefix.hash + role + json), tokens: prefix.tokens + tokens };
+}
+
+/** Three parts: one vouches for the visible text, one for the prompt before it, and one holds all that was thought. */
+export function signThinking(visible: string, before: Prefix, thought: string): string {
+  return `${digest(visible)}.${before.hash}.${Buffer.from(thought).toString('base64url')}`;
+}
+
+/** What the model reads when a thinking block comes back, whether or not the block shows it. */
+export function thoughtIn({ signature = '' }: Partial<Part>): string {
+  return Buffer.from(signature.split('.')[2] ?? '', 'base64url').toString();
+}
+
+/** On these models, longer text before a tool call arrives as a thinking block: a progress update. */
+export function writesUpdates(model: string): boolean {
+  return /^claude-((sonnet|opus)-5-[56]|fable-5|mythos-5-[12])/.test(model);
 }
 
 const LOOKBACK_BLOCKS = 20;

@@ -1,6 +1,15 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { SUBSCRIPTION_TOKEN } from './claude-wrapper.ts';
-import { type Body, type Part, type Prefix, partsOf, signThinking, textsOf } from './scripted-model-prompt.ts';
+import {
+  type Body,
+  type Part,
+  type Prefix,
+  partsOf,
+  signThinking,
+  textsOf,
+  thoughtIn,
+  writesUpdates,
+} from './scripted-model-prompt.ts';
 
 export interface ErrorReply {
   status: number;
@@ -14,8 +23,11 @@ export interface Account {
   unknownModels?: string[];
   /** When set, the key spans workspaces, and requests must name this one. */
   workspaceId?: string;
+  /** The account keeps no data, which Opus 5.6 and Fable require. */
+  zeroDataRetention?: boolean;
 }
 
+const UPDATES_BETA = 'thinking-display-updates-2026-08-18';
 const MB = 1024 * 1024;
 const MEDIA_TYPES = ['image/jpeg', 'image/png', 'image/gif', 'image/webp', 'application/pdf', 'text/plain'];
 export const LONE_SURROGATE = /(?<!\\)(?:\\\\)*\\ud[89a-f]/;
@@ -39,14 +51,26 @@ export function refusalOf(
     return { status: 413, error: { type: 'request_too_large', message: 'Request exceeds the maximum size' } };
   if (account.unknownModels?.includes(body.model))
     return { status: 404, error: { type: 'not_found_error', message: `model: ${body.model}` } };
-  const [problem] = problems(body, prefixes);
+  if (account.zeroDataRetention && /^claude-(opus-5-6|fable|mythos)/.test(body.model))
+    return invalidRequest(
+      'In order to access this model, your organization or workspace must have data retention enabled.',
+    );
+  const [problem] = problems(headers, body, prefixes);
   return problem ? invalidRequest(problem) : undefined;
 }
 
-function* problems(body: Body, prefixes: Prefix[]): Generator<string> {
+function* displayProblems(headers: IncomingHttpHeaders, { thinking, model }: Body): Generator<string> {
+  if (thinking?.display !== 'updates') return;
+  if (!String(headers['anthropic-beta']).split(/,\s*/).includes(UPDATES_BETA))
+    yield "thinking.adaptive.display: Input should be 'summarized' or 'omitted'";
+  if (!writesUpdates(model)) yield 'thinking.display "updates" is not supported for this model';
+}
+
+function* problems(headers: IncomingHttpHeaders, body: Body, prefixes: Prefix[]): Generator<string> {
   const json = JSON.stringify(body);
   if (json.includes('\\ud') && LONE_SURROGATE.test(json)) yield 'The request body is not valid JSON: lone surrogate';
   yield* parameterProblems(body);
+  yield* displayProblems(headers, body);
   if (textsOf(body.system).some((text) => !text.trim())) yield 'system: text must contain non-whitespace text';
   for (const { role, content } of body.messages) {
     if (role !== 'system' && content.length === 0) yield 'messages: all messages must have non-empty content';
@@ -124,7 +148,7 @@ function* thinkingProblems(body: Body, prefixes: Prefix[]): Generator<string> {
   const lenient = body.thinking?.block_binding?.prefix_mismatch_behavior === 'drop_block';
   for (const [index, { last }] of prefixes.entries()) {
     if (last.type !== 'thinking') continue;
-    const expected = signThinking(last.thinking ?? '', prefixes[index - 1]);
+    const expected = signThinking(last.thinking ?? '', prefixes[index - 1], thoughtIn(last));
     if (last.signature?.split('.')[0] !== expected.split('.')[0]) yield 'Invalid `signature` in `thinking` block';
     if (last.signature !== expected && !lenient)
       yield 'Invalid `signature` in `thinking` block. The block is bound to a different conversation.';

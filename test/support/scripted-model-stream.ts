@@ -1,15 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import type { ServerResponse } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Body, type Prefix, signThinking } from './scripted-model-prompt.ts';
+import { type Body, extend, type Part, type Prefix, signThinking, writesUpdates } from './scripted-model-prompt.ts';
 
 export interface MessageReply {
-  /** One delta each. */
+  /** One delta each. Before a call, more than two sentences become a progress update on the models that write those. */
   text?: string | string[];
+  /** Reasoning. Its block is empty when the request's `thinking.display` is `updates` or `omitted`. */
   thinking?: string;
   /** What a server-side web search finds ahead of the text, or the code of its error. */
   search?: { title: string; url: string }[] | string;
-  calls?: { name: string; input?: unknown; id?: string }[];
+  /** `update` is a progress update just before that call. Its block is empty unless `thinking.display` asks for it. */
+  calls?: { name: string; input?: unknown; id?: string; update?: string }[];
   /** `max_tokens` ends inside the last call's JSON; `pause_turn` ends on a server tool's call. */
   stopReason?: string;
   /** Of a refusal. With `cyber`, the CLI turns to another model at the second in a row. */
@@ -70,8 +72,8 @@ export async function sendWholeReply(response: ServerResponse, reply: MessageRep
 }
 
 function* eventsOf(reply: MessageReply, { body, whole, usage: counted }: Prompt): Generator<StreamEvent> {
-  const texts = [reply.text ?? []].flat();
-  const calls = reply.calls ?? [];
+  const { texts, calls } = asWrittenBy(body.model, reply);
+  const display = body.thinking?.display ?? '';
   const stopReason = reply.stopReason ?? (calls.length > 0 ? 'tool_use' : 'end_turn');
   const usage = {
     ...(reply.usage ? { input_tokens: whole.tokens } : counted),
@@ -87,12 +89,22 @@ function* eventsOf(reply: MessageReply, { body, whole, usage: counted }: Prompt)
   const delta = (fields: object) => ({ type: 'content_block_delta', index, delta: fields });
   const stop = () => ({ type: 'content_block_stop', index });
 
-  if (reply.thinking !== undefined) {
+  // A signature binds to everything before its block, in this message too.
+  let before = whole;
+  const wrote = (block: Part) => {
+    before = extend(before, 'assistant', block);
+  };
+  function* think(thought: string, isVisible: boolean): Generator<StreamEvent> {
+    const thinking = isVisible ? thought : '';
+    const signature = signThinking(thinking, before, thought);
     yield start({ type: 'thinking', thinking: '', signature: '' });
-    yield delta({ type: 'thinking_delta', thinking: reply.thinking });
-    yield delta({ type: 'signature_delta', signature: signThinking(reply.thinking, whole) });
+    yield delta({ type: 'thinking_delta', thinking });
+    yield delta({ type: 'signature_delta', signature });
     yield stop();
+    wrote({ type: 'thinking', thinking, signature });
   }
+
+  if (reply.thinking !== undefined) yield* think(reply.thinking, !['updates', 'omitted'].includes(display));
   if (reply.search) {
     const id = newId('srvtoolu');
     const content = Array.isArray(reply.search)
@@ -102,18 +114,26 @@ function* eventsOf(reply: MessageReply, { body, whole, usage: counted }: Prompt)
     yield stop();
     yield start({ type: 'web_search_tool_result', tool_use_id: id, content });
     yield stop();
+    wrote({ type: 'server_tool_use', id, name: 'web_search', input: {} });
+    wrote({ type: 'web_search_tool_result', content: content as Part[] });
   }
   if (texts.length > 0) yield start({ type: 'text', text: '' });
   for (const text of texts) yield delta({ type: 'text_delta', text });
   if (reply.streamError) yield { type: 'error', error: { type: reply.streamError, message: 'Scripted failure' } };
   if (reply.streamError || reply.cut === 'text') return;
-  if (texts.length > 0) yield stop();
+  if (texts.length > 0) {
+    yield stop();
+    wrote({ type: 'text', text: texts.join('') });
+  }
   for (const call of calls) {
+    if (call.update !== undefined) yield* think(call.update, ['updates', 'summarized'].includes(display));
+    const id = call.id ?? newId('toolu');
     const bridged = `mcp__hango__${call.name}`;
     const name = body.tools?.some((tool) => tool.name === bridged) ? bridged : call.name;
     const json = JSON.stringify(call.input ?? {});
     const half = Math.floor(json.length / 2);
-    yield start({ type: 'tool_use', id: call.id ?? newId('toolu'), name, input: {} });
+    yield start({ type: 'tool_use', id, name, input: {} });
+    wrote({ type: 'tool_use', id, name, input: call.input ?? {} });
     yield delta({ type: 'input_json_delta', partial_json: json.slice(0, half) });
     if (reply.cut === 'call') return;
     if (stopReason !== 'max_tokens' || call !== calls.at(-1))
@@ -127,6 +147,17 @@ function* eventsOf(reply: MessageReply, { body, whole, usage: counted }: Prompt)
   const stop_details = reply.category && { type: 'refusal', category: reply.category };
   yield { type: 'message_delta', delta: { stop_reason: stopReason, stop_sequence: null, stop_details }, usage };
   yield { type: 'message_stop' };
+}
+
+const LONGEST_REMARK = 300;
+
+/** The real API returns a summary of an update. This one returns all of it. */
+function asWrittenBy(model: string, { text = [], calls = [] }: MessageReply) {
+  const texts = [text].flat();
+  const said = texts.join('');
+  const isLong = said.length > LONGEST_REMARK || said.trim().split(/(?<=[.!?])\s+/).length > 2;
+  if (!isLong || calls.length === 0 || !writesUpdates(model)) return { texts, calls };
+  return { texts: [], calls: [{ ...calls[0], update: said }, ...calls.slice(1)] };
 }
 
 function newId(kind: string): string {

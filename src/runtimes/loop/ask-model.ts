@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Failure } from '../../common/errors.ts';
 import type { Turn } from '../../runs/runtime.ts';
 import { type Block, callsOf, textOf } from '../../sessions/message.ts';
+import { systemPromptOf } from '../system-prompt.ts';
 import { createBackoff } from './backoff.ts';
 import { type Answer, type Mishap, type ModelCall, type Provider, unavailable } from './provider.ts';
 
@@ -60,7 +61,7 @@ function modelCall(turn: Turn): ModelCall {
   return {
     runId: turn.runId,
     model: turn.agent.model,
-    system: turn.agent.systemPrompt,
+    system: systemPromptOf(turn.agent.systemPrompt),
     tools: turn.tools.specs,
     history: turn.history,
     signal: turn.signal,

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { defineTool } from '../../../src/tools/define.ts';
 import { startHango } from '../../support/hango.ts';
 import { gate } from '../../support/scripted-model.ts';
+import { thoughtIn } from '../../support/scripted-model-prompt.ts';
 
 let marks: string[];
 let meeting: ReturnType<typeof gate>;
@@ -44,7 +45,11 @@ const error = (status, type, headers = {}) => ({ status, error: { type, message:
 const notices = (run) => run.events.filter(({ type }) => type === 'notice').map(({ data }) => data.code);
 const roles = async (run) => (await admin.messages(run.session_id)).map(({ role }) => role);
 const thinkingSent = () =>
-  model.requests.at(-1).body.messages.flatMap(({ content }) => content.flatMap((part) => part.thinking ?? []));
+  model.requests
+    .at(-1)
+    .body.messages.flatMap(({ content }) =>
+      content.flatMap((part) => (part.type === 'thinking' ? thoughtIn(part) : [])),
+    );
 
 function play(...replies) {
   model.queue(...replies);
@@ -103,8 +108,9 @@ describe('stop reasons', () => {
   test('pause_turn sends the answer back unchanged', async () => {
     const run = await play({ thinking: 'hm', text: 'Looking', stopReason: 'pause_turn' }, 'Found');
     expect(run).toMatchObject({ stop_reason: 'end_turn', output: 'Looking\n\nFound' });
-    const content = [{ thinking: 'hm' }, { text: 'Looking' }, { type: 'server_tool_use' }];
+    const content = [{ type: 'thinking' }, { text: 'Looking' }, { type: 'server_tool_use' }];
     expect(model.requests[1].body.messages.at(-1)).toMatchObject({ role: 'assistant', content });
+    expect(thinkingSent()).toEqual(['hm']);
   });
 
   test('endless pauses end at the iteration limit', async () => {

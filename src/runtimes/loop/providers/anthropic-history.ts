@@ -2,6 +2,7 @@ import type { ContentBlockParam, ToolResultBlockParam, ToolUseBlockParam } from 
 import type { AttachmentBlock, Block, Message, ToolCallBlock, ToolResultBlock } from '../../../sessions/message.ts';
 import { userContent } from '../../anthropic-content.ts';
 import type { ModelCall } from '../provider.ts';
+import { isCopyOfUpdate } from './anthropic-updates.ts';
 
 export interface Entry {
   role: 'user' | 'assistant';
@@ -70,7 +71,8 @@ function encodeAssistant(
 ): { said: ContentBlockParam[]; answers: ToolResultBlockParam[] } {
   const said: ContentBlockParam[] = [];
   const answers: ToolResultBlockParam[] = [];
-  for (const part of content) {
+  for (const [index, part] of content.entries()) {
+    if (isCopyOfUpdate(content, index, binding)) continue;
     if (part.type === 'text' && part.text.trim()) said.push({ type: 'text', text: part.text });
     else if (part.type === 'provider' && part.binding === binding) said.push(part.data as ContentBlockParam);
     else if (part.type === 'tool_call') {

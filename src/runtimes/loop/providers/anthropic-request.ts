@@ -9,6 +9,7 @@ import { cleanJson } from '../../../common/text.ts';
 import type { Message } from '../../../sessions/message.ts';
 import type { ModelCall } from '../provider.ts';
 import { type Entry, encodeHistory } from './anthropic-history.ts';
+import { SHOW_UPDATES } from './anthropic-updates.ts';
 
 /** What a request can leave out, and still be answered. */
 export interface Omissions {
@@ -28,7 +29,7 @@ export interface ApiRequest {
 /** Within every current model's limit. Thinking counts towards it. */
 const MAX_OUTPUT_TOKENS = 32_000;
 
-export async function buildRequest(call: ModelCall, omit: Omissions): Promise<ApiRequest> {
+export async function buildRequest(call: ModelCall, omit: Omissions, asksForUpdates: boolean): Promise<ApiRequest> {
   const { model, history } = call;
   const system: TextBlockParam[] = call.system.trim() ? [{ type: 'text', text: call.system }] : [];
   const tools = call.tools.map(
@@ -54,7 +55,7 @@ export async function buildRequest(call: ModelCall, omit: Omissions): Promise<Ap
     thinking: !omit.thinking && latestBinding(history, prompt) !== undefined,
     earlierMedia: hasEarlierMedia,
   };
-  return { body: cleanJson(params), binding, holds };
+  return { body: cleanJson({ ...params, thinking: asksForUpdates ? SHOW_UPDATES : undefined }), binding, holds };
 }
 
 function latestBinding(history: readonly Message[], prompt: string): string | undefined {

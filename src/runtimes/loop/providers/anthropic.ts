@@ -4,6 +4,7 @@ import type { Config } from '../../../config/config.ts';
 import type { ModelCall, Provider, Reply } from '../provider.ts';
 import { buildRequest, type Omissions } from './anthropic-request.ts';
 import { MessageReader } from './anthropic-stream.ts';
+import { refusesUpdates, UPDATES_BETA, writesUpdates } from './anthropic-updates.ts';
 import { type ApiError, isAboutMedia, mishapOf, type Vendor } from './api-errors.ts';
 import { createTransport } from './transport.ts';
 
@@ -28,20 +29,36 @@ const VENDOR: Vendor = {
 export function createAnthropicProvider(config: Config): Provider {
   const { apiKey } = config.anthropic;
   if (!apiKey) return () => Promise.resolve({ failure: NOT_CONFIGURED });
-  const post = createTransport(anthropicAddress(config.anthropic, apiKey), config.runs.silenceMs, config.env);
+  const address = anthropicAddress(config.anthropic, apiKey);
+  const betaAddress = { ...address, headers: { ...address.headers, 'anthropic-beta': UPDATES_BETA } };
+  const post = createTransport(address, config.runs.silenceMs, config.env);
+  const postWithBeta = createTransport(betaAddress, config.runs.silenceMs, config.env);
+  /** The models for which the server refused updates, and answered without them. */
+  const withoutUpdates = new Set<string>();
 
-  const answer = async (call: ModelCall, omit: Omissions): Promise<Reply> => {
-    const { body, binding, holds } = await buildRequest(call, omit);
-    const reader = new MessageReader(call, binding);
-    const result = await post(body, reader, call.signal);
+  const answer = async (call: ModelCall, omit: Omissions, asksForUpdates: boolean): Promise<Reply> => {
+    const { body, binding, holds } = await buildRequest(call, omit, asksForUpdates);
+    const reader = new MessageReader(call, binding, asksForUpdates);
+    const result = await (asksForUpdates ? postWithBeta : post)(body, reader, call.signal);
     const usage = reader.usage();
     if (!('status' in result)) return 'failure' in result ? { ...result, usage } : result;
     const repair = repairFor(result);
-    if (repair && holds[repair] && !usage) return answer(call, { ...omit, thinking: true, [repair]: true });
+    if (repair && holds[repair] && !usage)
+      return answer(call, { ...omit, thinking: true, [repair]: true }, asksForUpdates);
+    if (asksForUpdates && !usage && refusesUpdates(result)) {
+      const reply = await answer(call, omit, false);
+      if (!('failure' in reply)) withoutUpdates.add(call.model);
+      return reply;
+    }
     return { ...mishapOf(result, call.model, VENDOR, apiKey), usage };
   };
 
-  return (call) => answer(call, { thinking: false, earlierMedia: false });
+  return (call) =>
+    answer(
+      call,
+      { thinking: false, earlierMedia: false },
+      writesUpdates(call.model) && !withoutUpdates.has(call.model),
+    );
 }
 
 /** What a request that drew this error may pass without. */

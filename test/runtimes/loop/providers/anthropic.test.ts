@@ -5,6 +5,7 @@ import { afterAll, beforeEach, describe, expect, onTestFinished, test, vi } from
 import { parseConfig } from '../../../../src/config/config.ts';
 import { createAnthropicProvider } from '../../../../src/runtimes/loop/providers/anthropic.ts';
 import { gate, startScriptedModel } from '../../../support/scripted-model.ts';
+import { thoughtIn } from '../../../support/scripted-model-prompt.ts';
 
 const KEY = 'sk-ant-dummy-key';
 const model = await startScriptedModel(undefined, { apiKey: KEY, unknownModels: ['claude-none'] });
@@ -20,7 +21,7 @@ const message = (role, content, runId = 'earlier') => ({ id: randomUUID(), runId
 const user = (value = 'hi') => message('user', [text(value)]);
 const file = (media_type, size) => ({ type: 'attachment', id: String(size), name: 'a file', media_type, size });
 const partsSent = () => model.requests.at(-1).body.messages.flatMap(({ content }) => content);
-const thinkingSent = () => partsSent().flatMap((part) => part.thinking ?? []);
+const thinkingSent = () => partsSent().flatMap((part) => (part.type === 'thinking' ? thoughtIn(part) : []));
 
 function ask(history, { provider = standard, ...fields } = {}) {
   return provider({
