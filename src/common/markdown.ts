@@ -1,4 +1,5 @@
 import { Lexer, type Token, Tokenizer, type Tokens, type TokensList } from 'marked';
+import { lexWithFormulas } from './formulas.ts';
 import { cutPoint } from './text.ts';
 
 /** Of quotes and lists. With two levels a list, a paragraph and five styles, it fills Telegram's 16. */
@@ -7,12 +8,18 @@ const MAX_INLINE_DEPTH = 6;
 /** Some inline patterns take quadratic time, so longer text is read in pieces. */
 const MAX_INLINE_LENGTH = 4096;
 const MANY_COLUMNS = /^.*\n((?:[ :-]*\|){9}.*)/;
+const UNDERLINE_SOON = /^(?:.+\n){1,4} {0,3}[=-]+[ \t]*(?:\n|$)/;
 
 /** Leaves HTML and link definitions as the text that they are. */
 class TextTokenizer extends Tokenizer {
   override html(): undefined {}
   override tag(): undefined {}
   override def(): undefined {}
+
+  /** marked would search the rest of a list item for an underline at each of its lines, which takes quadratic time. */
+  override lheading(source: string): Tokens.Heading | undefined {
+    return UNDERLINE_SOON.test(source) ? super.lheading(source) : undefined;
+  }
 
   /** marked fills short rows with empty cells, so a wide table of them would be huge; it is shown as code instead. */
   override table(source: string): Tokens.Table | undefined {
@@ -59,6 +66,7 @@ class BoundedLexer extends Lexer {
   }
 }
 
+/** marked's tokens, and among the inline ones a `Formula` for each formula. */
 export function lex(markdown: string): Token[] {
-  return new BoundedLexer({ gfm: true, tokenizer: new TextTokenizer() }).lex(markdown);
+  return lexWithFormulas(markdown, (text) => new BoundedLexer({ gfm: true, tokenizer: new TextTokenizer() }).lex(text));
 }

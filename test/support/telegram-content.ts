@@ -1,5 +1,5 @@
 import type { MessageEntity } from 'grammy/types';
-import { Lexer, type MarkedToken, type Token } from 'marked';
+import { Lexer, Marked, type MarkedToken, type Token } from 'marked';
 
 export type Params = ReturnType<typeof JSON.parse>;
 
@@ -20,6 +20,8 @@ export interface Content {
   /** The addresses of embedded media and custom emoji. */
   images: string[];
   links: string[];
+  /** The LaTeX of each formula. */
+  formulas: string[];
   linkPreview: boolean;
 }
 
@@ -49,6 +51,7 @@ const blank = (): Content => ({
   mentions: [],
   images: [],
   links: [],
+  formulas: [],
   linkPreview: false,
 });
 
@@ -106,8 +109,28 @@ function decode(text: string): string {
   );
 }
 
-/** A rich message: GFM in which HTML is honoured. Its length is taken from the source, the strictest reading. */
-export function readRich(rich: Params): Content {
+/** Telegram pairs any two dollar signs that are not escaped, prices included. */
+const DOLLARS = /^(\$\$?)((?:\\.|[^\\$])+)\1/;
+const WITH_FORMULAS = new Marked({
+  gfm: true,
+  extensions: [
+    {
+      name: 'formula',
+      level: 'inline',
+      start: (source) => source.indexOf('$'),
+      tokenizer(source) {
+        const [raw, , text] = DOLLARS.exec(source) ?? [];
+        return raw ? { type: 'formula', raw, text } : undefined;
+      },
+    },
+  ],
+});
+
+/**
+ * A rich message: GFM in which HTML is honoured. Its length is taken from the source, the strictest reading. Telegram
+ * does not say exactly where it sees a formula, so with `formulas: false` it sees none between dollar signs.
+ */
+export function readRich(rich: Params, { formulas = true } = {}): Content {
   check(typeof rich?.markdown === 'string' && !rich.html && !rich.blocks, 'the stand-in reads only rich Markdown');
   const markdown: string = rich.markdown;
   check(markdown.isWellFormed(), 'text must be encoded in UTF-8');
@@ -139,14 +162,18 @@ export function readRich(rich: Params): Content {
     check(depth <= 16, 'rich message is nested too deeply');
     return (tokens as MarkedToken[]).map((token) => showToken(token, depth)).join('');
   }
-  function showToken(token: MarkedToken, depth: number): string {
+  function showToken(token: MarkedToken | { type: 'formula'; text: string }, depth: number): string {
     const inner = (tokens: Token[]) => show(tokens, depth + 1);
     switch (token.type) {
       case 'paragraph':
       case 'heading':
       case 'blockquote':
         return block(inner(token.tokens));
+      case 'formula':
+        content.formulas.push(token.text);
+        return token.text;
       case 'code':
+        if (token.lang === 'math') content.formulas.push(token.text);
         return block(token.text);
       case 'hr':
         return block('');
@@ -189,7 +216,8 @@ export function readRich(rich: Params): Content {
         return '';
     }
   }
-  content.text = show(new Lexer({ gfm: true }).lex(markdown), 0).trimEnd();
+  const tokens = formulas ? WITH_FORMULAS.lexer(markdown) : new Lexer({ gfm: true }).lex(markdown);
+  content.text = show(tokens, 0).trimEnd();
   check(blocks <= 500, 'rich message has too many blocks');
   check(content.images.length <= 50, 'rich message has too many media');
   if (!rich.skip_entity_detection) detect(content, prose);

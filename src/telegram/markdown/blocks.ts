@@ -1,4 +1,5 @@
 import type { MarkedToken, Token, Tokens } from 'marked';
+import { type Formula, MAX_FORMULA_LENGTH } from '../../common/formulas.ts';
 import { lex } from '../../common/markdown.ts';
 import { clean } from '../../common/text.ts';
 import { type Span, textOf, trim } from './spans.ts';
@@ -15,6 +16,7 @@ export interface Table {
 type Leaf =
   | { kind: 'text'; spans: Span[]; heading?: number; checked?: boolean }
   | { kind: 'code'; text: string; language: string }
+  | { kind: 'formula'; text: string }
   | { kind: 'rule' }
   | Table;
 /** All that a model's text can be. What has no form here cannot reach Telegram. */
@@ -24,6 +26,8 @@ type Style = Omit<Span, 'text'>;
 const MAX_URL_LENGTH = 2048;
 const MAX_ITEM_NUMBER = 999_999_999;
 const STYLES = ['bold', 'italic', 'strikethrough', 'code', 'url'] as const;
+/** LaTeX that could link to something or load it, and backticks, which could open code. */
+const UNSAFE_LATEX = /\\(?:href|url|includegraphics|html[A-Z]|input|include|def|newcommand)|`/;
 const LINE_BREAK = /\r\n?|[\v\f\u0085\u2028\u2029]/g;
 const REFERENCES: Record<string, string> = { lt: '<', gt: '>', amp: '&', quot: '"', apos: "'", nbsp: '\u00a0' };
 
@@ -53,7 +57,9 @@ function blocksOf(tokens: Token[], within: Container[]): Block[] {
         });
       case 'code': {
         const language = token.lang?.match(/^[\w+#.-]{1,32}(?=\s|$)/)?.[0] ?? '';
-        return token.text.trim() ? { kind: 'code', text: token.text, language, within } : [];
+        if (!token.text.trim()) return [];
+        if (language.toLowerCase() === 'math') return formulaBlock(token.text.trim(), within);
+        return { kind: 'code', text: token.text, language, within };
       }
       case 'table': {
         const row = (cells: Tokens.TableCell[]): Row => cells.map((cell) => spansOf(cell.tokens));
@@ -62,16 +68,41 @@ function blocksOf(tokens: Token[], within: Container[]): Block[] {
       case 'hr':
         return { kind: 'rule', within };
       case 'heading':
+        return textBlocks(token.tokens, within, token.depth);
       case 'paragraph':
-      case 'text': {
-        const spans = spansOf(token.tokens ?? [token]);
-        const heading = token.type === 'heading' ? token.depth : undefined;
-        return spans.length > 0 ? { kind: 'text', spans, heading, within } : [];
-      }
+      case 'text':
+        return textBlocks(token.tokens ?? [token], within);
       default:
         return [];
     }
   });
+}
+
+/** A formula on lines of its own parts the text before it from the text after it. */
+function textBlocks(tokens: Token[], within: Container[], heading?: number): Block[] {
+  const blocks: Block[] = [];
+  let from = 0;
+  function addText(to: number): void {
+    const spans = spansOf(tokens.slice(from, to));
+    if (spans.length > 0) blocks.push({ kind: 'text', spans, heading, within });
+    from = to + 1;
+  }
+  (tokens as (MarkedToken | Formula)[]).forEach((token, index) => {
+    if (token.type !== 'formula' || !token.isBlock) return;
+    addText(index);
+    blocks.push(formulaBlock(token.text, within));
+  });
+  addText(tokens.length);
+  return blocks;
+}
+
+function formulaBlock(text: string, within: Container[]): Block {
+  return isSendable(text) ? { kind: 'formula', text, within } : { kind: 'code', text, language: 'latex', within };
+}
+
+/** Other formulas are shown as code. */
+function isSendable(latex: string): boolean {
+  return latex.length <= MAX_FORMULA_LENGTH && !UNSAFE_LATEX.test(latex);
 }
 
 function itemBlocks({ tokens, checked }: Tokens.ListItem, within: Container[]): Block[] {
@@ -86,15 +117,19 @@ function spansOf(tokens: Token[]): Span[] {
   const spans: Span[] = [];
   for (const span of styled(tokens, {})) {
     const last = spans.at(-1);
-    if (last && STYLES.every((style) => last[style] === span[style])) last.text += span.text;
+    const joins = last && !last.formula && !span.formula && STYLES.every((style) => last[style] === span[style]);
+    if (joins) last.text += span.text;
     else if (span.text) spans.push(span);
   }
   return trim(spans);
 }
 
 function styled(tokens: Token[], style: Style): Span[] {
-  return (tokens as MarkedToken[]).flatMap((token): Span | Span[] => {
+  return (tokens as (MarkedToken | Formula)[]).flatMap((token): Span | Span[] => {
     switch (token.type) {
+      case 'formula':
+        if (!isSendable(token.text)) return { ...style, code: true, text: token.text };
+        return { ...style, formula: true, whole: true, text: token.text };
       case 'strong':
         return styled(token.tokens, { ...style, bold: true });
       case 'em':
@@ -125,7 +160,7 @@ function linkSpan(token: Tokens.Link | Tokens.Image, style: Style): Span {
   const isBare = token.type === 'link' && token.autolink;
   const label = isBare ? [{ ...style, text: token.text }] : styled(token.tokens, style);
   const text = textOf(label).trim() ? textOf(label) : token.href;
-  return { ...(label.length === 1 ? label[0] : style), text, url: safeUrl(token.href) };
+  return { ...(label.length === 1 ? label[0] : style), text, formula: undefined, url: safeUrl(token.href) };
 }
 
 /** A web or mail address, without the characters that mean something in Markdown or HTML. */

@@ -82,7 +82,7 @@ function blockSpans(block: Block, previous: Block | undefined): Span[] {
     return box && index === block.within.length - 1 ? '' : '• ';
   });
   const lead = markers.join('') + box;
-  const isPre = block.kind === 'code' || block.kind === 'table';
+  const isPre = block.kind !== 'text' && block.kind !== 'rule';
   const spans = [{ text: isPre ? lead.trim() && `${lead}\n` : lead }, ...leafSpans(block)];
   const body = block.within.some(isQuote) ? spans.map((span): Span => ({ ...span, blockquote: true })) : spans;
   return [gap, ...body].filter((span) => span.text);
@@ -94,8 +94,11 @@ function leafSpans(block: Block): Span[] {
       return block.spans.map((span) => ({
         ...span,
         ...(block.heading && { bold: true }),
-        text: span.code ? span.text : withoutMentions(span.text),
+        ...(span.formula && { code: true }),
+        text: span.code || span.formula ? span.text : withoutMentions(span.text),
       }));
+    case 'formula':
+      return [{ text: block.text, pre: 'latex' }];
     case 'code':
       return [{ text: block.text, pre: block.language }];
     case 'table':

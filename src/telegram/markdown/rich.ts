@@ -15,10 +15,16 @@ const REFERENCES: Record<string, string> = { '<': '&lt;', '>': '&gt;', '&': '&am
 const ALIGNMENTS = { left: ':--', center: ':-:', right: '--:' };
 /** Markup in Telegram's dialect, and what would start an automatic link, inside which escapes do not count. */
 const SPECIAL = /[<>&\n\\`*_~[\]|$=#@]|!$|:(?=\/\/)|(?<=www)\./gi;
+/** In LaTeX, what would start a tag, a link or an automatic link. */
+const SPECIAL_IN_FORMULA = /<(?! )|\](?=\()|:(?=\/\/)|www(?=\.)|@/gi;
+/** In a table, a bar would end the cell. */
+const BARS: Record<string, string> = { '|': '\\vert{}', '\\|': '\\Vert{}' };
+const WORD_JOINER = '\u2060';
 
 /** Whether an ordinary message has no way to show the block. */
 export function needsRich(block: Block): boolean {
-  return block.kind === 'table';
+  if (block.kind === 'text') return block.spans.some((span) => span.formula);
+  return block.kind === 'table' || block.kind === 'formula';
 }
 
 /** Writes blocks as Rich Markdown, in as few messages as Telegram's limits allow. */
@@ -143,6 +149,8 @@ function writeLeaf(block: Block): string {
       const fence = '`'.repeat(longestRun + 1);
       return `${fence}${block.language}\n${block.text}\n${fence}`;
     }
+    case 'formula':
+      return writeFormula(block.text, '$$');
     case 'table': {
       const rule = `|${block.align.map((align) => (align ? ALIGNMENTS[align] : '---')).join('|')}|`;
       return [writeRow(block.header), rule, ...block.rows.map(writeRow)].join('\n');
@@ -153,16 +161,41 @@ function writeLeaf(block: Block): string {
 }
 
 function writeRow(row: Row): string {
-  return `| ${row.map(writeSpans).join(' | ')} |`;
+  const withoutBars = (span: Span): Span =>
+    span.formula ? { ...span, text: span.text.replace(/\\[\\|]|\|/g, (found) => BARS[found] ?? found) } : span;
+  return `| ${row.map((cell) => writeSpans(cell.map(withoutBars))).join(' | ')} |`;
 }
 
 function writeSpans(spans: Span[]): string {
-  return spans.map(writeSpan).join('');
+  return spans
+    .map((span, index) => (touchesFormula(spans[index - 1], span) ? WORD_JOINER : '') + writeSpan(span))
+    .join('');
+}
+
+/** A dollar sign next to a letter, a digit or another dollar sign may not count as a delimiter. */
+function touchesFormula(first: Span | undefined, second: Span): boolean {
+  if (first?.formula) return second.formula ?? /^[a-z\d]/i.test(second.text);
+  return Boolean(second.formula) && /[a-z\d\\]/i.test(first?.text.at(-1) ?? '');
+}
+
+/**
+ * Telegram takes a formula as raw LaTeX, in which Markdown's escapes do not count. So markup is broken up with spaces,
+ * which LaTeX ignores: it then does nothing even if Telegram should read the formula as text.
+ */
+function writeFormula(latex: string, delimiter: '$' | '$$'): string {
+  const text = latex
+    .replace(/\s+/g, ' ')
+    .replace(SPECIAL_IN_FORMULA, '$& ')
+    .trim()
+    .replace(/\\.|[$%]|\\$/g, (found) => (found.length === 1 ? `\\${found}` : found));
+  return text && delimiter + text + delimiter;
 }
 
 /** Styles are tags, which unlike asterisks mean the same next to any character. */
 function writeSpan(span: Span): string {
-  let text = span.text.replace(SPECIAL, (character) => REFERENCES[character] ?? `\\${character}`);
+  let text = span.formula
+    ? writeFormula(span.text, '$')
+    : span.text.replace(SPECIAL, (character) => REFERENCES[character] ?? `\\${character}`);
   if (span.code) text = /[`<[|\\\n]|^\s|\s$/.test(span.text) ? `<code>${text}</code>` : `\`${span.text}\``;
   if (span.strikethrough) text = `<s>${text}</s>`;
   if (span.italic) text = `<i>${text}</i>`;

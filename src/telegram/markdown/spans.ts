@@ -8,6 +8,8 @@ export interface Span {
   strikethrough?: true;
   code?: true;
   url?: string;
+  /** The text is LaTeX. */
+  formula?: true;
   /** Only in ordinary messages, which have no blocks: a quotation, and a code block's language ('' for none). */
   blockquote?: true;
   pre?: string;

@@ -27,7 +27,9 @@ const UNWANTED = [
   '@someone',
 ];
 const MARKUP = [
-  ...'* ** _ ~ ~~ ` `` ``` ~~~ \\ | ! [ ] ( ) < > & @ # $ = - : <br> &#10; &#13; ftp://a.b www. a@b.co'.split(' '),
+  ...'* ** _ ~ ~~ ` `` ``` ~~~ \\ | ! [ ] ( ) < > & @ # $ $$ \\( \\) $x^2$ = - : <br> &#10; &#13; ftp://a.b www. a@b.co'.split(
+    ' ',
+  ),
   ...'\n,\n,\n\n,\r,\t, ,    ,\n> ,\n- ,\n  - ,\n7. ,\n- [x] ,\n# ,\n---\n'.split(','),
   ...'\n```js\n,\n```\n,\n\n|a|b|\n|-|-|\n|,[a](https://example.com/(a)),word,ệ,👨‍👩‍👧,\ud83d'.split(','),
 ];
