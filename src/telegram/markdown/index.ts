@@ -42,9 +42,13 @@ export function renderAnswer(modelMarkdown: string): Part[] {
 /** The end of an unfinished answer, as much as fits one ordinary message. */
 export function renderPreview(modelMarkdownSoFar: string): Part | undefined {
   const recent = modelMarkdownSoFar.slice(-PREVIEW_CONTEXT);
-  for (let length = PREVIEW_LENGTH; length > 0; length = Math.floor(length * 0.7)) {
-    const [part, more] = renderAnswer(tailOf(recent, length));
-    if (!part || (!more && part.plain.length === 1)) return part;
+  for (let length = PREVIEW_LENGTH; length > 0; ) {
+    const parts = renderAnswer(tailOf(recent, length));
+    const sizes = parts.flatMap((part) => part.plain.map(({ text }) => text.length));
+    if (parts.length <= 1 && sizes.length <= 1) return parts[0];
+    // The next try takes a little less than the share that fitted into the first message.
+    const share = (sizes[0] ?? 0) / sizes.reduce((sum, size) => sum + size, 1);
+    length = Math.floor(Math.min(length, recent.length) * Math.max(share, 0.1) * 0.9);
   }
   return undefined;
 }

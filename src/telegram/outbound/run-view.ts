@@ -28,6 +28,11 @@ export class RunView {
     }
   }
 
+  /** How much has been said, blanks included. */
+  get length(): number {
+    return this.#said.reduce((sum, text) => sum + text.length, this.#saying.length);
+  }
+
   /** Empty while there is nothing to show. */
   get markdown(): string {
     const activity = this.#activity();

@@ -25,6 +25,8 @@ interface Preview {
 const THINKING_MS = 400;
 /** Between previews, so that they come evenly within Telegram's limits, and not in bursts. */
 const GAP_MS = { draft: 800, edit: 3600 };
+/** Until this much has been said, a run that shows nothing yet is looked at again with every delta. */
+const FIRST_TEXT_LENGTH = 20;
 /** A draft lasts 30 s, and the sign of typing 5 s. */
 const RENEW_MS = { draft: 20_000, typing: 4500 };
 
@@ -77,19 +79,21 @@ export class Stream {
     await this.#changed.wait(THINKING_MS);
     await this.#awaitFloor();
     if (!isPrivate(place)) this.#messageId = previewIdIn(place, await this.#query(readPreview));
+    const gapMs = isPrivate(place) ? GAP_MS.draft : GAP_MS.edit;
     let shown: string | undefined;
     let renewAt = 0;
     for (;;) {
       await this.messenger.line.ready(this.#caller);
       signal.throwIfAborted();
-      const part = renderPreview(this.#view.markdown);
+      const { markdown, length } = this.#view;
+      const part = renderPreview(markdown);
       const content = JSON.stringify(part ?? null);
       if (content !== shown || performance.now() >= renewAt) {
         shown = (await this.#tryToShow(part)) ? content : undefined;
         renewAt = performance.now() + (isPrivate(place) || part ? RENEW_MS.draft : RENEW_MS.typing);
-        // The first text follows a sign of thinking at once.
-        if (part) await sleep(isPrivate(place) ? GAP_MS.draft : GAP_MS.edit, undefined, { signal });
       }
+      // Also after a preview that came out the same, or a model that repeats itself would be rendered at every delta.
+      if (part || length > FIRST_TEXT_LENGTH) await sleep(gapMs, undefined, { signal });
       if (shown === undefined) continue;
       // A run that has gone quiet may no longer be running.
       if (!(await this.#changed.wait(Math.ceil(renewAt - performance.now())))) await this.#awaitFloor();
@@ -99,7 +103,7 @@ export class Stream {
   async #awaitFloor(): Promise<void> {
     const { signal } = this.#caller;
     while (!signal.aborted && !(await this.#query(hasTheFloor))) {
-      if (this.#view.markdown) await sleep(THINKING_MS / 2, undefined, { signal });
+      if (this.#view.length > 0 || this.#view.markdown) await sleep(THINKING_MS / 2, undefined, { signal });
       else await this.#changed.wait(THINKING_MS);
     }
     signal.throwIfAborted();
