@@ -4,7 +4,7 @@ import { type Db, sql } from '../db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
 import { type Actor, actorJson } from './actor.ts';
 import { auditChange } from './audit.ts';
-import { getUser } from './users.ts';
+import { getUser, keepingAnAdminIn } from './users.ts';
 
 export interface KeyInfo {
   id: string;
@@ -74,8 +74,10 @@ export async function listKeys(db: Db, actor: Actor, userId: string, page: PageR
 export async function revokeKey(db: Db, actor: Actor, userId: string, keyId: string): Promise<void> {
   await getUser(db, actor, userId);
   await db.transaction(async (tx) => {
-    const revoked = await tx.rows(sql`delete from api_keys where id = ${keyId} and user_id = ${userId} returning id`);
-    if (revoked.length === 0) throw notFound('key');
+    await keepingAnAdminIn(tx, actor.tenantId, async () => {
+      const revoked = await tx.rows(sql`delete from api_keys where id = ${keyId} and user_id = ${userId} returning id`);
+      if (revoked.length === 0) throw notFound('key');
+    });
     await auditChange(tx, actor, 'key_revoked', keyId);
   });
 }

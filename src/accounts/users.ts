@@ -95,12 +95,38 @@ async function requireOwnName(db: Db, actor: Actor, name: string): Promise<void>
     throw new HangoError('name_taken', 'Someone else in the household has that name. Choose another.', 409);
 }
 
-/** Locks the tenant's admins until the transaction ends, so that two cannot step down at once. */
+/** Refuses to let an admin step down or be removed unless another admin can get in. Call it in that transaction. */
 export async function requireAnotherAdmin(tx: Db, tenantId: string, leavingId: string): Promise<void> {
-  const admins = await tx.rows<{ id: string }>(
-    sql`select id from users where tenant_id = ${tenantId} and role = 'admin' order by id for no key update`,
-  );
-  if (admins.every(({ id }) => id === leavingId)) {
-    throw new HangoError('last_admin', 'This is the only admin. Make someone else an admin first.', 409);
+  const admins = await lockAdmins(tx, tenantId);
+  if (admins.some(({ id }) => id === leavingId) && !admins.some(({ id, canGetIn }) => canGetIn && id !== leavingId)) {
+    const message =
+      'No other admin can sign in. First make someone an admin, and have them join on Telegram or use an API key that does not expire.';
+    throw new HangoError('last_admin', message, 409);
   }
+}
+
+/** Runs `revoke` in the transaction, and throws if that takes away the last way in that any admin had. */
+export async function keepingAnAdminIn(tx: Db, tenantId: string, revoke: () => Promise<void>): Promise<void> {
+  const anyCanGetIn = async (): Promise<boolean> => (await lockAdmins(tx, tenantId)).some(({ canGetIn }) => canGetIn);
+  const couldGetIn = await anyCanGetIn();
+  await revoke();
+  if (couldGetIn && !(await anyCanGetIn())) {
+    const message = 'Without this key no admin could sign in. Create another key first, then revoke this one.';
+    throw new HangoError('last_admin', message, 409);
+  }
+}
+
+/**
+ * Locks the tenant's admins until the transaction ends, so that two cannot give up their access at once. An admin can
+ * get in if they have used their account, which shows that a key or invite reached them, and still have a chat account
+ * or a key that does not expire.
+ */
+async function lockAdmins(tx: Db, tenantId: string): Promise<{ id: string; canGetIn: boolean }[]> {
+  await tx.rows(sql`select from users where tenant_id = ${tenantId} and role = 'admin' order by id for no key update`);
+  // A second statement, because the first does not see keys that were revoked while it waited for the lock.
+  return tx.rows(sql`
+    select u.id, u.first_used_at is not null and (
+      exists (select from spaces s where s.id = u.id and s.address is not null)
+      or exists (select from api_keys k where k.user_id = u.id and k.expires_at is null)) as "canGetIn"
+    from users u where u.tenant_id = ${tenantId} and u.role = 'admin'`);
 }
