@@ -91,7 +91,8 @@ export type RunEvent =
 export interface Usage {
   month: string;
   cost_usd: number;
-  quota: { spent_usd: number; limit_usd: number; resets_on: string };
+  /** Only an admin gets the amounts. */
+  quota: { state: 'ok' | 'near' | 'used_up'; resets_on: string; spent_usd?: number; limit_usd?: number };
   budget: { spent_usd: number; limit_usd: number | null };
   subscription?: {
     windows: { name: string; utilization: number | null; resets_at: string; extra_usage: boolean }[];

@@ -8,6 +8,7 @@ import type { Usage, User } from '../types.ts';
 import { SpendChart } from './spend-chart.tsx';
 
 const WINDOWS: Record<string, string> = { five_hour: 'Five-hour limit', seven_day: 'Weekly limit' };
+const QUOTA_WORDS = { ok: 'Enough left', near: 'Nearly used up', used_up: 'Used up' };
 
 function Tile({
   title,
@@ -42,6 +43,11 @@ function Budget({ title, spent_usd, limit_usd }: Usage['budget'] & { title: stri
   );
 }
 
+function Quota({ state, spent_usd, limit_usd }: Usage['quota']): VNode {
+  if (spent_usd === undefined) return <Tile title="Household" figure={QUOTA_WORDS[state]} note="this month" />;
+  return <Budget title="Household" spent_usd={spent_usd} limit_usd={limit_usd ?? null} />;
+}
+
 function lastYear(): { value: string; label: string }[] {
   const now = new Date();
   return Array.from({ length: 12 }, (_, back) => {
@@ -61,7 +67,7 @@ export function Spending({ me }: { me: User }): VNode {
       {usage && people.value && (
         <>
           <div class="tiles">
-            <Budget title="Household" {...usage.quota} />
+            <Quota {...usage.quota} />
             <Budget title="You" {...usage.budget} />
           </div>
           <section class="card">

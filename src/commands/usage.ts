@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import type { QuotaView } from '../usage/budget.ts';
 import type { ApiUser } from './support/api-client.ts';
 import { type Connect, type Output, show } from './support/subcommand.ts';
 import { dollars, table } from './support/terminal.ts';
@@ -10,7 +11,7 @@ type Day = { user_id: string; provider: string } & Record<Count, number>;
 interface Usage {
   month: string;
   cost_usd: number;
-  quota: { spent_usd: number; limit_usd: number; resets_on: string };
+  quota: QuotaView;
   budget: { spent_usd: number; limit_usd: number | null };
   subscription?: {
     windows: { name: string; utilization: number | null; resets_at: string }[];
@@ -18,6 +19,8 @@ interface Usage {
   };
   data: Day[];
 }
+
+const QUOTA_WORDS = { ok: 'enough left', near: 'nearly used up', used_up: 'used up' };
 
 export function define(command: Command, connect: Connect): void {
   command
@@ -45,9 +48,11 @@ function byPerson(days: Day[], people: ApiUser[]): string {
 }
 
 function totals({ month, cost_usd, quota, budget, subscription }: Usage): string[] {
+  const household =
+    quota.spent_usd === undefined ? QUOTA_WORDS[quota.state] : `${dollars(quota.spent_usd)} of $${quota.limit_usd}`;
   const lines = [
     `API cost in ${month}: ${dollars(cost_usd)}`,
-    `Household quota: ${dollars(quota.spent_usd)} of $${quota.limit_usd}, resets on ${quota.resets_on}`,
+    `Household quota: ${household}, resets on ${quota.resets_on}`,
   ];
   if (budget.limit_usd !== null) lines.push(`Your budget: ${dollars(budget.spent_usd)} of $${budget.limit_usd}`);
   if (subscription) lines.push(`Subscription: ${dollars(subscription.api_equivalent_cost_usd)} API-equivalent`);

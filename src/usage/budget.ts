@@ -27,17 +27,34 @@ export async function readBudget(db: Db, actor: Actor, defaultQuotaUsd: number):
   return (await one<{ budget: Budget }>(db, query)).budget;
 }
 
+/** The share of a budget from which it counts as nearly used up. */
+export const NEAR_SHARE = 0.8;
+export const QUOTA_STATES = ['ok', 'near', 'used_up'] as const;
+
+export interface QuotaView extends Partial<Budget['tenant']> {
+  state: (typeof QUOTA_STATES)[number];
+  resets_on: string;
+}
+
+/** The household's quota as `actor` may see it. Only admins get amounts: less one's own spend, they are the others'. */
+export function quotaSeenBy(actor: Actor, { tenant }: Budget): QuotaView {
+  const { spent_usd, limit_usd } = tenant;
+  const state = spent_usd >= limit_usd ? 'used_up' : spent_usd >= limit_usd * NEAR_SHARE ? 'near' : 'ok';
+  return { state, resets_on: budgetResetDay(), ...(actor.role === 'admin' && tenant) };
+}
+
 /** The first day of next month, as YYYY-MM-DD. */
 export function budgetResetDay(): string {
   const now = new Date();
   return new Date(Date.UTC(now.getUTCFullYear(), now.getUTCMonth() + 1)).toISOString().slice(0, 10);
 }
 
+/** Members read these messages too, so the household's has no amount. */
 export function budgetRefusal({ tenant, person }: Budget): Failure | null {
   if (tenant.spent_usd >= tenant.limit_usd) {
     return {
       code: 'quota_exceeded',
-      message: `The household's $${tenant.limit_usd} for this month is used up. It resets on ${budgetResetDay()}, or the operator can raise HANGO_MONTHLY_BUDGET_USD.`,
+      message: `The household's quota for this month is used up. It resets on ${budgetResetDay()}, or the operator can raise HANGO_MONTHLY_BUDGET_USD.`,
     };
   }
   if (person.limit_usd !== null && person.spent_usd >= person.limit_usd) {

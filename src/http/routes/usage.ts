@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Services } from '../../runs/services.ts';
-import { budgetResetDay, readBudget } from '../../usage/budget.ts';
+import { QUOTA_STATES, quotaSeenBy, readBudget } from '../../usage/budget.ts';
 import { roundUsd } from '../../usage/prices.ts';
 import { usageByDay } from '../../usage/report.ts';
 import { readSubscriptionUse } from '../../usage/subscription.ts';
@@ -35,7 +35,12 @@ const usage = z.object({
   month: z.string(),
   cost_usd: z.number().describe('The sum over `data`.'),
   quota: z
-    .object({ spent_usd: z.number(), limit_usd: z.number(), resets_on: z.string() })
+    .object({
+      state: z.enum(QUOTA_STATES).describe('`near` from 80% of the limit.'),
+      resets_on: z.string(),
+      spent_usd: z.number().optional().describe('For an admin only.'),
+      limit_usd: z.number().optional().describe('For an admin only.'),
+    })
     .describe("The tenant's API quota in the current month."),
   budget: z.object({ spent_usd: z.number(), limit_usd: z.number().nullable() }).describe('Your own part of it.'),
   subscription: subscription.optional().describe('For its owner only.'),
@@ -64,7 +69,7 @@ export function usageRoutes(api: Api, { db, config }: Services): void {
       return {
         month: query.month,
         cost_usd: roundUsd(data.reduce((sum, day) => sum + day.cost_usd, 0)),
-        quota: { ...budget.tenant, resets_on: budgetResetDay() },
+        quota: quotaSeenBy(actor, budget),
         budget: budget.person,
         subscription,
         data,

@@ -2,7 +2,7 @@ import { issueSignInCode, SIGN_IN_MINUTES } from '../../accounts/sign-in.ts';
 import { updateUser } from '../../accounts/users.ts';
 import { findTimeZone } from '../../common/time.ts';
 import { CATALOG, languageOf, timeFor } from '../../deliveries/catalog/index.ts';
-import { budgetResetDay, readBudget } from '../../usage/budget.ts';
+import { type QuotaView, quotaSeenBy, readBudget } from '../../usage/budget.ts';
 import { readSubscriptionUse } from '../../usage/subscription.ts';
 import type { Command, CommandCall } from './command.ts';
 
@@ -15,15 +15,23 @@ export const usage: Command = {
   async run(call) {
     const { services, actor, words } = call;
     const { db, config } = services;
-    const { person, tenant } = await readBudget(db, actor, config.monthlyBudgetUsd);
+    const budget = await readBudget(db, actor, config.monthlyBudgetUsd);
+    const { person } = budget;
+    const quota = quotaSeenBy(actor, budget);
     return [
       words.commands.spent(dollars(person.spent_usd), person.limit_usd === null ? null : dollars(person.limit_usd)),
-      words.commands.householdSpent(dollars(tenant.spent_usd), dollars(tenant.limit_usd)),
-      words.commands.resets(budgetResetDay()),
+      ...householdLines(call, quota),
+      words.commands.resets(quota.resets_on),
       ...(actor.userId === config.claudeCli.ownerId ? await subscriptionLines(call) : []),
     ].join('\n');
   },
 };
+
+function householdLines({ words: { commands } }: CommandCall, { state, spent_usd, limit_usd }: QuotaView): string[] {
+  if (spent_usd !== undefined && limit_usd !== undefined)
+    return [commands.householdSpent(dollars(spent_usd), dollars(limit_usd))];
+  return { ok: [], near: [commands.householdNear], used_up: [commands.householdUsedUp] }[state];
+}
 
 async function subscriptionLines({ services, actor, words }: CommandCall): Promise<string[]> {
   const use = await readSubscriptionUse(services.db, actor.userId, new Date().toISOString().slice(0, 7));
