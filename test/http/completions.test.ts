@@ -1,7 +1,9 @@
 import fc from 'fast-check';
 import OpenAI from 'openai';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { codeOf } from '../../src/common/errors.ts';
 import { AppendOnlyText } from '../../src/http/completions/append-only.ts';
+import type { RunEvent } from '../../src/runs/events.ts';
 import { PNG } from '../support/files.ts';
 import { type Hango, startHango } from '../support/hango.ts';
 import { never } from '../support/probe-tools.ts';
@@ -58,28 +60,26 @@ test('a stream gives the same text, once, even when the model is cut off and ret
   expect(usage?.completion_tokens).toBeGreaterThan(0);
 });
 
-test('whatever is reset, the text ends with the last try, whole', () => {
-  const tries = fc.array(fc.array(fc.constantFrom('a', 'b', 'ab'), { minLength: 1 }), { minLength: 1 });
+test('whatever is reset, the text is the last try alone, or there is an error if a try left out what was sent', () => {
+  const tries = fc.array(fc.array(fc.constantFrom('a', 'aa', 'ab'), { maxLength: 3 }), { minLength: 1, maxLength: 3 });
   fc.assert(
     fc.property(tries, (all) => {
       const text = new AppendOnlyText();
-      const events = all.flatMap((deltas, index) => [
+      const events: RunEvent[] = all.flatMap((deltas) => [
         { id: '', type: 'text-reset' as const, data: {} },
-        ...[...deltas, ...(index === all.length - 1 ? ['.'] : [])].map((delta) => ({
-          id: '',
-          type: 'text-delta' as const,
-          data: { text: delta },
-        })),
+        ...deltas.map((delta) => ({ id: '', type: 'text-delta' as const, data: { text: delta } })),
       ]);
-      expect(
-        events
-          .map((event) => text.add(event))
-          .join('')
-          .split('\n\n')
-          .at(-1),
-      ).toBe(`${all.at(-1)?.join('')}.`);
+      events.push({ id: '', type: 'tool-call', data: { id: '', name: '', input: {} } });
+      const last = all.at(-1)!.join('');
+      let sent: string;
+      try {
+        sent = events.map((event) => text.add(event)).join('');
+      } catch (error) {
+        sent = `error ${codeOf(error)}`;
+      }
+      expect(sent).toBe(all.every((deltas) => last.startsWith(deltas.join(''))) ? last : 'error answer_changed');
     }),
-    { seed: 1 },
+    { seed: 1, numRuns: 500 },
   );
 });
 

@@ -1,25 +1,42 @@
+import { HangoError } from '../../common/errors.ts';
 import type { RunEvent } from '../../runs/events.ts';
 
 const BREAK = '\n\n';
 
-/** A run's text for a client that cannot take any back. After a reset, what is said again the same is not sent twice. */
+/** A run's text for a client that cannot take any back. A retry can go on only by repeating all that was sent. */
 export class AppendOnlyText {
-  /** Of the unfinished message: what the client has, and what the model has said in its latest try. */
+  /** What the client has of the unfinished message. */
   #sent = '';
-  #said = '';
+  /** The end of `#sent` that the latest try has yet to repeat. */
+  #owed = '';
   #lead = '';
 
-  /** What to send for `event`. */
+  /** What to send for `event`. Throws `answer_changed` when the client holds text that is no part of the answer. */
   add(event: RunEvent): string {
-    if (event.type === 'text-reset') this.#said = '';
-    if (event.type === 'tool-call' && this.#sent) [this.#sent, this.#said, this.#lead] = ['', '', BREAK];
+    if (event.type === 'text-reset') this.#owed = this.#sent;
+    if (this.#owed && endsMessage(event)) throw answerChanged();
+    if (event.type === 'tool-call' && this.#sent) [this.#sent, this.#lead] = ['', BREAK];
     if (event.type !== 'text-delta') return '';
-    const inStep = this.#said.length === this.#sent.length;
-    this.#said += event.data.text;
-    if (!inStep && this.#sent.startsWith(this.#said)) return '';
-    let text = this.#lead + event.data.text;
-    if (!inStep) text = this.#said.startsWith(this.#sent) ? this.#said.slice(this.#sent.length) : BREAK + this.#said;
-    [this.#sent, this.#lead] = [this.#said, ''];
+    const repeated = event.data.text.slice(0, this.#owed.length);
+    if (!this.#owed.startsWith(repeated)) throw answerChanged();
+    this.#owed = this.#owed.slice(repeated.length);
+    const fresh = event.data.text.slice(repeated.length);
+    if (!fresh) return '';
+    const text = this.#lead + fresh;
+    [this.#sent, this.#lead] = [this.#sent + fresh, ''];
     return text;
   }
+}
+
+/** A failure and a refusal are left out: each tells the client in its own way that the text is no answer. */
+function endsMessage({ type, data }: RunEvent): boolean {
+  return (
+    type === 'tool-call' || (type === 'run-finished' && data.status === 'succeeded' && data.stop_reason !== 'refusal')
+  );
+}
+
+function answerChanged(): HangoError {
+  const message =
+    'The answer broke off, and the next try was worded differently. Discard the text so far, and send the request again.';
+  return new HangoError('answer_changed', message, 502);
 }

@@ -27,13 +27,17 @@ const STATUSES: Record<string, number> = {
   model_not_found: 404,
   runtime_forbidden: 403,
 };
+const BROKE_OFF = { code: 'internal_error', message: 'The answer broke off. Send the request again.' };
 
 /** OpenAI's Chat Completions, answered by an ordinary run. */
 export function completionRoutes(api: Api, services: Services, streams: Streams, models: Models): void {
   const report = reportTo(services.log, 'could not tidy up after a completion');
 
-  /** The run's text in pieces, and last the run; throws its failure. Nobody can come back to it, so a hang-up cancels it. */
-  async function* play(reply: FastifyReply, run: Run): AsyncGenerator<string | Run, void, void> {
+  /**
+   * The pieces that `text` makes of the run's events, if it is given, and last the run; throws its failure. Nobody can
+   * come back to the run, so it is cancelled when the response ends early, by a hang-up or an error.
+   */
+  async function* play(reply: FastifyReply, run: Run, text?: AppendOnlyText): AsyncGenerator<string | Run, void, void> {
     const { actor } = reply.request;
     const hungUp = new AbortController();
     const hangUp = (): void => {
@@ -44,9 +48,8 @@ export function completionRoutes(api: Api, services: Services, streams: Streams,
     reply.raw.once('close', hangUp);
     // By now tools may have run, and a client's own retry would run them again.
     reply.header('x-should-retry', 'false');
-    const text = new AppendOnlyText();
     for await (const events of followRun(services, actor, run, undefined, hungUp.signal)) {
-      const piece = events.map((event) => text.add(event)).join('');
+      const piece = events.map((event) => text?.add(event) ?? '').join('');
       if (piece) yield piece;
       const last = events.at(-1);
       if (last?.type !== 'run-finished') continue;
@@ -92,7 +95,7 @@ export function completionRoutes(api: Api, services: Services, streams: Streams,
 
       return streams.send(reply, async () => {
         const run = await create();
-        const steps = play(reply, run);
+        const steps = play(reply, run, new AppendOnlyText());
         // The headers wait for the first step, so that a refusal gets its own status.
         const first = await steps.next();
         const frame = (data: object): string => `data: ${JSON.stringify(data)}\n\n`;
@@ -111,8 +114,10 @@ export function completionRoutes(api: Api, services: Services, streams: Streams,
               }
             }
           } catch (error) {
+            // A stream that merely ends passes for a whole answer in OpenAI's SDKs.
+            const { code, message } = error instanceof HangoError ? error : BROKE_OFF;
+            yield frame({ error: { code, message } });
             if (!(error instanceof HangoError)) throw error;
-            yield frame({ error: { code: error.code, message: error.message } });
           }
         };
       });
