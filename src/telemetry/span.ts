@@ -77,7 +77,8 @@ export class Span {
         name,
         parentSpanId ? remote({ ...ids, spanId: parentSpanId }) : ROOT_CONTEXT,
         scope,
-        attributes,
+        // The caller's span may never reach Langfuse, which lists a trace only if it has a span that counts as a root.
+        parentSpanId ? { ...attributes, 'langfuse.internal.is_app_root': true } : attributes,
         startTime,
       );
     } finally {

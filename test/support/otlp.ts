@@ -115,14 +115,17 @@ export async function startReceiver({ decode = true } = {}) {
   };
 }
 
-/** Depth first, each span with its depth. A span whose parent is not among them is a root. */
+/** Depth first, each span with its depth. As in Langfuse, a root has no parent or is marked as one. */
 export function spanTree(spans: ExportedSpan[]): (ExportedSpan & { depth: number })[] {
   const walk = (span: ExportedSpan, depth: number): ReturnType<typeof spanTree> => [
     { ...span, depth },
     ...spans.filter(({ parentSpanId }) => parentSpanId === span.spanId).flatMap((child) => walk(child, depth + 1)),
   ];
-  const roots = spans.filter(({ parentSpanId }) => !spans.some(({ spanId }) => spanId === parentSpanId));
-  return roots.flatMap((root) => walk(root, 0));
+  const roots = spans.filter((span) => !span.parentSpanId || span.attributes['langfuse.internal.is_app_root'] === true);
+  const tree = roots.flatMap((root) => walk(root, 0));
+  const stray = spans.find(({ spanId }) => !tree.some((span) => span.spanId === spanId));
+  if (stray) throw new Error(`the span "${stray.name}" is under no root`);
+  return tree;
 }
 
 function spansOf({ resourceSpans = [] }: Json): ExportedSpan[] {
