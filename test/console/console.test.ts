@@ -206,6 +206,7 @@ test('an admin manages people and agents, and sees runs and spend without conten
   expect((await member.request('GET', '/v1/activity')).status).toBe(403);
   await visit('Usage');
   await expectText('.chart th', 'Member');
+  await expectText('.tile', '100.00 this month');
 });
 
 test("Telegram's link works once, and signing out revokes its key", async () => {

@@ -58,8 +58,7 @@ test('a member learns by every route that the quota is near, and no amount', asy
 test('an admin keeps the figures', async () => {
   expect((await hango.admin.get('/v1/usage')).quota).toMatchObject({ state: 'near', spent_usd: 0.63, limit_usd: 0.77 });
   const asked = (await hango.join('Keeper', { role: 'admin' })).ask('/usage').then(({ text }) => text);
-  for (const text of await Promise.all([asked, inTerminal(hango.admin.key), inConsole(hango.admin.key)]))
-    expect(text).toMatch(/\$0\.63.*\$0\.77/);
+  for (const text of await Promise.all([asked, inTerminal(hango.admin.key)])) expect(text).toMatch(/\$0\.63.*\$0\.77/);
 });
 
 test('a refusal says that the quota is used up, and not how large it is', async () => {
