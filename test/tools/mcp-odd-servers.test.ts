@@ -3,8 +3,12 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { httpClient } from '../../src/common/http-client.ts';
+import { createLog } from '../../src/telemetry/log.ts';
+import { startServers } from '../../src/tools/mcp/server.ts';
 import { type Hango, startHango } from '../support/hango.ts';
 import { scratchDir } from '../support/postgres.ts';
+import { startProxy } from '../support/proxy.ts';
 
 const SERVER = resolve('test/support/mcp-server.mjs');
 const plain = (name: string) => ({ name, inputSchema: { type: 'object' } });
@@ -134,4 +138,15 @@ test.each(['modern', 'web'])('a change to the tools of %s is followed', async (s
 
 test('a program is started once, whichever protocol it speaks, and outlives a call that took too long', () => {
   expect(['odd', 'modern', 'brief'].map(starts)).toEqual([1, 1, 1]);
+});
+
+test('an HTTP server is reached through the proxy', async ({ onTestFinished }) => {
+  const { url } = await remote({ pages: ONE_PAGE });
+  const proxy = await startProxy({ 'mcp.test': url });
+  const file = join(dir, 'proxied.json');
+  writeFileSync(file, JSON.stringify({ mcpServers: { far: { url: 'http://mcp.test/' } } }));
+  const [server] = startServers(file, await createLog('silent'), httpClient({ HTTP_PROXY: proxy.url }));
+  onTestFinished(() => server.stop().then(() => proxy.close()));
+  expect(await server.entries()).toMatchObject([{ spec: { name: 'far__act' } }]);
+  expect(proxy.requests).toContain('POST http://mcp.test/');
 });

@@ -9,6 +9,7 @@ import {
 } from '@modelcontextprotocol/client';
 import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/client/validators/cf-worker';
 import { codeOf } from '../../common/errors.ts';
+import type { HttpClient } from '../../common/http-client.ts';
 import { version } from '../../common/package.ts';
 import type { Log } from '../../telemetry/log.ts';
 import type { ServerEntry } from './file.ts';
@@ -37,10 +38,11 @@ export class Connection {
 
   constructor(
     entry: ServerEntry,
+    http: HttpClient,
     private readonly log: Log,
     private readonly listed: (tools: ListedTool[]) => void,
   ) {
-    this.#transport = new ServerTransport(entry, log, () => void this.close());
+    this.#transport = new ServerTransport(entry, http, log, () => void this.close());
     this.#timeoutMs = entry.timeout + TIMEOUT_MARGIN_MS;
     this.opened = this.#open();
   }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Tool as ListedTool, ProtocolError } from '@modelcontextprotocol/client';
+import { type HttpClient, httpClient } from '../../common/http-client.ts';
 import { clean } from '../../common/text.ts';
 import type { ToolResult } from '../../runs/tool.ts';
 import type { Log } from '../../telemetry/log.ts';
@@ -15,8 +16,8 @@ const FIRST_PATIENCE_MS = 15_000;
 const LATER_PATIENCE_MS = 3000;
 
 /** Returns at once; the servers connect in the background. */
-export function startServers(file: string, log: Log): McpServer[] {
-  return readServers(file).map((entry) => new McpServer(entry, log.child({ server: entry.prefix })));
+export function startServers(file: string, log: Log, http: HttpClient = httpClient(process.env)): McpServer[] {
+  return readServers(file).map((entry) => new McpServer(entry, http, log.child({ server: entry.prefix })));
 }
 
 /** An outside server. Its tools stay on offer while it is down, and using it connects again. */
@@ -30,6 +31,7 @@ class McpServer implements ToolServer {
 
   constructor(
     private readonly entry: ServerEntry,
+    private readonly http: HttpClient,
     private readonly log: Log,
   ) {
     this.prefix = entry.prefix;
@@ -53,7 +55,7 @@ class McpServer implements ToolServer {
   }
 
   #connect(patienceMs: number): Connection {
-    const connection = new Connection(this.entry, this.log, (tools) => this.#adopt(tools));
+    const connection = new Connection(this.entry, this.http, this.log, (tools) => this.#adopt(tools));
     const settled = connection.opened.catch((error: unknown) => {
       if (this.#stopped || this.#warned) return;
       this.#warned = true;

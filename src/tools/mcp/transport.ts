@@ -8,6 +8,7 @@ import {
   type TransportSendOptions,
 } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+import type { HttpClient } from '../../common/http-client.ts';
 import type { Log } from '../../telemetry/log.ts';
 import type { ServerEntry } from './file.ts';
 import { repairedPage, repairedResult } from './repair.ts';
@@ -31,10 +32,11 @@ export class ServerTransport implements Transport {
 
   constructor(
     entry: ServerEntry,
+    http: HttpClient,
     private readonly log: Log,
     ended: () => void,
   ) {
-    this.#inner = transportFor(entry, log);
+    this.#inner = transportFor(entry, http, log);
     this.hasPerRequestStream = this.#inner.hasPerRequestStream;
     this.#inner.onmessage = (message) => this.onmessage?.(this.#repaired(message));
     this.#inner.onerror = (error) => this.onerror?.(error);
@@ -91,9 +93,12 @@ export class ServerTransport implements Transport {
   }
 }
 
-function transportFor(entry: ServerEntry, log: Log): Transport {
+function transportFor(entry: ServerEntry, http: HttpClient, log: Log): Transport {
   if ('url' in entry)
-    return new StreamableHTTPClientTransport(new URL(entry.url), { requestInit: { headers: entry.headers } });
+    return new StreamableHTTPClientTransport(new URL(entry.url), {
+      fetch: http.fetch,
+      requestInit: { headers: entry.headers },
+    });
   const { command, args, env, cwd } = entry;
   // The client adds only HOME, LOGNAME, PATH, SHELL, TERM and USER to `env`.
   const transport = new StdioClientTransport({
