@@ -3,6 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import { pipeline, type Readable, type Transform } from 'node:stream';
 import { MIMEType } from 'node:util';
 import zlib from 'node:zlib';
+import { decodeBuffer } from 'encoding-sniffer';
 import { codeOf, HangoError } from '../../common/errors.ts';
 import { httpClient } from '../../common/http-client.ts';
 import { truncate } from '../../common/text.ts';
@@ -73,7 +74,8 @@ async function follow(first: URL, { env, web }: Config, signal: AbortSignal): Pr
     const response = await http.request(url, { addresses, signal, headers: HEADERS });
     const { location } = response.headers;
     if (!location || !REDIRECTS.includes(response.statusCode ?? 0)) return read(response, url);
-    url = new URL(location, url);
+    // Node reads a header as Latin-1, while browsers take this one for UTF-8.
+    url = new URL(Buffer.from(location, 'latin1').toString(), url);
   }
   throw unreadable(`The page redirects more than ${MOST_REDIRECTS} times. Try another source.`);
 }
@@ -93,8 +95,19 @@ async function read(response: IncomingMessage, url: URL): Promise<Page> {
     if (size > MOST_BYTES) break;
   }
   const bytes = Buffer.concat(chunks, Math.min(size, MOST_BYTES));
-  const charset = params.get('charset') ?? (isHtml ? declaredCharset(bytes) : undefined);
-  return { url: url.href.replace(/#.*/, ''), text: decode(bytes, charset), isHtml, cut: size > MOST_BYTES };
+  const text = decodeBuffer(bytes, {
+    transportLayerEncodingLabel: params.get('charset') ?? undefined,
+    maxBytes: declarationBytes(essence),
+    defaultEncoding: 'utf-8',
+  });
+  return { url: url.href.replace(/#.*/, ''), text, isHtml, cut: size > MOST_BYTES };
+}
+
+/** How far into a document it can declare its encoding. Plain text and JSON have only a byte order mark for that. */
+function declarationBytes(type: string): number {
+  // Browsers also obey a meta tag that comes later than the standard's 1024 bytes.
+  if (HTML.test(type)) return 65_536;
+  return type.endsWith('xml') ? 128 : 3;
 }
 
 function decompressed(response: IncomingMessage): Readable {
@@ -102,17 +115,4 @@ function decompressed(response: IncomingMessage): Readable {
   const [, decompressor] = DECOMPRESSORS.find(([names]) => names.test(coding)) ?? [];
   // An error reaches the reader of the last stream.
   return decompressor ? pipeline(response, decompressor(), () => {}) : response;
-}
-
-function declaredCharset(html: Buffer): string | undefined {
-  return /<meta[^>]+charset=["']?([\w-]+)/i.exec(html.toString('latin1', 0, 2048))?.[1];
-}
-
-function decode(bytes: Buffer, charset: string | undefined): string {
-  try {
-    return new TextDecoder(charset).decode(bytes);
-  } catch {
-    // The page names a charset that does not exist.
-    return bytes.toString();
-  }
 }
