@@ -30,6 +30,23 @@ const LIST_PRICES: Record<string, Tariff> = {
 
 export const ANTHROPIC_MODELS: readonly string[] = Object.keys(LIST_PRICES);
 
+/** Audio that is billed by its length is counted as input tokens, so that one kind of price serves every model. */
+const TOKENS_A_SECOND = 10;
+
+const perMinute = (usd: number): Price => rates((usd * 1e6) / (60 * TOKENS_A_SECOND), 0);
+
+/** OpenAI's list prices. */
+const TRANSCRIPTION_PRICES: Record<string, Tariff> = {
+  'gpt-transcribe': perMinute(0.0045),
+  'gpt-4o-transcribe': rates(6, 10),
+  'gpt-4o-mini-transcribe': rates(3, 5),
+  'whisper-1': perMinute(0.006),
+};
+
+export function audioTokens(seconds: number): Tokens {
+  return { input: Math.ceil(seconds * TOKENS_A_SECOND), output: 0, cacheRead: 0, cacheWrite: 0 };
+}
+
 /** For the five-minute cache, the only one that hango writes. */
 const CACHE_WRITE_FACTOR = 1.25;
 
@@ -44,13 +61,18 @@ export class Prices {
   readonly #highest: Tariff;
 
   constructor(operators: Record<string, Price>) {
-    this.#table = new Map(Object.entries({ ...LIST_PRICES, ...operators }));
+    this.#table = new Map(Object.entries({ ...LIST_PRICES, ...TRANSCRIPTION_PRICES, ...operators }));
     const highest = (rate: keyof Price): number => Math.max(...[...this.#table.values()].map((price) => price[rate]));
     this.#highest = rates(highest('input'), highest('output'), highest('cacheRead'));
   }
 
   knows(names: string[]): boolean {
     return this.#find(names) !== undefined;
+  }
+
+  isFree(name: string): boolean {
+    const price = this.#find([name]);
+    return price?.input === 0 && price.output === 0;
   }
 
   /** The first of `names` that has a price counts: a server may answer under another name than it was asked by. */

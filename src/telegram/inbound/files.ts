@@ -2,12 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { GrammyError } from 'grammy';
 import type { ExternalReplyInfo, Message } from 'grammy/types';
 import { codeOf, HangoError } from '../../common/errors.ts';
-import { httpClient } from '../../common/http-client.ts';
 import type { Services } from '../../runs/services.ts';
 import { ATTACHMENT_LIMITS, mediaTypeOf, type Upload } from '../../sessions/attachments.ts';
 import { UNSUPPORTED } from './arrival.ts';
 import { type Bot, forGrammy } from './bot.ts';
-import { transcribe } from './transcribe.ts';
+import { openTranscription, type Recording } from './paid-transcription.ts';
 
 const PAUSES_MS = [200, 600, 1800];
 
@@ -26,7 +25,7 @@ export interface Fetched {
 }
 
 /** A file as Telegram declares it. */
-interface Item {
+interface Item extends Recording {
   file_id: string;
   file_name: string;
   file_size?: number;
@@ -35,7 +34,10 @@ interface Item {
 
 type Carrier = Message | ExternalReplyInfo;
 
-/** One result for each carrier; undefined where it has no file. A bad item never takes the others with it. */
+/**
+ * One result for each carrier; undefined where it has no file. A bad item never takes the others with it. The first
+ * carrier is a message, whose sender pays for every transcription, also of a recording that they reply to.
+ */
 export async function fetchFiles(
   fetcher: Fetcher,
   carriers: Carrier[],
@@ -48,7 +50,9 @@ export async function fetchFiles(
       const item = itemOf(carrier);
       if (!item) return undefined;
       const size = item.file_size ?? 0;
-      return (size > limitOf(item) ? TOO_LARGE : declared(size)) ?? fetchItem(fetcher, item, signal);
+      return (
+        (size > limitOf(item) ? TOO_LARGE : declared(size)) ?? fetchItem(fetcher, item, carriers[0] as Message, signal)
+      );
     }),
   );
   const actual = allowance();
@@ -83,21 +87,22 @@ function limitOf({ mime_type = '' }: Item): number {
   return mime_type.startsWith('text/') ? ATTACHMENT_LIMITS.textBytes : ATTACHMENT_LIMITS.totalBytes;
 }
 
-async function fetchItem(fetcher: Fetcher, item: Item, signal: AbortSignal): Promise<Fetched> {
+async function fetchItem(fetcher: Fetcher, item: Item, message: Message, signal: AbortSignal): Promise<Fetched> {
   const { config, log } = fetcher.services;
   const spoken = item.mime_type?.startsWith('audio/');
   const endpoint = spoken ? config.transcribe : undefined;
   if (spoken && !endpoint) return { refusal: 'transcription_off' };
   let refusal = 'download_failed';
   try {
+    const paid = endpoint && (await openTranscription(fetcher.services, endpoint, message, item, signal));
     const bytes = await persist(() => download(fetcher.bot, item, signal), signal, fetcher);
     const upload = { name: item.file_name, bytes };
-    if (!endpoint) {
+    if (!paid) {
       mediaTypeOf(upload);
       return { upload };
     }
     refusal = 'transcription_failed';
-    const transcript = await persist(() => transcribe(httpClient(config.env), endpoint, upload, signal), signal);
+    const transcript = await persist(() => paid.attempt(upload), signal).finally(() => paid.bill());
     return transcript ? { transcript } : { refusal: 'nothing_heard' };
   } catch (error) {
     if (error instanceof HangoError) return { refusal: error.code };

@@ -2,20 +2,29 @@ import { z } from 'zod';
 import type { HttpClient } from '../../common/http-client.ts';
 import type { Transcriber } from '../../config/config.ts';
 import type { Upload } from '../../sessions/attachments.ts';
+import { audioTokens } from '../../usage/prices.ts';
+import type { Tokens } from '../../usage/tokens.ts';
 import { statusError } from './response.ts';
 
 /** A model on the household's own computer can be slow. */
 const SILENCE_MS = 120_000;
 
-const transcription = z.object({ text: z.string() });
+const amount = z.number().positive().max(1e9);
+const usage = z.union([
+  z.object({ seconds: amount }).transform(({ seconds }) => audioTokens(seconds)),
+  z
+    .object({ input_tokens: amount.int(), output_tokens: amount.int().catch(0) })
+    .transform(({ input_tokens: input, output_tokens: output }) => ({ input, output, cacheRead: 0, cacheWrite: 0 })),
+]);
+const transcription = z.object({ text: z.string().trim(), usage: usage.optional().catch(undefined) });
 
-/** The words in a recording, by an OpenAI-compatible endpoint. */
+/** The words in a recording, by an OpenAI-compatible endpoint, and its usage if it reports any. */
 export async function transcribe(
   http: HttpClient,
   { baseUrl, apiKey, model }: Transcriber,
   { name, bytes }: Upload,
   signal: AbortSignal,
-): Promise<string> {
+): Promise<{ text: string; usage?: Tokens | undefined }> {
   const body = new FormData();
   body.set('model', model);
   body.set('file', new Blob([bytes]), name.replace(/\.(oga|opus)$/i, '.ogg'));
@@ -24,5 +33,5 @@ export async function transcribe(
   const response = await http.fetch(`${baseUrl}/audio/transcriptions`, init, SILENCE_MS);
   const text = await response.text();
   if (response.status !== 200) throw statusError(response.status);
-  return transcription.parse(JSON.parse(text)).text.trim();
+  return transcription.parse(JSON.parse(text));
 }

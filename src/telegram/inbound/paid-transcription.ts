@@ -1,0 +1,69 @@
+import type { Message } from 'grammy/types';
+import { v5 } from 'uuid';
+import { personAt } from '../../accounts/spaces.ts';
+import { codeOf, HangoError } from '../../common/errors.ts';
+import { httpClient, SILENT } from '../../common/http-client.ts';
+import type { Transcriber } from '../../config/config.ts';
+import { throughOutage } from '../../db/database.ts';
+import type { Services } from '../../runs/services.ts';
+import type { Upload } from '../../sessions/attachments.ts';
+import { audioTokens } from '../../usage/prices.ts';
+import type { Tokens } from '../../usage/tokens.ts';
+import { recordTranscription, transcriptionRefusal } from '../../usage/transcriptions.ts';
+import { addressOf } from '../place.ts';
+import { transcribe } from './transcribe.ts';
+
+/** For a recording of unknown length: 32 kbit/s, as in a voice note. Most audio files take more. */
+const BYTES_A_SECOND = 4000;
+/** A request that ends in one of these has most likely been billed, although its usage will never be known. */
+const CUT_OFF: unknown[] = [SILENT, 'ECONNRESET'];
+
+export interface Recording {
+  file_unique_id: string;
+  /** In seconds. */
+  duration?: number;
+}
+
+export interface PaidTranscription {
+  /** One request for the recording's words. It may be repeated. */
+  attempt(upload: Upload): Promise<string>;
+  /** Counts the recording once, if any attempt cost money. */
+  bill(): Promise<void>;
+}
+
+/** Prepares a transcription at the cost of whoever sent `message`. Throws a `HangoError` if a budget is used up. */
+export async function openTranscription(
+  services: Services,
+  endpoint: Transcriber,
+  { from, chat, date, message_id }: Message,
+  recording: Recording,
+  signal: AbortSignal,
+): Promise<PaidTranscription> {
+  const { model } = endpoint;
+  const payer = from && (await throughOutage(signal, () => personAt(services.db, addressOf(from.id))));
+  if (!payer) throw new HangoError('transcription_failed', 'The sender has been removed.');
+  const refusal = await throughOutage(signal, () => transcriptionRefusal(services, payer, model));
+  if (refusal) throw new HangoError(refusal.code, refusal.message);
+
+  // The same id each time that this message is handled, so that a crash does not count the recording twice.
+  const id = v5(`telegram:${chat.id}/${message_id}/${date}/${recording.file_unique_id}`, v5.URL);
+  let tokens: Tokens | undefined;
+  return {
+    async attempt(upload) {
+      signal.throwIfAborted();
+      const byLength = audioTokens(recording.duration || upload.bytes.length / BYTES_A_SECOND);
+      try {
+        const { text, usage } = await transcribe(httpClient(services.config.env), endpoint, upload, signal);
+        tokens = usage ?? byLength;
+        return text;
+      } catch (error) {
+        if (signal.aborted || CUT_OFF.includes(codeOf(error))) tokens = byLength;
+        throw error;
+      }
+    },
+    async bill() {
+      const used = tokens && { id, model, tokens };
+      if (used) await throughOutage(signal, () => recordTranscription(services, payer, used));
+    },
+  };
+}
