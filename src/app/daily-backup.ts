@@ -3,7 +3,7 @@ import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { tenantIds } from '../accounts/tenants.ts';
 import { type Repeater, repeat } from '../common/repeat.ts';
-import { backupFolder, PARTIAL, writeBackup } from '../db/backup.ts';
+import { backupFolder, writeBackup } from '../db/backup.ts';
 import { reportTo } from '../db/database.ts';
 import { settleMatters, tellAdminsOnce } from '../deliveries/once.ts';
 import type { Services } from '../runs/services.ts';
@@ -12,7 +12,7 @@ import type { Services } from '../runs/services.ts';
 const FIRST_LOOK_MS = 15_000;
 const LOOK_MS = 15 * 60_000;
 const KEPT = 7;
-const DAILY = /^daily-\d{4}-\d\d-\d\d\.dump/;
+const DAILY = /^daily-\d{4}-\d\d-\d\d\.dump$/;
 const MATTER = 'backup_failed';
 
 /** Backs up once each UTC day. The files are its only state, so restarts and sleep do not upset it. Returns its stop. */
@@ -35,13 +35,11 @@ export async function backUpIfDue(services: Services, url: string, signal: Abort
   const folder = backupFolder(config.dataDir);
   const today = `daily-${new Date().toISOString().slice(0, 10)}.dump`;
   if (existsSync(join(folder, today))) return;
-  const remove = (names: string[]): Promise<unknown> => Promise.all(names.map((name) => rm(join(folder, name))));
   try {
     const earlier = existsSync(folder) ? (await readdir(folder)).filter((name) => DAILY.test(name)).sort() : [];
-    await remove(earlier.filter((name) => name.endsWith(PARTIAL)));
     await writeBackup({ url, env: config.env, signal }, join(folder, today));
     // By count and only after a success: failures and days switched off cost no good backup.
-    await remove(earlier.filter((name) => name.endsWith('.dump')).slice(0, 1 - KEPT));
+    for (const name of earlier.slice(0, 1 - KEPT)) await rm(join(folder, name));
   } catch (err) {
     if (signal.aborted) return;
     log.warn({ err }, 'the daily backup failed');

@@ -1,4 +1,4 @@
-import { closeSync, existsSync, statSync } from 'node:fs';
+import { closeSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HangoError } from '../common/errors.ts';
 import type { Config } from '../config/config.ts';
@@ -7,20 +7,24 @@ import { type Cluster, clusterFolder, startCluster } from '../db/cluster.ts';
 import { clusterAddress } from '../db/cluster-folder.ts';
 import { lockFolder } from '../db/cluster-lock.ts';
 import { isRoot } from '../db/cluster-program.ts';
+import { hasCluster, recoverSwap } from '../db/cluster-swap.ts';
 import type { Log } from '../telemetry/log.ts';
+import { finishRestore } from './finish-restore.ts';
 
 const PATIENCE_MS = 30_000;
 const RETRY_MS = 100;
 
 /**
  * Gives a command on the host its database for the length of `work`: the one in DATABASE_URL, the private cluster
- * of a running hango, or the private cluster started just for this. It neither makes a cluster nor migrates one.
+ * of a running hango, or the private cluster started just for this. It makes no cluster, and migrates only to finish a
+ * restore that was killed.
  */
 export function withDatabase<T>(config: Config, log: Log, work: (target: Target) => Promise<T>): Promise<T> {
   const { databaseUrl, env } = config;
   return interruptible(async (signal) => {
     const cluster = databaseUrl ? { url: databaseUrl, stop: undefined } : await reachCluster(config, log, signal);
     try {
+      await finishRestore(cluster.url, config, log);
       return await work({ url: cluster.url, env, signal });
     } finally {
       await cluster.stop?.();
@@ -56,7 +60,10 @@ export async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>
 /** Whoever holds the data folder may be just starting or stopping its cluster, so this looks until one way works. */
 async function reachCluster({ dataDir, env }: Config, log: Log, signal: AbortSignal): Promise<Cluster> {
   const folder = clusterFolder(dataDir);
-  if (!existsSync(folder)) {
+  if (!hasCluster(folder)) {
+    // A first restore that was killed has left its server running.
+    const lock = await lockFolder(dataDir).catch(() => undefined);
+    if (lock !== undefined) await recoverSwap(folder).finally(() => closeSync(lock));
     throw new HangoError(
       'no_data',
       `There is no database in ${dataDir}, and DATABASE_URL is not set. Run this as the account that runs hango, in the folder with its .env.`,

@@ -1,14 +1,11 @@
-import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, rename, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { HangoError, messageOf } from '../common/errors.ts';
 import { syncFolder, timeForName } from '../common/paths.ts';
+import { removeAbandonedDrafts, withDraft } from './backup-drafts.ts';
 import { findClients } from './binaries.ts';
 import { startClient, survey, type Target } from './client-program.ts';
-
-/** Ends the name of a backup that is not whole yet. */
-export const PARTIAL = '.partial';
 
 export function backupFolder(dataDir: string): string {
   return resolve(dataDir, 'backups');
@@ -22,6 +19,7 @@ export function datedBackup(dataDir: string, label: string): string {
 /** Writes one snapshot of the database to `file`, which is whole or absent afterwards and replaces nothing. */
 export async function writeBackup({ url, env, signal }: Target, file: string): Promise<void> {
   refuseExisting(file);
+  await removeAbandonedDrafts(dirname(file));
   const { major, isHango, otherSchemas } = await survey(url);
   if (!isHango) {
     throw new HangoError(
@@ -31,21 +29,21 @@ export async function writeBackup({ url, env, signal }: Target, file: string): P
   }
   // The oldest that can read the server: its files are the ones that most versions can restore.
   const [programs] = findClients(env, major);
-  const draft = `${file}.${randomBytes(4).toString('hex')}${PARTIAL}`;
   try {
     await mkdir(dirname(file), { recursive: true, mode: 0o700 });
     const excluded = otherSchemas.map((name) => `--exclude-schema=${name}`);
     const args = ['--format=custom', '--no-password', '--lock-wait-timeout=60s', ...excluded];
-    const dump = startClient(join(programs, 'pg_dump'), args, signal, url);
-    // Without a listener, what a child wrote is thrown away when it ends.
-    dump.stdout.on('readable', () => {});
-    await writeFile(draft, dump.stdout, { flag: 'wx', mode: 0o600, flush: true }).finally(() => dump.stdout.destroy());
-    await dump.ended;
-    refuseExisting(file);
-    await rename(draft, file);
+    await withDraft(file, async (draft) => {
+      const dump = startClient(join(programs, 'pg_dump'), args, signal, url);
+      // Without a listener, what a child wrote is thrown away when it ends.
+      dump.stdout.on('readable', () => {});
+      await writeFile(draft, dump.stdout, { flag: 'r+', flush: true }).finally(() => dump.stdout.destroy());
+      await dump.ended;
+      refuseExisting(file);
+      await rename(draft, file);
+    });
     await syncFolder(dirname(file));
   } catch (error) {
-    await rm(draft, { force: true }).catch(() => {});
     throw new HangoError(
       'backup_failed',
       `No backup was written to ${file}: ${messageOf(error)}\nCheck the folder, its free space and the database, and try again.`,

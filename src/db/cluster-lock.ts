@@ -7,7 +7,7 @@ const MACOS_O_EXLOCK = 0x20;
 const RETRY_MS = 20;
 
 /**
- * Takes the kernel's lock (flock) on a folder, or returns undefined when it stays taken for `patienceMs`. The lock
+ * Takes the kernel's lock (flock) on a folder or a file, or returns undefined when it stays taken for `patienceMs`. The lock
  * belongs to the returned descriptor and lasts until every process that holds a copy has closed it or died.
  */
 export async function lockFolder(folder: string, patienceMs = 0): Promise<number | undefined> {

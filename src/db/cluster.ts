@@ -4,9 +4,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { HangoError, messageOf } from '../common/errors.ts';
 import type { Environment } from '../config/config.ts';
 import type { Log } from '../telemetry/log.ts';
+import { backupFolder } from './backup.ts';
+import { removeAbandonedDrafts } from './backup-drafts.ts';
 import { clusterAddress, createCluster } from './cluster-folder.ts';
 import { lockFolder } from './cluster-lock.ts';
 import { adoptOrStart, stopServer, type Watched } from './cluster-server.ts';
+import { recoverSwap } from './cluster-swap.ts';
 
 export interface Cluster {
   url: string;
@@ -56,7 +59,7 @@ export async function runCluster(folder: string, env: Environment, log: Log, onS
   return { url: address.url, stop: () => (stopped ??= shutDown()) };
 }
 
-/** Locks the data folder until the returned descriptor is closed. */
+/** Locks the data folder until the returned descriptor is closed, and clears up after a killed restore or backup. */
 export async function claimDataDir(dataDir: string): Promise<number> {
   try {
     mkdirSync(dataDir, { recursive: true, mode: 0o700 });
@@ -68,11 +71,20 @@ export async function claimDataDir(dataDir: string): Promise<number> {
     );
   }
   const lock = await lockFolder(dataDir, LOCK_PATIENCE_MS);
-  if (lock !== undefined) return lock;
-  throw new HangoError(
-    'data_folder_in_use',
-    `Another hango is running on ${dataDir}. Stop it first, or set HANGO_DATA_DIR to another folder.`,
-  );
+  if (lock === undefined) {
+    throw new HangoError(
+      'data_folder_in_use',
+      `Another hango is running on ${dataDir}. Stop it first, or set HANGO_DATA_DIR to another folder.`,
+    );
+  }
+  try {
+    await recoverSwap(clusterFolder(dataDir));
+    await removeAbandonedDrafts(backupFolder(dataDir));
+    return lock;
+  } catch (error) {
+    closeSync(lock);
+    throw error;
+  }
 }
 
 async function keepRunning(

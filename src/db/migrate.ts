@@ -6,11 +6,30 @@ import { OLDEST_MAJOR } from './binaries.ts';
 
 const MIGRATIONS = fileURLToPath(new URL('../../migrations/', import.meta.url));
 const VERSION_TABLE = 'hango_migrations';
+/** The table that exists between the two transactions of a restore. */
+export const UNFINISHED_RESTORE = 'hango_unfinished_restore';
 /** "hango" in ASCII. */
 const MIGRATION_LOCK = 0x68616e676f;
 
-/** Brings the schema up to date, wholly or not at all. Any number of nodes may call this at once. */
+/** Makes the database ready to serve. It refuses one whose restore is unfinished, since revoked keys work there. */
 export async function migrate(url: string): Promise<void> {
+  if (await isRestoreUnfinished(url)) {
+    throw new HangoError(
+      'restore_unfinished',
+      'A restore was interrupted before it had carried over removals and revocations. Run `hango doctor`, which finishes it, and start again.',
+    );
+  }
+  await updateSchema(url);
+}
+
+export async function isRestoreUnfinished(url: string): Promise<boolean> {
+  const client = await connect(url);
+  const query = `select where to_regclass('${UNFINISHED_RESTORE}') is not null`;
+  return (await client.query(query).finally(() => client.end())).rows.length > 0;
+}
+
+/** Brings the schema up to date, wholly or not at all. Any number of nodes may call this at once. */
+export async function updateSchema(url: string): Promise<void> {
   const client = await connect(url);
   try {
     const { rows } = await client.query<Server>(`select current_setting('server_version_num')::int / 10000 as major,
@@ -104,5 +123,5 @@ async function applyMigrations(client: pg.Client): Promise<void> {
 export function foreignTables(tables: string[]): string[] {
   const source = readdirSync(MIGRATIONS).map((file) => readFileSync(MIGRATIONS + file, 'utf8'));
   const own: string[] = source.join().match(/(?<=^create (?:unlogged )?table )\w+/gm) ?? [];
-  return tables.filter((table) => table !== VERSION_TABLE && !own.includes(table));
+  return tables.filter((table) => ![VERSION_TABLE, UNFINISHED_RESTORE, ...own].includes(table));
 }
