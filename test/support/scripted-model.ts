@@ -5,17 +5,25 @@ import { type Body, inputUsage, partsOf, prefixesOf, textsOf } from './scripted-
 import { type Account, type ErrorReply, invalidRequest, refusalOf } from './scripted-model-refusals.ts';
 import { type MessageReply, sendWholeReply, streamReply } from './scripted-model-stream.ts';
 import { type ChatBody, chatRefusalOf, keyRefusalOf, messagesBodyOf } from './scripted-openai-request.ts';
-import { type RawReply, streamCompletion } from './scripted-openai-stream.ts';
+import {
+  messagesBodyOfResponses,
+  type ResponsesBody,
+  responsesRefusalOf,
+} from './scripted-openai-responses-request.ts';
+import { responseFrames } from './scripted-openai-responses-stream.ts';
+import { chunksOf, type RawReply, streamFrames } from './scripted-openai-stream.ts';
 
 export type Reply = string | MessageReply | RawReply | ErrorReply;
 export type Script = (request: ModelRequest) => Reply | Promise<Reply>;
 export type ScriptedModel = Awaited<ReturnType<typeof startScriptedModel>>;
 
 export interface ModelRequest {
-  /** A chat completion's request is reworded into this form. */
+  /** A request to one of OpenAI's APIs is reworded into this form. */
   body: Body;
   /** For a chat completion: the request as it came. */
   chat?: ChatBody;
+  /** For the Responses API: the request as it came. */
+  responses?: ResponsesBody;
   headers: IncomingHttpHeaders;
   /** The text blocks of the last user entry, one a line. */
   lastUserText: string;
@@ -32,6 +40,8 @@ export interface ModelRequest {
 export interface ModelOptions extends Account {
   /** False keeps memory flat in long benchmarks: `requests` stays empty and nothing is read from the cache. */
   keepRequests?: boolean;
+  /** Stands for a gateway that passes on only chat completions. */
+  withoutResponses?: boolean;
 }
 
 export function gate(): { promise: Promise<void>; open: () => void } {
@@ -42,7 +52,7 @@ export function gate(): { promise: Promise<void>; open: () => void } {
   return { promise, open };
 }
 
-/** A stand-in for the Anthropic Messages API and OpenAI's Chat Completions on loopback, with one script. */
+/** A stand-in for the Anthropic Messages API and OpenAI's Chat Completions and Responses on loopback, with one script. */
 export async function startScriptedModel(firstScript: Script = () => 'ok', options: ModelOptions = {}) {
   const { keepRequests = true } = options;
   const requests: ModelRequest[] = [];
@@ -56,20 +66,24 @@ export async function startScriptedModel(firstScript: Script = () => 'ok', optio
     const route = `${incoming.method} ${incoming.url?.split('?')[0]}`;
     if (route === 'GET /v1/models') return listModels(response, keyRefusalOf(incoming.headers, options));
     const isChat = route === 'POST /v1/chat/completions';
-    if (!isChat && route !== 'POST /v1/messages')
+    const isResponses = route === 'POST /v1/responses' && !options.withoutResponses;
+    if (!isChat && !isResponses && route !== 'POST /v1/messages')
       return sendError(response, { status: 404, error: { type: 'not_found_error', message: 'Not found' } });
     const sent = JSON.parse(bytes.toString());
     const chat: ChatBody | undefined = isChat ? sent : undefined;
-    const body: Body = chat ? messagesBodyOf(chat) : sent;
+    const responses: ResponsesBody | undefined = isResponses ? sent : undefined;
+    const body: Body = chat ? messagesBodyOf(chat) : responses ? messagesBodyOfResponses(responses) : sent;
     const request = describe(body, incoming.headers, response);
-    request.chat = chat;
+    Object.assign(request, { chat, responses });
     if (keepRequests) requests.push(request);
     for (const watcher of watchers) watcher(request);
 
     const prefixes = prefixesOf(body);
     const refusal = chat
       ? chatRefusalOf(incoming.headers, chat, options)
-      : refusalOf({ headers: incoming.headers, body, bytes: bytes.length }, prefixes, options);
+      : responses
+        ? responsesRefusalOf(incoming.headers, responses, options)
+        : refusalOf({ headers: incoming.headers, body, bytes: bytes.length }, prefixes, options);
     if (refusal) {
       refusals.push(refusal.error.message);
       return sendError(response, refusal);
@@ -79,8 +93,9 @@ export async function startScriptedModel(firstScript: Script = () => 'ok', optio
     const reply = typeof next === 'function' ? await next(request) : next;
     if (typeof reply === 'object' && 'status' in reply) return sendError(response, reply);
     const message = typeof reply === 'string' ? { text: reply } : reply;
-    if (chat || 'frames' in message)
-      return streamCompletion(response, message, sent, prefixes[prefixes.length - 1].tokens);
+    const { tokens } = prefixes[prefixes.length - 1];
+    if (chat || responses || 'frames' in message)
+      return streamFrames(response, message, (said) => (responses ? responseFrames : chunksOf)(said, sent, tokens));
     const usage = inputUsage(body, prefixes, keepRequests ? cache : new Set());
     const prompt = { body, whole: prefixes[prefixes.length - 1], usage };
     return (body.stream ? streamReply : sendWholeReply)(response, message, prompt);

@@ -9,8 +9,15 @@ import { type Account, type ErrorReply, invalidRequest, LONE_SURROGATE } from '.
 
 export type ChatBody = ChatCompletionCreateParams;
 
-const NAME = /^[\w-]{1,64}$/;
-const IMAGE = /^data:image\/(png|jpeg|gif|webp);base64,./;
+export const NAME = /^[\w-]{1,64}$/;
+export const IMAGE = /^data:image\/(png|jpeg|gif|webp);base64,./;
+export const PDF = /^data:application\/pdf;base64,./;
+
+/** On chat completions, these take tools only with their reasoning off. */
+const NO_TOOLS_WHILE_REASONING = /^gpt-(5\.6|6)/;
+const ALWAYS_REASONS = /^gpt-(6-astra|6\.1-sol)/;
+/** On chat completions, these take no tools at all. */
+const NO_TOOLS = /^gpt-(6-astra|6\.1-sol|6\.1-terra)/;
 
 const toolsOf = ({ tools = [] }: ChatBody) => tools.filter((tool) => tool.type === 'function');
 const callsOf = (message: ChatCompletionMessageParam) =>
@@ -18,20 +25,28 @@ const callsOf = (message: ChatCompletionMessageParam) =>
 
 /** The same request in the Messages API's form, so that one script and one assertion serve both. */
 export function messagesBodyOf(chat: ChatBody): Body {
-  const system: Part[] = [];
-  const messages: { role: string; content: Part[] }[] = [];
-  for (const message of chat.messages) {
-    const role = message.role === 'assistant' ? 'assistant' : 'user';
-    if (message.role === 'system') system.push(...partsOf(message));
-    else if (messages.at(-1)?.role === role) messages[messages.length - 1].content.push(...partsOf(message));
-    else messages.push({ role, content: partsOf(message) });
-  }
+  const system = chat.messages.filter(({ role }) => role === 'system').flatMap(partsOf);
+  const messages = mergeTurns(
+    chat.messages
+      .filter(({ role }) => role !== 'system')
+      .map((message) => ({ role: message.role === 'assistant' ? 'assistant' : 'user', content: partsOf(message) })),
+  );
   const tools = toolsOf(chat).map(({ function: { name, description, parameters } }) => ({
     name,
     description,
     input_schema: parameters,
   }));
   return { model: chat.model, max_tokens: Infinity, stream: Boolean(chat.stream), system, tools, messages };
+}
+
+/** Joins neighbours of the same role. */
+export function mergeTurns(turns: { role: string; content: Part[] }[]): Body['messages'] {
+  const merged: typeof turns = [];
+  for (const turn of turns) {
+    if (merged.at(-1)?.role === turn.role) merged[merged.length - 1].content.push(...turn.content);
+    else merged.push(turn);
+  }
+  return merged;
 }
 
 function partsOf(message: ChatCompletionMessageParam): Part[] {
@@ -54,10 +69,13 @@ function partsOf(message: ChatCompletionMessageParam): Part[] {
 }
 
 function partOf(part: ChatCompletionContentPart): Part {
-  if (part.type === 'text' || part.type === 'input_audio') return part;
-  const url = part.type === 'file' ? part.file.file_data : part.image_url.url;
-  const [media_type, data] = (url ?? '').slice('data:'.length).split(';base64,');
-  return { type: part.type === 'file' ? 'document' : 'image', source: { type: 'base64', media_type, data } };
+  if (part.type === 'file') return fileOf('document', part.file.file_data);
+  return part.type === 'image_url' ? fileOf('image', part.image_url.url) : part;
+}
+
+export function fileOf(type: string, dataUrl: string | null | undefined): Part {
+  const [media_type, data] = (dataUrl ?? '').slice('data:'.length).split(';base64,');
+  return { type, source: { type: 'base64', media_type, data } };
 }
 
 export function keyRefusalOf(headers: IncomingHttpHeaders, { apiKey }: Account): ErrorReply | undefined {
@@ -68,15 +86,20 @@ export function keyRefusalOf(headers: IncomingHttpHeaders, { apiKey }: Account):
   };
 }
 
+/** For a wrong key or an unknown model. */
+export function accessRefusalOf(headers: IncomingHttpHeaders, model: string, account: Account): ErrorReply | undefined {
+  const unauthorised = keyRefusalOf(headers, account);
+  if (unauthorised || !account.unknownModels?.includes(model)) return unauthorised;
+  return {
+    status: 404,
+    error: { type: 'invalid_request_error', code: 'model_not_found', message: 'The model does not exist' },
+  };
+}
+
 /** What OpenAI would answer in place of a completion. */
 export function chatRefusalOf(headers: IncomingHttpHeaders, chat: ChatBody, account: Account): ErrorReply | undefined {
-  const unauthorised = keyRefusalOf(headers, account);
-  if (unauthorised) return unauthorised;
-  if (account.unknownModels?.includes(chat.model))
-    return {
-      status: 404,
-      error: { type: 'invalid_request_error', code: 'model_not_found', message: 'The model does not exist' },
-    };
+  const denied = accessRefusalOf(headers, chat.model, account);
+  if (denied) return denied;
   const [problem] = problems(chat);
   return problem ? invalidRequest(problem) : undefined;
 }
@@ -85,7 +108,10 @@ function* problems(chat: ChatBody): Generator<string> {
   if (LONE_SURROGATE.test(JSON.stringify(chat))) yield 'We could not parse the JSON body of your request';
   if (!chat.model || chat.messages.length === 0) yield 'model and messages are required';
   if ('max_tokens' in chat) yield "Unsupported parameter: 'max_tokens'";
-  if (chat.model.startsWith('gpt-5.6') && chat.tools && chat.reasoning_effort !== 'none')
+  const isReasoningOff = chat.reasoning_effort === 'none';
+  if (isReasoningOff && ALWAYS_REASONS.test(chat.model))
+    yield "Unsupported value: 'reasoning_effort' does not support 'none' with this model. Supported values are: 'low', 'medium', 'high', and 'xhigh'.";
+  if (chat.tools && (isReasoningOff ? NO_TOOLS : NO_TOOLS_WHILE_REASONING).test(chat.model))
     yield `Function tools with reasoning_effort are not supported for ${chat.model} in /v1/chat/completions. To use function tools, use /v1/responses or set reasoning_effort to 'none'.`;
   if (chat.stream_options && !chat.stream) yield "'stream_options' is only allowed when 'stream' is enabled";
   if (chat.tools && (chat.tools.length === 0 || chat.tools.length > 128)) yield "Invalid 'tools': expected 1 to 128";
@@ -114,12 +140,10 @@ function* contentProblems(message: ChatCompletionMessageParam): Generator<string
   if (!Array.isArray(message.content)) return;
   if (message.content.length === 0) yield "Invalid 'content': empty array";
   for (const part of message.content) {
-    if (!['text', 'image_url', 'file'].includes(part.type)) yield `Invalid value: '${part.type}'`;
+    // Mistral's models take their reasoning back as a part.
+    const types = message.role === 'assistant' ? ['text', 'thinking'] : ['text', 'image_url', 'file'];
+    if (!types.includes(part.type)) yield `Invalid value: '${part.type}'`;
     if (part.type === 'image_url' && !IMAGE.test(part.image_url.url)) yield 'You uploaded an unsupported image';
-    if (
-      part.type === 'file' &&
-      !(part.file.filename && /^data:application\/pdf;base64,./.test(part.file.file_data ?? ''))
-    )
-      yield 'Invalid file data';
+    if (part.type === 'file' && !(part.file.filename && PDF.test(part.file.file_data ?? ''))) yield 'Invalid file data';
   }
 }

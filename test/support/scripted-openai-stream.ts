@@ -15,26 +15,33 @@ export const DONE = 'data: [DONE]\n\n';
 
 const FINISH_REASONS: Record<string, Choice['finish_reason']> = { max_tokens: 'length', refusal: 'content_filter' };
 
-export async function streamCompletion(
+/** Streams a raw reply as it is, and any other as `framesOf` spells it out for one of OpenAI's two APIs. */
+export async function streamFrames(
   response: ServerResponse,
   reply: MessageReply | RawReply,
-  chat: ChatBody,
-  promptTokens: number,
+  framesOf: (reply: MessageReply) => Iterable<object | string>,
 ): Promise<void> {
   const { hold, headers }: MessageReply = 'frames' in reply ? {} : reply;
-  const frames = ('frames' in reply ? reply.frames : [...chunksOf(reply, chat, promptTokens)]).map((frame) =>
+  const frames = ('frames' in reply ? reply.frames : [...framesOf(reply)]).map((frame) =>
     typeof frame === 'string' ? frame : `data: ${JSON.stringify(frame)}\n\n`,
   );
   response.writeHead(200, { 'content-type': 'text/event-stream', ...headers });
   if (hold) {
-    const firstText = frames.findIndex((frame) => frame.includes('"delta":{"content"'));
+    const firstText = frames.findIndex((frame) => /"delta":\{"content"|output_text\.delta/.test(frame));
     response.write(frames.splice(0, Math.max(firstText, 0) + 1).join(''));
     await hold;
   }
   response.end(frames.join(''));
 }
 
-function* chunksOf(reply: MessageReply, chat: ChatBody, promptTokens: number): Generator<object | string> {
+/** As OpenAI counts: the prompt includes its cached part. */
+export function countsOf({ usage = {}, text = [], calls = [] }: MessageReply, promptTokens: number) {
+  const { input_tokens = promptTokens, cache_read_input_tokens: cached_tokens = 0, output_tokens } = usage;
+  const completion = output_tokens ?? Math.max(1, [text].flat().length + calls.length);
+  return { prompt: input_tokens + cached_tokens, cached_tokens, completion };
+}
+
+export function* chunksOf(reply: MessageReply, chat: ChatBody, promptTokens: number): Generator<object | string> {
   const texts = [reply.text ?? []].flat();
   const calls = reply.calls ?? [];
   const head = {
@@ -67,16 +74,8 @@ function* chunksOf(reply: MessageReply, chat: ChatBody, promptTokens: number): G
   }
   yield chunk({}, FINISH_REASONS[reply.stopReason ?? ''] ?? (calls.length > 0 ? 'tool_calls' : 'stop'));
   if (chat.stream_options?.include_usage) {
-    const {
-      input_tokens = promptTokens,
-      cache_read_input_tokens: cached_tokens = 0,
-      output_tokens,
-    } = reply.usage ?? {};
-    const usage = {
-      prompt_tokens: input_tokens + cached_tokens,
-      completion_tokens: output_tokens ?? Math.max(1, texts.length + calls.length),
-      prompt_tokens_details: { cached_tokens },
-    };
+    const { prompt, cached_tokens, completion } = countsOf(reply, promptTokens);
+    const usage = { prompt_tokens: prompt, completion_tokens: completion, prompt_tokens_details: { cached_tokens } };
     yield { ...head, choices: [], usage };
   }
   yield DONE;
