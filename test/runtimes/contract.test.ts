@@ -1,27 +1,36 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { PDF, PNG } from '../support/files.ts';
-import { type Hango, startHango } from '../support/hango.ts';
+import { type Hango, MODELS, startHango } from '../support/hango.ts';
 import { never, probeTools } from '../support/probe-tools.ts';
 import { gate } from '../support/scripted-model.ts';
+
+/** Away from OpenAI's own host, this refusal is how hango learns, once after each start, which API a model needs. */
+const USE_RESPONSES = 'use /v1/responses';
 
 const count = (text: string, part: string) => text.split(part).length - 1;
 
 describe.each([
   { name: 'the loop', provider: 'anthropic', env: {} },
   { name: 'the loop with an OpenAI-compatible server', provider: 'openai', env: {} },
+  {
+    name: "the loop with OpenAI's Responses API",
+    provider: 'openai',
+    model: 'gpt-6-astra',
+    env: { HANGO_MODEL_PRICES: 'gpt-6-astra=2/10' },
+  },
   { name: 'the CLI', provider: 'claude_cli', env: {} },
   { name: 'the CLI with a process per run', provider: 'claude_cli', env: { HANGO_CLAUDE_CLI_IDLE: '0' } },
-] as const)('a run on $name', ({ provider, env }) => {
+] as const)('a run on $name', ({ provider, model = MODELS[provider], env }) => {
   const { probe, tools } = probeTools();
   let hango: Hango;
   let agent_id: string;
 
   beforeAll(async () => {
     hango = await startHango({ cli: true, openai: true, tools, env: { HANGO_MAX_ITERATIONS: '4', ...env } });
-    agent_id = await hango.agent(provider, { system_prompt: 'You keep bees.' });
+    agent_id = await hango.agent(provider, { model, system_prompt: 'You keep bees.' });
   });
   afterEach(() => {
-    const refusals = [...hango.model.refusals];
+    const refusals = hango.model.refusals.filter((reason) => !reason.includes(USE_RESPONSES));
     hango.model.reset();
     probe.reset();
     if (refusals.length > 0) throw new Error(`the model refused: ${refusals.join('; ')}`);
@@ -145,7 +154,7 @@ describe.each([
   });
 
   test('tells the model of a wrong call, and offers only the tools of the agent', async () => {
-    const narrow = await hango.agent(provider, { tools: ['memory_save'] });
+    const narrow = await hango.agent(provider, { model, tools: ['memory_save'] });
     hango.model.queue({ calls: [{ name: 'memory_save', input: { text: 7 } }, { name: 'send' }] }, 'Sorry.');
     const run = await hango.admin.run({ agent_id: narrow });
 
@@ -181,7 +190,7 @@ describe.each([
     hango.model.script(() => ({ calls: [{ name: 'send', input: { text: String(probe.ran.length) } }] }));
     const run = await hango.admin.run({ agent_id });
     expect(run).toMatchObject({ status: 'succeeded', stop_reason: 'max_iterations', iterations: 4 });
-    expect(hango.model.requests).toHaveLength(4);
+    expect(hango.model.requests.length - hango.model.refusals.length).toBe(4);
     hango.model.script(() => 'Back again.');
     expect((await hango.admin.run({ session_id: run.session_id })).output).toBe('Back again.');
   });
@@ -227,7 +236,10 @@ describe.each([
     hango.model.queue({ calls: [{ name: 'send' }] });
     hango.model.script(({ transcript }) =>
       transcript.includes('poison')
-        ? { status: 400, error: { type: 'invalid_request_error', message: 'Bad text.' } }
+        ? {
+            status: 400,
+            error: { type: 'invalid_request_error', message: 'This input was flagged by the content filter.' },
+          }
         : 'fine',
     );
     expect((await hango.admin.run({ session_id, input: 'poison' })).error.code).toBe('input_refused');

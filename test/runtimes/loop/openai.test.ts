@@ -1,6 +1,3 @@
-import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
-import { createServer } from 'node:http';
 import fc from 'fast-check';
 import { afterAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { parseConfig } from '../../../src/config/config.ts';
@@ -10,6 +7,7 @@ import { MODELS, startHango } from '../../support/hango.ts';
 import { probeTools } from '../../support/probe-tools.ts';
 import { startScriptedModel } from '../../support/scripted-model.ts';
 import { DONE } from '../../support/scripted-openai-stream.ts';
+import { anyHistory, delta, error, file, message, modelCall, STOP, serve, text, words } from './openai-fixtures.ts';
 
 const KEY = 'sk-dummy-key';
 const model = await startScriptedModel(undefined, { apiKey: KEY, unknownModels: ['none'] });
@@ -20,41 +18,15 @@ const configWith = (env = {}) => parseConfig({ OPENAI_API_KEY: KEY, OPENAI_BASE_
 const providerWith = (env = {}) => createOpenAiProvider(configWith(env));
 const standard = providerWith();
 
-const text = (value) => ({ type: 'text', text: value });
-const message = (role, content, runId = 'earlier') => ({ id: randomUUID(), runId, role, content });
-const file = (media_type, size = 1) => ({ type: 'attachment', id: String(size), name: 'a file', media_type, size });
-const delta = (fields, finish_reason = null) => ({ choices: [{ delta: fields, finish_reason }] });
 const piece = (json, fields = {}, name = null) =>
   delta({ tool_calls: [{ ...fields, function: { name, arguments: json } }] });
-const error = (status, said, code = null) => ({ status, error: { type: 'error', message: said, code } });
 const relayed = (raw) => ({ status: 400, error: { code: 400, message: 'Provider returned error', metadata: { raw } } });
-const STOP = delta({}, 'stop');
 
-function ask(history = [message('user', [text('hi')])], { provider = standard, ...fields } = {}) {
-  return provider({
-    runId: 'this',
-    model: 'gpt-test',
-    system: 'Be brief.',
-    tools: [{ name: 'look', description: 'Looks.', inputSchema: { type: 'object' }, readOnly: true }],
-    history,
-    signal: new AbortController().signal,
-    readAttachment: async (size) => Buffer.alloc(Number(size), 'a'),
-    onText: () => {},
-    ...fields,
-  });
-}
+const ask = (history, { provider = standard, ...fields } = {}) => provider(modelCall(history, fields));
 
 function read(...frames) {
   model.queue({ frames });
   return ask();
-}
-
-/** The base URL of a server that lives for one test. */
-async function serve(handler) {
-  const server = createServer(handler).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  onTestFinished(() => server.close().closeAllConnections());
-  return `http://127.0.0.1:${server.address().port}/v1`;
 }
 
 describe('the stream', () => {
@@ -148,29 +120,8 @@ describe('the stream', () => {
 
 describe('the request', () => {
   test('is valid for any history', async () => {
-    const words = fc.oneof(fc.constantFrom('', ' \n', '\ud83d', 'ệ\0', '\\ud83d'), fc.string({ unit: 'binary' }));
-    const id = fc.constantFrom('a', 'a', 'call_1', '', 'fn.look:0', 'x'.repeat(50), 'x'.repeat(51), 'ệ'.repeat(200));
-    const typed = (type, fields) => fc.record({ type: fc.constant(type), ...fields });
-    const said = typed('text', { text: words });
-    const attachment = fc
-      .tuple(fc.constantFrom('image/png', 'image/heic', 'application/pdf', 'audio/ogg', 'text/plain'), fc.nat(2))
-      .map(([type, size]) => file(type, size));
-    const foreign = fc.constant({
-      type: 'provider',
-      provider: 'anthropic',
-      binding: '',
-      data: text('private thought'),
-    });
-    const call = typed('tool_call', { id, name: fc.oneof(id, words), input: fc.jsonValue({ maxDepth: 1 }) });
-    const result = typed('tool_result', { call_id: id, name: id, text: words, is_error: fc.boolean() });
-    const some = (...blocks) => fc.array(fc.oneof(...blocks), { maxLength: 4 });
-    const entry = fc.oneof(
-      some(said, typed('note', { text: words }), attachment).map((content) => message('user', content)),
-      some(said, call, foreign).map((content) => message('assistant', content)),
-      result.map((block) => message('tool', [block])),
-    );
     await fc.assert(
-      fc.asyncProperty(fc.array(entry), words, async (history, system) => {
+      fc.asyncProperty(anyHistory(), words, async (history, system) => {
         model.reset();
         expect((await ask(history, { system })).stopReason).toBe('end_turn');
         expect(model.refusals).toEqual([]);
@@ -195,12 +146,6 @@ describe('the request', () => {
     expect(body.messages[0].content.flatMap(({ source }) => source?.media_type ?? [])).toEqual([
       type === 'image/png' ? 'application/pdf' : 'image/png',
     ]);
-  });
-
-  test('turns reasoning off for a model that takes tools only so, and remembers which', async () => {
-    for (const name of ['gpt-5.6', 'gpt-5.6', 'gpt-test'])
-      expect((await ask(undefined, { model: name })).stopReason).toBe('end_turn');
-    expect(model.requests.map(({ chat }) => chat.reasoning_effort)).toEqual([undefined, 'none', 'none', undefined]);
   });
 
   test('echoes signed reasoning to the model that made it, unless that refuses it', async () => {
@@ -241,11 +186,11 @@ describe('a failure', () => {
     ['context_too_long', error(400, 'Too much', 'context_length_exceeded'), 'new session'],
     ['context_too_long', error(400, 'the request exceeds the available context size'), 'new session'],
     ['model_not_found', error(400, 'x is not a valid model ID'), 'GET /v1/models'],
-    ['input_refused', error(400, `Bad ${KEY}`), 'Bad [key]'],
+    ['provider_misconfigured', error(400, `Bad ${KEY}`), 'Bad [key]'],
     ['context_too_long', relayed('prompt is too long'), 'new session'],
-    ['input_refused', relayed(`{"error":{"message":"Bad ${KEY}"}}`), 'Provider returned error: Bad [key]'],
+    ['provider_misconfigured', relayed(`{"error":{"message":"Bad ${KEY}"}}`), 'Provider returned error: Bad [key]'],
     ['input_refused', error(403, 'Your input was flagged'), 'flagged'],
-    ['provider_unavailable', error(301, ''), 'OPENAI_BASE_URL'],
+    ['provider_misconfigured', error(301, ''), 'OPENAI_BASE_URL'],
   ])('%s is final for %j', async (code, reply, remedy) => {
     model.queue(reply);
     expect(await ask()).toEqual({ failure: { code, message: expect.stringContaining(remedy) } });

@@ -42,17 +42,21 @@ export class CallAssembler {
     return this.#drafts.map(({ extra }) => extra ?? null);
   }
 
-  /** Null for a call that has no name, or whose arguments are not JSON. Each other one gets an id of its own. */
   finish(): (ToolCallBlock | null)[] {
-    const taken = new Set<string>();
-    return this.#drafts.map(({ id: given, name, json }) => {
-      const input = json.trim() ? parse(json) : {};
-      if (!name || input === undefined) return null;
-      const id = given && !taken.has(given) ? given : `call_${randomBytes(12).toString('hex')}`;
-      taken.add(id);
-      return { type: 'tool_call', id, name, input };
-    });
+    return toolCallsOf(this.#drafts);
   }
+}
+
+/** Null for a call that has no name, or whose arguments are not JSON. Each other one gets an id of its own. */
+export function toolCallsOf(drafts: Pick<Draft, 'id' | 'name' | 'json'>[]): (ToolCallBlock | null)[] {
+  const taken = new Set<string>();
+  return drafts.map(({ id: given, name, json }) => {
+    const input = json.trim() ? parse(json) : {};
+    if (!name || input === undefined) return null;
+    const id = given && !taken.has(given) ? given : `call_${randomBytes(12).toString('hex')}`;
+    taken.add(id);
+    return { type: 'tool_call', id, name, input };
+  });
 }
 
 function parse(json: string): unknown {

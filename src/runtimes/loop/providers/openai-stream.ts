@@ -1,47 +1,61 @@
 import type { ChatCompletionChunk } from 'openai/resources/chat/completions';
 import type { CompletionUsage } from 'openai/resources/completions';
 import type { Block } from '../../../sessions/message.ts';
-import { CHARACTERS_PER_TOKEN } from '../context-size.ts';
 import { type ModelCall, type Reply, type Usage, unavailable } from '../provider.ts';
 import { type ApiError, parseApiError } from './api-errors.ts';
+import { answerOf, UsageMeter } from './openai-answer.ts';
 import { CallAssembler } from './openai-calls.ts';
-import { addDetail, echoBlocks, type ReasoningDetail } from './openai-echo.ts';
-import { estimatePrompt } from './openai-request.ts';
+import { addDetail, echoBlocks, type PlainReasoning, type ReasoningDetail } from './openai-echo.ts';
+import { ReasoningSplitter } from './openai-tags.ts';
 import type { EventReader } from './transport.ts';
 
 /** With what compatible servers add, and without what they leave out. */
 type Chunk = Partial<ChatCompletionChunk> & { error?: unknown };
-type Delta = ChatCompletionChunk.Choice.Delta & {
+type Delta = Omit<ChatCompletionChunk.Choice.Delta, 'content'> & {
+  content?: Content;
   reasoning?: string | null;
   reasoning_content?: string | null;
   reasoning_details?: ReasoningDetail[] | null;
 };
+/** Mistral sends a list of parts, in which reasoning is a part with a list of its own. */
+type Content = string | null | { text?: string; thinking?: Content }[];
 
 const CUT_SHORT = new Map([
   ['length', 'max_tokens'],
+  ['model_length', 'max_tokens'],
   ['content_filter', 'refusal'],
 ]);
+
+/** The prompt templates of these models hold the opening tag of their reasoning. */
+const OPENS_IN_TEMPLATE = /deepseek-r1|qwq|qwen.*thinking/i;
 
 /** Assembles one streamed completion, passing its text on as it comes. Reasoning is counted, and never shown. */
 export class CompletionReader implements EventReader {
   readonly #calls = new CallAssembler();
   readonly #details: ReasoningDetail[] = [];
-  #text = '';
+  readonly #meter: UsageMeter;
+  readonly #text: ReasoningSplitter;
+  #plain: PlainReasoning | undefined;
   #refusal = '';
-  #characters = 0;
-  #counted: CompletionUsage | undefined;
-  #model: string | undefined;
-  #firstTokenAt: number | null = null;
+  #hasBegun = false;
   #finishReason = '';
 
-  constructor(private readonly call: ModelCall) {}
+  /** `unopened` says, by model, whether its reasoning last came with only a closing tag. The reader updates it. */
+  constructor(
+    private readonly call: ModelCall,
+    private readonly unopened: Map<string, boolean>,
+  ) {
+    this.#meter = new UsageMeter(call);
+    this.#text = new ReasoningSplitter(call, unopened.get(call.model) ?? OPENS_IN_TEMPLATE.test(call.model));
+  }
 
   take(data: string): Reply | ApiError | undefined {
     if (data.trim() === '[DONE]') return this.#finish();
     const chunk = JSON.parse(data) as Chunk;
     if (chunk.error) return parseApiError(data);
-    this.#model = chunk.model || this.#model || this.call.model;
-    if (chunk.usage?.prompt_tokens) this.#counted = chunk.usage;
+    this.#hasBegun = true;
+    if (chunk.model) this.#meter.model = chunk.model;
+    if (chunk.usage?.prompt_tokens) this.#count(chunk.usage);
     const choice = chunk.choices?.[0];
     if (choice?.delta) this.#write(choice.delta);
     this.#finishReason = choice?.finish_reason || this.#finishReason;
@@ -53,42 +67,58 @@ export class CompletionReader implements EventReader {
     return this.#finishReason ? this.#finish() : undefined;
   }
 
-  /** Undefined until the completion begins. Counts come last, if at all, so without them it is estimated. */
+  /** Undefined until the completion begins. */
   usage(): Usage | undefined {
-    if (this.#model === undefined) return undefined;
-    const prompt = this.#counted?.prompt_tokens ?? estimatePrompt(this.call);
-    const output = this.#counted?.completion_tokens ?? Math.ceil(this.#characters / CHARACTERS_PER_TOKEN);
-    // Here the prompt's count includes the cached tokens.
-    const cacheRead = Math.min(prompt, this.#counted?.prompt_tokens_details?.cached_tokens ?? 0);
-    const cacheWrite = Math.min(prompt - cacheRead, this.#counted?.prompt_tokens_details?.cache_write_tokens ?? 0);
-    const tokens = { input: prompt - cacheRead - cacheWrite, output, cacheRead, cacheWrite };
-    return { model: this.#model, tokens, firstTokenAt: this.#firstTokenAt };
+    return this.#hasBegun ? this.#meter.usage() : undefined;
+  }
+
+  #count({ prompt_tokens: prompt, completion_tokens, total_tokens, prompt_tokens_details }: CompletionUsage): void {
+    // Some servers count reasoning only in the total.
+    const output = total_tokens - prompt > completion_tokens ? total_tokens - prompt : completion_tokens;
+    this.#meter.counts = { prompt, output, cache: prompt_tokens_details };
   }
 
   #write({ content, refusal, reasoning, reasoning_content, reasoning_details, tool_calls }: Delta): void {
     for (const fragment of reasoning_details ?? []) addDetail(this.#details, fragment);
+    if (reasoning_content) this.#think('reasoning_content', reasoning_content);
+    else this.#think('reasoning', reasoning);
+    for (const { text = '', thinking } of partsOf(content)) {
+      for (const thought of partsOf(thinking)) this.#think('parts', thought.text);
+      this.#meter.add(text);
+      this.#text.add(text);
+    }
     this.#refusal += refusal ?? '';
-    for (const written of [content, refusal, reasoning || reasoning_content]) this.#characters += written?.length ?? 0;
-    for (const fragment of tool_calls ?? []) this.#characters += this.#calls.add(fragment).length;
-    if (this.#characters > 0) this.#firstTokenAt ??= Date.now();
-    if (!content) return;
-    this.#text += content;
-    this.call.onText(content);
+    this.#meter.add(refusal);
+    for (const fragment of tool_calls ?? []) this.#meter.add(this.#calls.add(fragment));
+  }
+
+  #think(field: PlainReasoning['field'], text: unknown): void {
+    if (!text || typeof text !== 'string') return;
+    this.#plain ??= { field, text: '' };
+    this.#plain.text += text;
+    this.#meter.add(text);
+    this.#text.reasoningCameApart();
   }
 
   #finish(): Reply {
     const usage = this.usage();
     if (!usage || this.#finishReason === 'error') return unavailable('broke off its answer');
+    const { model, history } = this.call;
     const calls = this.#calls.finish();
-    const said: Block[] = this.#text ? [{ type: 'text', text: this.#text }] : [];
-    const content = [...said, ...calls.filter((call) => call !== null)];
-    if (this.#refusal) return { usage, content, stopReason: 'refusal', explanation: this.#refusal };
     const cutShort = CUT_SHORT.get(this.#finishReason);
-    if (cutShort) return { usage, content, stopReason: cutShort };
-    if (calls.includes(null)) return { usage, content, stopReason: 'schema_enforcement_failed' };
-    // Some servers finish with `stop` after calls.
-    if (calls.length === 0) return { usage, content, stopReason: 'end_turn' };
-    const echo = echoBlocks(this.call.model, this.#details, this.#calls.extras());
-    return { usage, content: [...echo, ...content], stopReason: 'tool_use' };
+    this.#text.end(!cutShort);
+    const { answer, reasoning: tagged, wasUnopened } = this.#text;
+    if (wasUnopened || (answer && calls.length === 0)) this.unopened.set(model, wasUnopened);
+
+    // Servers want reasoning back only from the turns that use tools.
+    const usesTools = calls.length > 0 || history.at(-1)?.role === 'tool';
+    const reasoning = { details: this.#details, extras: this.#calls.extras(), plain: this.#plain, tagged };
+    const echo = usesTools && !cutShort ? echoBlocks(model, reasoning) : [];
+    const said: Block[] = answer ? [{ type: 'text', text: answer }] : [];
+    return answerOf(usage, [...echo, ...said, ...calls], this.#refusal, cutShort);
   }
+}
+
+function partsOf(content: Content | undefined): Exclude<Content, string | null> {
+  return typeof content === 'string' ? [{ text: content }] : (content ?? []);
 }

@@ -1,9 +1,13 @@
 import type { Failure } from '../../../common/errors.ts';
 import type { Address } from '../../../common/model-api.ts';
 import type { Config } from '../../../config/config.ts';
-import type { ModelCall, Provider, Reply } from '../provider.ts';
-import { type ApiError, isAboutMedia, mishapOf, type Vendor } from './api-errors.ts';
-import { buildRequest, type Omissions } from './openai-request.ts';
+import { quoteProvider } from '../../provider-words.ts';
+import type { Mishap, ModelCall, Provider, Reply } from '../provider.ts';
+import { type ApiError, mishapOf, type Vendor } from './api-errors.ts';
+import { LASTING, pointsToResponses, type Repair, type Repairs, repairsFor } from './openai-repairs.ts';
+import { buildChatRequest } from './openai-request.ts';
+import { buildResponsesRequest } from './openai-responses-request.ts';
+import { ResponseReader, withStatusOfCode } from './openai-responses-stream.ts';
 import { CompletionReader } from './openai-stream.ts';
 import { createTransport } from './transport.ts';
 
@@ -21,57 +25,71 @@ const VENDOR: Vendor = {
   settings: 'OPENAI',
 };
 
-/** Ollama says "invalid message format" of a part that it does not know. */
-const UNKNOWN_PART = /invalid message format|content(\[\d*\])?\.type|content type|unknown (variant|part)/i;
-const UNSUPPORTED = /support|multimodal/i;
+const NEEDS_RESPONSES: Failure = {
+  code: 'provider_misconfigured',
+  message:
+    "This model needs OpenAI's Responses API, which the server or the key does not offer. Check that OPENAI_BASE_URL passes on /responses and that OPENAI_API_KEY may use it, or give the agent another model.",
+};
 
-/** Chat Completions, as OpenAI, OpenRouter, Ollama and llama.cpp serve it. Takes only its types from the SDK. */
+/**
+ * Uses the Responses API at OpenAI's own host, and Chat Completions elsewhere until a server points to Responses.
+ * Takes only its types from the SDK.
+ */
 export function createOpenAiProvider({ openai, runs, env }: Config): Provider {
   if (!openai) return () => Promise.resolve({ failure: NOT_CONFIGURED });
-  const post = createTransport(addressOf(openai, 'chat/completions'), runs.silenceMs, env);
-  /** The models that take tools only with their reasoning off. */
-  const unreasoning = new Set<string>();
+  const transportTo = (path: string): ReturnType<typeof createTransport> =>
+    createTransport(addressOf(openai, path), runs.silenceMs, env);
+  const postChat = transportTo('chat/completions');
+  const postResponses = transportTo('responses');
+  const usual: Repairs = new Set<Repair>(isOpenAiHost(openai.baseUrl) ? ['useResponses'] : []);
+  /** By model: the lasting repairs with which it has answered. */
+  const learned = new Map<string, Repairs>();
+  const unopened = new Map<string, boolean>();
 
-  const answer = async (call: ModelCall, omit: Omissions): Promise<Reply> => {
-    const { body, holds } = await buildRequest(call, omit);
-    const reader = new CompletionReader(call);
-    const result = await post(body, reader, call.signal);
-    if (!('status' in result)) return 'failure' in result ? { ...result, usage: reader.usage() } : result;
+  /** Each repair is made once, so the tries come to an end. */
+  const answer = async (call: ModelCall, repairs: Repairs): Promise<Reply> => {
+    const onResponses = isResponses(repairs);
+    const { body, allows } = await (onResponses ? buildResponsesRequest : buildChatRequest)(call, repairs);
+    const reader = onResponses ? new ResponseReader(call, repairs) : new CompletionReader(call, unopened);
+    const result = await (onResponses ? postResponses : postChat)(body, reader, call.signal);
     const usage = reader.usage();
-    const repair = usage ? undefined : repairFor(result, holds);
-    if (repair === 'reasoning') unreasoning.add(call.model);
-    if (repair) return answer(call, { ...omit, [repair]: true });
-    return { ...mishapOf(result, call.model, VENDOR, openai.apiKey), usage };
+    if (usage || 'content' in result) learn(call.model, repairs);
+    if (!('status' in result)) return 'failure' in result ? { ...result, usage } : result;
+    const error = onResponses ? withStatusOfCode(result) : result;
+    const repair = usage ? undefined : repairsFor(error).find((kind) => allows[kind] && !repairs.has(kind));
+    if (repair) return answer(call, new Set([...repairs, repair]));
+    return { ...explain(error, call.model, repairs), usage };
   };
 
-  return (call) =>
-    answer(call, {
-      pdfs: false,
-      images: false,
-      earlierMedia: false,
-      echoes: false,
-      reasoning: unreasoning.has(call.model),
-    });
+  const learn = (model: string, repairs: Repairs): void => {
+    const known = learned.get(model);
+    // Responses has answered for this model before, so its absence is taken to be brief.
+    if (known && isResponses(known) && repairs.has('useChat')) return;
+    learned.set(model, new Set(LASTING.filter((kind) => repairs.has(kind) || known?.has(kind))));
+  };
+
+  const explain = (error: ApiError, model: string, repairs: Repairs): Mishap => {
+    if (!repairs.has('useChat') || !(pointsToResponses(error) || /reasoning_effort/.test(error.clues)))
+      return mishapOf(error, model, VENDOR, openai.apiKey);
+    // The server may have Responses by the next call.
+    learned.delete(model);
+    return { failure: quoteProvider(NEEDS_RESPONSES, error.message, openai.apiKey) };
+  };
+
+  return (call) => answer(call, learned.get(call.model) ?? usual);
+}
+
+function isResponses(repairs: Repairs): boolean {
+  return repairs.has('useResponses') && !repairs.has('useChat');
+}
+
+/** Includes its regional hosts, such as `eu.api.openai.com`. */
+export function isOpenAiHost(baseUrl: string): boolean {
+  return /(^|\.)api\.openai\.com\.?$/.test(new URL(baseUrl).hostname);
 }
 
 export function addressOf({ baseUrl, apiKey }: NonNullable<Config['openai']>, path: string): Address {
   const url = new URL(baseUrl);
   url.pathname = `${url.pathname.replace(/\/+$/, '')}/${path}`;
   return { url, headers: apiKey ? { authorization: `Bearer ${apiKey}` } : {} };
-}
-
-/** What the request may pass without. Only a refusal tells what a model cannot read, and its status varies. */
-function repairFor(error: ApiError, holds: Omissions): keyof Omissions | undefined {
-  const lacks = (kind: RegExp): boolean => kind.test(error.clues) && UNSUPPORTED.test(error.clues);
-  if (holds.reasoning && /reasoning_effort to 'none'/.test(error.clues)) return 'reasoning';
-  if (
-    holds.echoes &&
-    error.status === 400 &&
-    /(invalid|corrupt).{0,20}signature|signature is not valid/i.test(error.clues)
-  )
-    return 'echoes';
-  if (holds.images && lacks(/image.(input|url)|images|vision|multimodal/i)) return 'images';
-  if (holds.pdfs && (lacks(/\bfiles?\b|pdf/i) || UNKNOWN_PART.test(error.clues))) return 'pdfs';
-  if (holds.images && UNKNOWN_PART.test(error.clues)) return 'images';
-  return holds.earlierMedia && isAboutMedia(error) ? 'earlierMedia' : undefined;
 }
