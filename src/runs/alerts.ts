@@ -1,4 +1,6 @@
 import { LRUCache } from 'lru-cache';
+import type { Agent } from '../agents/agent.ts';
+import type { Failure } from '../common/errors.ts';
 import type { Words } from '../deliveries/catalog/index.ts';
 import { settleMatters, tellAdminsOnce, tellOnce } from '../deliveries/once.ts';
 import { budgetResetDay } from '../usage/budget.ts';
@@ -6,14 +8,22 @@ import type { Claim } from './claim.ts';
 import type { Run } from './run.ts';
 import type { Services } from './services.ts';
 
-/** The failures that only an admin can mend. A run that succeeds on the same provider shows that they are mended. */
+/** The failures that are the set-up's or the account's fault, which the person who wrote cannot mend. */
 const CODES = [
   'provider_not_configured',
   'provider_auth_failed',
   'provider_no_credit',
   'provider_account_refused',
+  'provider_misconfigured',
+  'model_not_found',
   'cli_not_signed_in',
+  'cli_outdated',
+  'cli_would_bill_api',
 ] as const satisfies (keyof Words['alerts'])[];
+
+type AlertCode = (typeof CODES)[number];
+
+const ABOUT_AN_AGENT: AlertCode[] = ['provider_misconfigured', 'model_not_found'];
 
 const WARN_AT = 0.8;
 
@@ -27,7 +37,10 @@ export class Alerts {
   async after(claim: Claim, run: Run): Promise<void> {
     if (run.usage.cost_usd > claim.usage.cost_usd)
       await this.#warnOfBudget(claim, run.usage.cost_usd - claim.usage.cost_usd);
-    await this.#tellOfFailure(claim, run);
+    const code = CODES.find((each) => each === run.error?.code);
+    if (code && run.error) await this.#tellOfFailure(claim, code, run.error);
+    // A run may succeed without asking the model, as when there is nothing to compact. That shows nothing.
+    else if (run.status === 'succeeded' && hasAskedModel(claim, run)) await this.#settleFailures(claim);
   }
 
   /** Once for each month and limit: a person of their own budget, the admins of the household's. */
@@ -46,16 +59,52 @@ export class Alerts {
     }
   }
 
-  async #tellOfFailure({ agent, actor: { tenantId } }: Claim, run: Run): Promise<void> {
-    const scope = `${tenantId} ${agent.provider}`;
-    const matter = (code: string): string => `${scope} ${code}`;
-    const code = CODES.find((each) => each === run.error?.code);
-    if (code) {
-      this.#settledLately.delete(scope);
-      await tellAdminsOnce(this.services, tenantId, matter(code), (words) => words.alerts[code]);
-    } else if (run.status === 'succeeded' && !this.#settledLately.has(scope)) {
-      this.#settledLately.set(scope, true);
-      await settleMatters(this.services.db, CODES.map(matter));
-    }
+  async #tellOfFailure(claim: Claim, code: AlertCode, { provider_said }: Failure): Promise<void> {
+    const { agent, actor } = claim;
+    const text = ({ alerts }: Words): string =>
+      [
+        alerts[code],
+        ABOUT_AN_AGENT.includes(code) && labelOf(agent),
+        provider_said && alerts.providerSaid(provider_said),
+      ]
+        .filter(Boolean)
+        .join('\n');
+    this.#settledLately.clear();
+    // Only its owner can run on the subscription, and only they can mend it.
+    if (agent.provider === 'claude_cli') await tellOnce(this.services, actor.userId, matterOf(claim, code), text);
+    else await tellAdminsOnce(this.services, actor.tenantId, matterOf(claim, code), text);
   }
+
+  async #settleFailures(claim: Claim): Promise<void> {
+    const key = `${claim.actor.spaceId} ${claim.agent.id} ${claim.agent.provider} ${claim.agent.model}`;
+    if (this.#settledLately.has(key)) return;
+    this.#settledLately.set(key, true);
+    await settleMatters(
+      this.services.db,
+      CODES.flatMap((code) => matterOf(claim, code)),
+    );
+  }
+}
+
+function hasAskedModel(claim: Claim, run: Run): boolean {
+  return run.iterations > claim.iterations || run.usage.output_tokens > claim.usage.output_tokens;
+}
+
+/**
+ * The two names under which an alert is remembered. The wide one keeps other runs that fail for the same cause from
+ * alerting too. The narrow one is settled only by a success of what failed, so a working model or agent cannot bring
+ * back the alert for a broken one.
+ */
+function matterOf({ agent, actor }: Claim, code: AlertCode): [wide: string, narrow: string] {
+  const provider = `${actor.tenantId} ${agent.provider} ${code}`;
+  const model = `${provider} ${agent.model}`;
+  if (code === 'model_not_found') return [model, model];
+  // The cause may be one of the agent's tools, and which tools it has depends on who uses it.
+  if (code === 'provider_misconfigured') return [`${model} ${agent.id}`, `${model} ${agent.id} ${actor.spaceId}`];
+  return [provider, model];
+}
+
+/** A private agent's name is not the admins' to read. */
+function labelOf({ name, visibility, provider, model }: Agent): string {
+  return `${visibility === 'private' ? '' : name} (${provider}, ${model})`.trim();
 }

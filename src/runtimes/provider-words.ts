@@ -28,15 +28,15 @@ export async function withWordsForAdmins(failure: Failure, turn: Conversation): 
   const start = failure.message.indexOf(LEAD_IN);
   if (start < 0 || faultOf(failure.code) === 'message') return failure;
   const words = failure.message.slice(start + LEAD_IN.length);
-  return { ...failure, provider_said: withoutPrivateText(words, await privateText(turn), turn.agent.model) };
+  return { ...failure, provider_said: withoutPrivateText(words, await privateTextOf(turn), turn.agent.model) };
 }
 
-async function privateText({ agent, history, readAttachment }: Conversation): Promise<string> {
+async function privateTextOf({ agent, history, readAttachment }: Conversation): Promise<string> {
   const texts = agent.visibility === 'private' ? [agent.name, agent.systemPrompt] : [];
   for (const part of history.flatMap(({ content }) => content)) {
     if ('text' in part) texts.push(part.text);
-    else if (part.type === 'tool_call') texts.push(unescaped(JSON.stringify(part.input ?? '')));
-    else if (part.type === 'provider') texts.push(unescaped(JSON.stringify(part.data ?? '')));
+    else if (part.type === 'tool_call') texts.push(JSON.stringify(part.input ?? ''));
+    else if (part.type === 'provider') texts.push(JSON.stringify(part.data ?? ''));
     else texts.push(part.name, part.media_type.startsWith('text/') ? String(await readAttachment(part.id)) : '');
   }
   return texts.join('\n');
@@ -62,7 +62,7 @@ const WORD = /[\p{L}\p{N}\p{M}]+/gu;
  */
 export function withoutPrivateText(words: string, privateText: string, model: string): string {
   const text = unescaped(words);
-  const known = ` ${fold(privateText).replace(/[^\p{L}\p{N}]+/gu, ' ')} `;
+  const known = fold(` ${privateText} ${unescaped(privateText)} `).replace(/[^\p{L}\p{N}]+/gu, ' ');
   const found = [...text.matchAll(WORD)].map(({ 0: word, index }) => ({
     word: fold(word),
     index,
@@ -73,14 +73,10 @@ export function withoutPrivateText(words: string, privateText: string, model: st
     return from >= 0 && run.length === count && known.includes(` ${run.join(' ')} `);
   };
 
-  const hidden = found.map(({ word, index, end }, at) => {
-    if (ERROR_WORDS.has(word)) return false;
-    // A quotation may be cut inside a word, and some scripts have no spaces between words.
-    const mayBePart =
-      /(\.\.\.|…)$/.test(text.slice(0, index)) || /^(\.\.\.|…)/.test(text.slice(end)) || /[^a-z]/.test(word);
-    return mayBePart && word.length > 1 ? known.includes(word) : isShared(at, 1);
-  });
+  // Part of a word counts too: a quotation may be cut inside one, and some scripts have no spaces between words.
+  const hidden = found.map(({ word }) => !ERROR_WORDS.has(word) && known.includes(word));
   for (const at of found.keys()) if (isShared(at, QUOTED_RUN)) hidden.fill(true, at, at + QUOTED_RUN);
+  // An error word is hidden where it continues a hidden word, in either direction, as it does in the conversation.
   for (const at of found.keys()) hidden[at] ||= Boolean(hidden[at - 1]) && isShared(at - 1, 2);
   for (const at of [...found.keys()].reverse()) hidden[at] ||= Boolean(hidden[at + 1]) && isShared(at, 2);
 
@@ -92,14 +88,15 @@ export function withoutPrivateText(words: string, privateText: string, model: st
     if (copied === 0 || copied !== found[at - 1]?.end) shown += `${text.slice(copied, index)}[…]`;
     copied = end;
   }
+  // Emoji come from people, not from error messages.
   return (shown + text.slice(copied)).replace(/\p{Extended_Pictographic}/gu, '');
 }
 
-/** Undoes the escapes of JSON and Python, behind which a quoted word would not be recognised. */
+/** Undoes the escapes of JSON, Python and URLs, behind which a quoted word would not be recognised. */
 function unescaped(text: string): string {
   const decoded = text
-    .replace(/(?:\\+x[0-9a-f]{2})+|\\+U[0-9a-f]{8}/g, '…')
-    .replace(/\\+u([0-9a-fA-F]{4})/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)))
-    .replace(/\\+[nrt]/g, ' ');
+    .replace(/(?:(?:\\{1,4}x|%)[0-9a-f]{2})+/gi, (bytes) => String(Buffer.from(bytes.replace(/[\\x%]/gi, ''), 'hex')))
+    .replace(/\\{1,4}u([0-9a-fA-F]{4})/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)))
+    .replace(/\\{1,4}(?:[nrt]|U[0-9a-fA-F]{8})/g, ' ');
   return clean(decoded);
 }

@@ -49,9 +49,10 @@ export async function askModel(turn: Turn, provider: Provider): Promise<Answer |
 
     signal.throwIfAborted();
     const waitMs = mishap.retryAfterMs === undefined ? null : backoff(mishap.retryAfterMs);
+    // After an overflow the loop may summarise and ask again, and the two answers must not be joined.
+    if (reply.usage && (waitMs !== null || mishap.failure.code === 'context_too_long')) recorder.resetText();
     if (waitMs === null) return mishap;
     turn.log.warn({ wait_ms: Math.round(waitMs), reason: mishap.failure.message }, 'retrying a model call');
-    if (reply.usage) recorder.resetText();
     recorder.notice('retrying', `${mishap.trouble} Trying again in ${Math.ceil(waitMs / 1000)} s.`);
     await sleep(waitMs, undefined, { signal });
   }

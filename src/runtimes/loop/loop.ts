@@ -1,11 +1,12 @@
 import type { ProviderName } from '../../agents/agent.ts';
+import type { Failure } from '../../common/errors.ts';
 import { answerCalls } from '../../runs/answer-calls.ts';
 import type { Outcome, Runtime, Turn } from '../../runs/runtime.ts';
 import { callsOf } from '../../sessions/message.ts';
 import { withWordsForAdmins } from '../provider-words.ts';
 import { askModel } from './ask-model.ts';
 import { Compactor } from './compactor.ts';
-import type { Provider } from './provider.ts';
+import type { Answer, Provider } from './provider.ts';
 
 /** How a run reports a last answer's stop reason, where that differs. */
 const RUN_STOP_REASONS = new Map([
@@ -30,11 +31,12 @@ export function createLoopRuntime(providers: Partial<Record<ProviderName, Provid
 
 async function play(turn: Turn, provider: Provider, compactor: Compactor): Promise<Outcome> {
   const playAside: Runtime = (aside) => play(aside, provider, compactor);
+  const askUnless = async (failure?: Failure): Promise<Answer | { failure: Failure }> =>
+    failure ? { failure } : askModel(turn, provider);
   for (let left = turn.iterationsLeft; left > 0; left--) {
-    await compactor.ifCostly(turn, playAside);
-    let answer = await askModel(turn, provider);
-    if ('failure' in answer && answer.failure.code === 'context_too_long' && (await compactor.toFit(turn, playAside)))
-      answer = await askModel(turn, provider);
+    let answer = await askUnless(await compactor.ifCostly(turn, playAside));
+    if ('failure' in answer && answer.failure.code === 'context_too_long')
+      answer = await askUnless(await compactor.toFit(turn, playAside, answer.failure));
     if ('failure' in answer) return { status: 'failed', error: await withWordsForAdmins(answer.failure, turn) };
     const { content, stopReason, explanation } = answer;
     const calls = callsOf(content);

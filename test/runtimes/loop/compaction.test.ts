@@ -92,3 +92,9 @@ test('a refused input that had failed for another reason first does not spoil th
   expect((await hango.admin.run({ session_id })).output).toBe('Fine.');
   expect(lastRequest().transcript).toContain('A reminder');
 });
+
+test('an overflow in the middle of an answer takes back its text, and is mended by a summary', async () => {
+  const { session_id } = await hango.admin.run({ agent_id, input: 'x '.repeat(1000) });
+  hango.model.queue({ text: 'The dose is 50', streamError: 'exceed_context_size_error' }, 'A summary.', 'Take 5 mg.');
+  expect(await hango.admin.run({ session_id })).toMatchObject({ text: 'Take 5 mg.', output: 'Take 5 mg.' });
+});
