@@ -125,6 +125,20 @@ test('so do `doctor` and the commands that call the API', async () => {
   expect(users).toMatchObject({ code: 0, stdout: expect.stringContaining(world.ownerId) });
 });
 
+test("an exporter keeps its collector's own certificate", async () => {
+  const other = await createWorld();
+  const own = {
+    OTEL_EXPORTER_OTLP_ENDPOINT: 'https://collector.test',
+    OTEL_EXPORTER_OTLP_CERTIFICATE: proxy.certFile,
+    OTEL_METRIC_EXPORT_INTERVAL: '100',
+    OTEL_EXPORTER_OTLP_HEADERS: 'node=second',
+  };
+  await startServer({ ...other.env, NODE_OPTIONS: env.NODE_OPTIONS, ...own }, folder);
+  await other.model.close();
+  const request = await collector.until(() => collector.requests.find(({ headers }) => headers.node === 'second'));
+  expect(request.status).toBe(200);
+});
+
 test("a wrong password or URL is named, and the proxy's login is shown nowhere", async () => {
   const [refused, bad] = await Promise.all([
     runHango(['doctor'], { ...env, HTTPS_PROXY: proxy.url.replace('word', 'wrong') }, folder),

@@ -10,6 +10,7 @@ import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from 'v
 import { httpClient } from '../../src/common/http-client.ts';
 import { readProxies } from '../../src/common/proxies.ts';
 import { PROXY_USER, type Proxy, startProxy } from '../support/proxy.ts';
+import { spawnNode, TSX } from '../support/server-process.ts';
 
 const LOOPBACK = [{ address: '127.0.0.1', family: 4 }];
 let streaming: ServerResponse;
@@ -113,6 +114,19 @@ test('given addresses, the name is neither looked up nor told to the proxy', asy
     expect(await json(response)).toMatchObject({ headers: { host: `pinned.test:${port}` } });
   }
   expect(proxy.requests).toEqual([`CONNECT 127.0.0.1:${port}`]);
+});
+
+test('in a tunnel to a given address, the certificate must still be for the name', async () => {
+  const program = `
+    import { httpClient } from '${new URL('../../src/common/http-client.ts', import.meta.url).href}';
+    for (const name of ['site.test', 'other.test']) {
+      const asked = httpClient(process.env).request(new URL('https://' + name), { addresses: ${JSON.stringify(LOOPBACK)} });
+      console.log(await asked.then((response) => response.resume().statusCode, (error) => error.code));
+    }`;
+  const env = { ...proxy.processEnv, HTTPS_PROXY: proxy.url };
+  const { stdout } = await spawnNode([...TSX, '--input-type=module', '-e', program], env).exited;
+  expect(stdout).toBe('200\nERR_TLS_CERT_ALTNAME_INVALID\n');
+  expect(proxy.requests).toEqual(Array(2).fill('CONNECT 127.0.0.1:443'));
 });
 
 test("a proxy's failure is never taken for the server's, and does not hold its login", async () => {

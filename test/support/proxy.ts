@@ -51,7 +51,11 @@ export async function startProxy(sites: Record<string, string>) {
         .on('close', () => to.end())
         .pipe(to);
   }
-  const tlsPort = await listen(createTlsServer({ key, cert }, (socket) => splice(socket, portOf(socket.servername))));
+  const tlsPort = await listen(
+    createTlsServer({ key, cert }, (socket) =>
+      portOf(socket.servername) ? splice(socket, portOf(socket.servername)) : socket.destroy(),
+    ),
+  );
   const tunnel = (client: Socket, name: string, port: number) => splice(client, port === 443 ? tlsPort : portOf(name));
 
   function statusOf({ method, url, headers }: IncomingMessage, name: string): number {

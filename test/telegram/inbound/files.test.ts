@@ -1,35 +1,24 @@
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
-import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { parseConfig } from '../../../src/config/config.ts';
 import { en } from '../../../src/deliveries/catalog/en.ts';
 import { PDF } from '../../support/files.ts';
 import { startTelegramHango, type TelegramHango } from '../../support/telegram.ts';
 import { PIXEL } from '../../support/telegram-api.ts';
+import { startTranscriber, type Transcriber } from '../../support/transcriber.ts';
 import { settled } from './rig.ts';
 
-const KEY = 'dummy-transcription-key';
+let transcriber: Transcriber;
 let hango: TelegramHango;
 let an: Awaited<ReturnType<TelegramHango['join']>>;
 
-/** Hears what follows "say:" in the file, and refuses what the real services refuse. */
-const transcriber = createServer(async (request, response) => {
-  const form = await text(request);
-  const heard = /say:(.*)/.exec(form)?.[1];
-  const valid =
-    request.url === '/v1/audio/transcriptions' &&
-    request.headers.authorization === `Bearer ${KEY}` &&
-    /name="model"\s+whisper-1/.test(form) &&
-    /name="file"; filename="\w+\.(ogg|mp3|m4a)"/.test(form);
-  response.writeHead(valid && heard !== undefined ? 200 : 400).end(JSON.stringify({ text: heard }));
-});
-
 beforeAll(async () => {
-  await once(transcriber.listen(0, '127.0.0.1'), 'listening');
-  const url = `http://127.0.0.1:${(transcriber.address() as AddressInfo).port}/v1`;
-  hango = await startTelegramHango({ cli: true, env: { OPENAI_BASE_URL: url, OPENAI_API_KEY: KEY } });
+  transcriber = await startTranscriber();
+  const env = {
+    OPENAI_BASE_URL: `${transcriber.url}/v1`,
+    OPENAI_API_KEY: transcriber.key,
+    HANGO_TRANSCRIBE_MODEL: 'gpt-transcribe',
+  };
+  hango = await startTelegramHango({ cli: true, env });
 });
 beforeEach(async () => {
   hango.model.reset();
@@ -124,6 +113,8 @@ test('a voice note is transcribed, and silence or a failure is explained', async
   an.voice(Buffer.from('noise'));
   expect(await prompts()).toEqual([expect.stringContaining('Mua trứng')]);
   expect(replies()).toEqual(['ok', en.failures.nothing_heard, en.failures.transcription_failed]);
+  // What the service refused cost nothing.
+  expect(await hango.sql(`select from usage_records where provider = 'transcription'`)).toHaveLength(2);
 });
 
 test('without a transcription service, the person is told so', async () => {

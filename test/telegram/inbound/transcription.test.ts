@@ -80,12 +80,8 @@ test('a recording counts once through a lost answer and a restart', async () => 
   expect(await usageOf(person)).toMatchObject({ calls: 2, cost_usd: expect.closeTo((63 / 60) * USD_A_MINUTE, 9) });
 });
 
-test('one that is stopped at the service counts, and one that the service refuses does not', async () => {
+test('one that is stopped at the service counts for as long as Telegram says', async () => {
   const person = await hango.join('Hasty');
-  person.voice(Buffer.from('noise'));
-  await person.next(en.failures.transcription_failed);
-  expect(await usageOf(person)).toBeUndefined();
-
   const { reached, release } = holdTranscript();
   person.voice(MINUTE);
   await reached;
