@@ -10,6 +10,7 @@ import type { Tokens } from '../../../usage/tokens.ts';
 import { CHARACTERS_PER_TOKEN } from '../context-size.ts';
 import { type ModelCall, type Reply, type Usage, unavailable } from '../provider.ts';
 import { writesUpdates } from './anthropic-updates.ts';
+import { type ApiError, parseApiError } from './api-errors.ts';
 import type { EventReader } from './transport.ts';
 
 /** A block with its deltas so far: text, thinking or the JSON of a call's arguments. */
@@ -48,8 +49,10 @@ export class MessageReader implements EventReader {
     return { model: this.#model, tokens: { ...this.#tokens, output }, firstTokenAt: this.#firstTokenAt };
   }
 
-  take(data: string): Reply | undefined {
-    const event = JSON.parse(data) as RawMessageStreamEvent;
+  take(data: string): Reply | ApiError | undefined {
+    const event = JSON.parse(data) as RawMessageStreamEvent | { type: 'error' | undefined };
+    // Gateways send errors without the event name that the API gives them, some also without a type.
+    if (event.type === 'error' || (event.type === undefined && 'error' in event)) return parseApiError(data);
     if (event.type === 'content_block_delta') this.#write(event);
     else if (event.type === 'content_block_start') {
       if (event.content_block.type === 'tool_use') this.#showUpdate(this.#drafts.get(event.index - 1));

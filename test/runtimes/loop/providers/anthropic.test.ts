@@ -215,6 +215,22 @@ describe('failures', () => {
     expect((await askIn('wrkspc_1')).stopReason).toBe('end_turn');
   });
 
+  test('an account without data retention is at fault for the models that need it, and no others', async () => {
+    const forgetful = await startScriptedModel(undefined, { zeroDataRetention: true });
+    onTestFinished(() => forgetful.close());
+    const provider = providerWith({ ANTHROPIC_BASE_URL: forgetful.url });
+    expect(await ask([user()], { provider, model: 'claude-opus-5-6' })).toEqual({
+      failure: { code: 'provider_account_refused', message: expect.stringContaining('data retention') },
+    });
+    expect((await ask([user()], { provider })).stopReason).toBe('end_turn');
+    expect(forgetful.requests).toHaveLength(2);
+  });
+
+  test("an error in the stream is read when a gateway leaves out the event's name", async () => {
+    model.queue({ frames: [{ type: 'error', error: { type: 'billing_error', message: 'Pay.' } }] });
+    expect((await ask([user()])).failure.code).toBe('provider_no_credit');
+  });
+
   test('a dropped connection may be retried', async () => {
     const dying = await startScriptedModel(() => ({ text: 'a', hold: gate().promise }));
     const provider = providerWith({ ANTHROPIC_BASE_URL: dying.url });
