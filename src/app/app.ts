@@ -1,9 +1,10 @@
 import { codeOf, HangoError } from '../common/errors.ts';
+import type { Repeater } from '../common/repeat.ts';
 import type { Config } from '../config/config.ts';
 import { exportsTraces } from '../config/telemetry.ts';
 import { Bus } from '../db/bus.ts';
 import { startCluster } from '../db/cluster.ts';
-import { isOutage, openDatabase } from '../db/database.ts';
+import { type Database, isOutage, openDatabase } from '../db/database.ts';
 import { migrate } from '../db/migrate.ts';
 import { OUTAGE_ADVICE } from '../db/outage.ts';
 import type { Api } from '../http/schemas.ts';
@@ -28,6 +29,8 @@ import { ToolCatalog, type ToolServer } from '../tools/catalog.ts';
 import { Prices } from '../usage/prices.ts';
 import { repriceEstimates } from '../usage/records.ts';
 import { startDailyBackup } from './daily-backup.ts';
+import { measureDisk } from './disk.ts';
+import { startDiskWarning } from './disk-warning.ts';
 import { startHousekeeping } from './housekeeping.ts';
 import { type Phase, readiness } from './readiness.ts';
 import { type FirstStart, seed } from './seed.ts';
@@ -69,9 +72,10 @@ export async function startApp(config: Config, log: Log, tools: readonly Tool[] 
     defer(startHousekeeping(services, cli));
     const workshop = await equip(services, catalog);
     const telegram = await loadTelegram(services);
+    let diskWarning: Repeater | undefined;
     const api = await buildApi(services, {
       catalog,
-      readiness: readiness(services, () => phase, telegram),
+      readiness: readiness(services, { phase: () => phase, telegram, checkDisk: () => diskWarning?.wake() }),
       started,
       inviteUrl: async (code) => telegram?.inviteUrl(code) ?? null,
     });
@@ -85,6 +89,8 @@ export async function startApp(config: Config, log: Log, tools: readonly Tool[] 
     });
     const { ownerId } = config.claudeCli;
     if (cli && ownerId) workshop.runtimes.claude_cli = cli.serve(services, ownerId);
+    diskWarning = startDiskWarning(services);
+    defer(diskWarning.stop);
     const scheduler = new Scheduler(services, workshop);
     telegram?.start();
     // Answers go on being sent while the scheduler drains, but no more messages are taken.
@@ -112,7 +118,7 @@ async function startTelemetry({ telemetry, env }: Config, log: Log): Promise<() 
   return (await import('../telemetry/exporters.ts')).startExporters(telemetry, env, log);
 }
 
-async function connect(config: Config, log: Log, defer: Defer): Promise<Services> {
+async function connect(config: Config, log: Log, defer: Defer): Promise<Services & { db: Database }> {
   let url = config.databaseUrl;
   if (url === undefined) {
     const cluster = await startCluster(config.dataDir, config.env, log);
@@ -120,12 +126,12 @@ async function connect(config: Config, log: Log, defer: Defer): Promise<Services
     ({ url } = cluster);
   }
   await migrate(url);
-  const db = openDatabase(url, log);
+  const db = openDatabase(url, log, () => !config.databaseUrl && measureDisk(config.dataDir)?.state === 'full');
   defer(() => db.close());
   const bus = new Bus(url, log);
   defer(() => bus.close());
   await bus.connect();
-  const services: Services = { config, db, bus, live: new LiveRuns(), log, contentLevel: () => 'none' };
+  const services = { config, db, bus, live: new LiveRuns(), log, contentLevel: () => 'none' as const };
   if (config.databaseUrl === undefined) defer(startDailyBackup(services, url));
   return services;
 }

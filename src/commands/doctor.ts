@@ -2,6 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, HangoError } from '../common/errors.ts';
 import type { Config } from '../config/config.ts';
 import { checkNames } from '../config/env-file.ts';
+import { isOutage } from '../db/database.ts';
+import { OUTAGE_ADVICE } from '../db/outage.ts';
 import { checkDatabase } from './doctor/database.ts';
 import { type Finding, failed, ok } from './doctor/finding.ts';
 import { checkEnvFile, checkMcpFile, checkSubscription } from './doctor/host.ts';
@@ -66,6 +68,7 @@ async function run(name: string, check: () => Finding | Promise<Finding>): Promi
 /** Only hango's own messages are known to hold no secret. */
 function failureOf(error: unknown): Finding {
   if (error instanceof HangoError) return failed(error.message);
+  if (isOutage(error)) return failed(OUTAGE_ADVICE[error.reason]);
   return failed(`The check broke off (${codeOf(error) ?? 'no code'}). Run \`hango serve\` to see the whole error.`);
 }
 

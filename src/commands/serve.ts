@@ -13,6 +13,8 @@ const LAST_RESORT_MS = 15_000;
 export async function serve(config: Config): Promise<void> {
   // Left alone, V8 lets the heap grow to four times what is in use before it collects.
   setFlagsFromString('--heap-growing-percent=50');
+  // The log may be a file on a full disk. Without a handler, a line that cannot be written would end the process.
+  process.stderr.on('error', () => {});
   // The handlers stay: npm passes on a Ctrl-C that the terminal has sent too, and that must not cut the drain short.
   const signalled = new Promise((resolve) =>
     process.on('SIGTERM', resolve).on('SIGINT', resolve).on('SIGHUP', resolve),

@@ -11,8 +11,9 @@ export interface NearMiss {
   misdirects: boolean;
 }
 
-/** Read by OpenTelemetry's own libraries. */
-const PASSED_ON = ['OTEL_EXPORTER_OTLP_HEADERS'];
+const PROXIES = ['HTTPS_PROXY', 'HTTP_PROXY', 'ALL_PROXY', 'NO_PROXY'];
+/** Settings that are read from the environment where they are used, and so are not in the schema. */
+const PASSED_ON = ['OTEL_EXPORTER_OTLP_HEADERS', ...PROXIES, ...PROXIES.map((name) => name.toLowerCase())];
 const EXPORTING = ['LANGFUSE_SECRET_KEY', 'OTEL_EXPORTER_OTLP_ENDPOINT', 'OTEL_EXPORTER_OTLP_TRACES_ENDPOINT'];
 
 /** The settings whose default decides where data goes: always, or once one of the listed settings is set. */

@@ -37,6 +37,7 @@ export const OTHER_NAMES: Record<string, string[]> = {
 /** Names that many programs read. In the environment they are probably another program's, so they count only in `.env`. */
 export const COMMON_NAMES: Record<string, string[]> = {
   HANGO_ADDR: ['ADDR', 'PORT', 'HOST', 'LISTEN_ADDR'],
+  HTTPS_PROXY: ['PROXY', 'PROXY_URL', 'HTTPS_PROXY_URL', 'TELEGRAM_PROXY', 'OPENAI_PROXY'],
   HANGO_URL: ['URL'],
   HANGO_KEY: ['KEY'],
   HANGO_PUBLIC_URL: ['PUBLIC_URL'],

@@ -21,6 +21,8 @@ export interface Db {
 
 export interface Database extends Db {
   readonly url: string;
+  /** Rejects if PostgreSQL is read-only, has no room, or has just refused a write for lack of room. Changes nothing. */
+  checkWritable(): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -42,8 +44,11 @@ const SESSION_SETTINGS = `set plan_cache_mode = force_generic_plan; set enable_s
 
 const QUERY_TIMEOUT_MS = 10_000;
 const LOG_EVERY_MS = 60_000;
+/** A hosted database can be over its quota and still pass the probe, so a refused write counts for this long. */
+const FULL_FOR_MS = 3000;
 
-export function openDatabase(url: string, log: Log): Database {
+/** `isDiskFull` is for a server whose disk can be seen from here: a full disk can crash it, and is then the cause to report. */
+export function openDatabase(url: string, log: Log, isDiskFull: () => boolean = () => false): Database {
   const pool = new pg.Pool({
     connectionString: url,
     types,
@@ -65,14 +70,25 @@ export function openDatabase(url: string, log: Log): Database {
   });
   pool.on('error', (err) => log.debug({ err }, 'an idle database connection was dropped'));
   dropSilentTogether(pool);
-  const connections = new Connections(pool, log);
+  const connections = new Connections(pool, log, isDiskFull);
   return {
     url,
     rows: (query) => connections.use((connection) => execute(connection, query)),
     transaction: (work) => connections.use((connection) => transact(connection, work)),
     afterCommit: (action) => action(),
+    checkWritable: async () => {
+      connections.throwIfRecentlyFull();
+      await connections.use((connection) => transact(connection, probeWrite));
+    },
     close: () => pool.end(),
   };
+}
+
+/** A read-only server refuses the delete. The count spills to a temporary file, for which a full disk has no room. */
+async function probeWrite(tx: Db): Promise<void> {
+  await tx.rows(sql`delete from leaders where false`);
+  await tx.rows(sql`set local work_mem = '64kB'`);
+  await tx.rows(sql`select count(*) from generate_series(1, 5000)`);
 }
 
 /** When one connection times out, those that have been silent for as long go too, or each would cost its own timeout. */
@@ -96,11 +112,17 @@ interface Connection {
 /** Lends the pool's connections, and turns the driver's errors into a `DatabaseOutage` where they are one. */
 class Connections {
   readonly #loggedAt = new Map<OutageReason, number>();
+  #lastFull: { outage: DatabaseOutage; at: number } | undefined;
 
   constructor(
     private readonly pool: pg.Pool,
     private readonly log: Log,
+    private readonly isDiskFull: () => boolean,
   ) {}
+
+  throwIfRecentlyFull(): void {
+    if (this.#lastFull && performance.now() - this.#lastFull.at < FULL_FOR_MS) throw this.#lastFull.outage;
+  }
 
   async use<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
     const client = await this.pool.connect().catch((error: unknown) => {
@@ -128,9 +150,11 @@ class Connections {
   }
 
   /** Logs each kind of outage once a minute, because callers retry without logging. */
-  #outage(reason: OutageReason, cause: unknown): DatabaseOutage {
+  #outage(symptom: OutageReason, cause: unknown): DatabaseOutage {
+    const reason = symptom === 'unreachable' && this.isDiskFull() ? 'full' : symptom;
     const err = new DatabaseOutage(reason, cause);
     const now = performance.now();
+    if (reason === 'full') this.#lastFull = { outage: err, at: now };
     if (reason !== 'closed' && now - (this.#loggedAt.get(reason) ?? -Infinity) >= LOG_EVERY_MS) {
       this.#loggedAt.set(reason, now);
       this.log.warn({ err, reason }, 'PostgreSQL could not do its work');

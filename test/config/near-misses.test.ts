@@ -98,6 +98,7 @@ test.each([
   ['DATA_DIR', 'HANGO_DATA_DIR', 'stop'],
   ['PGHOST', 'DATABASE_URL', 'stop'],
   ['OLLAMA_BASE_URL', 'OPENAI_BASE_URL', 'stop'],
+  ['PROXY_URL', 'HTTPS_PROXY', 'warnings'],
   ['PORT', 'HANGO_ADDR', 'warnings'],
   ['LOG_LEVEL', 'HANGO_LOG_LEVEL', 'warnings'],
 ])('%s, which many programs read, counts only in .env', (name, setting, kind) => {
@@ -117,7 +118,7 @@ test('the variables of a shell, a CI job, a container and other tools pass in si
     CLAUDE_CONFIG_DIR CLAUDE_CODE_OAUTH_TOKEN OLLAMA_HOST TELEGRAM_CHAT_ID TELEGRAM_API_ID TELEGRAM_API_HASH HANGOUT_URL
     OTEL_SERVICE_NAME OTEL_LOGS_EXPORTER OTEL_TRACES_SAMPLER OTEL_METRIC_EXPORT_TIMEOUT OTEL_EXPORTER_OTLP_TIMEOUT
     OTEL_EXPORTER_OTLP_LOGS_ENDPOINT OTEL_EXPORTER_OTLP_LOGS_PROTOCOL OTEL_EXPORTER_OTLP_HEADERS MONGO_URL MANGO_URL TANGO_KEY
-    OTEL_EXPORTER_OTLP_TRACES_HEADERS HTTPS_PROXY https_proxy no_proxy npm_config_database_url npm_package_name _`;
+    OTEL_EXPORTER_OTLP_TRACES_HEADERS HTTPS_PROXY https_proxy no_proxy FTP_PROXY GOPROXY npm_config_database_url npm_package_name _`;
   const env = {
     ...Object.fromEntries(names.split(/\s+/).map((name) => [name, 'x'])),
     HANGO_PORT: 'tcp://10.0.0.1:8080',

@@ -1,9 +1,9 @@
-import { accessSync, constants, existsSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { existsSync } from 'node:fs';
 import { authenticate } from '../../accounts/keys.ts';
 import { tenantIds } from '../../accounts/tenants.ts';
 import { findActor } from '../../accounts/users.ts';
 import { firstAgentIsOn } from '../../agents/agents.ts';
+import { formatBytes, measureDisk, nearestWritableFolder } from '../../app/disk.ts';
 import { withDatabase } from '../../app/host.ts';
 import type { Config } from '../../config/config.ts';
 import { binaryFolders, findBinaries } from '../../db/binaries.ts';
@@ -16,6 +16,9 @@ import { type Finding, failed, ok } from './finding.ts';
 
 /** Makes and migrates nothing. */
 export async function checkDatabase(config: Config): Promise<Finding> {
+  const disk = measureDisk(config.dataDir);
+  if (disk && disk.state !== 'ok')
+    return failed(`The disk of ${config.dataDir} is ${disk.state} (${formatBytes(disk.free)} left). Free some space.`);
   if (!config.databaseUrl && !existsSync(clusterFolder(config.dataDir))) return checkRoomForCluster(config);
   const log = await createLog('silent');
   return withDatabase(config, log, async ({ url }) => {
@@ -27,21 +30,18 @@ export async function checkDatabase(config: Config): Promise<Finding> {
     if (!(await isCurrent(client).finally(() => client.end())))
       return ok(`${name} answers. The next start updates the tables.`);
     const db = openDatabase(url, log);
-    const problem = await checkAccounts(db, config).finally(() => db.close());
+    const problem = await db
+      .checkWritable()
+      .then(() => checkAccounts(db, config))
+      .finally(() => db.close());
     return problem ?? ok(`${name} is up to date. hango is ${server.isServed ? 'running' : 'stopped'}.`);
   });
 }
 
 function checkRoomForCluster({ dataDir, env }: Config): Finding {
   const programs = findBinaries(binaryFolders(env), env);
-  let nearest = dataDir;
-  while (!existsSync(nearest)) nearest = dirname(nearest);
-  try {
-    // The slash refuses a file.
-    accessSync(join(nearest, '/'), constants.W_OK | constants.X_OK);
-  } catch {
+  if (!nearestWritableFolder(dataDir))
     return failed(`${dataDir} cannot be made. Set HANGO_DATA_DIR to a folder that this account can write to.`);
-  }
   return ok(`Not made yet. The first start makes it in ${dataDir}, with the PostgreSQL in ${programs}.`);
 }
 

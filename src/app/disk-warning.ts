@@ -1,0 +1,69 @@
+import { randomBytes, randomUUID } from 'node:crypto';
+import { type FileHandle, open, unlink } from 'node:fs/promises';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { tenantIds } from '../accounts/tenants.ts';
+import { type Repeater, repeat } from '../common/repeat.ts';
+import { reportTo } from '../db/database.ts';
+import { settleMatters, tellAdminsOnce } from '../deliveries/once.ts';
+import type { Services } from '../runs/services.ts';
+import { formatBytes, measureDisk } from './disk.ts';
+
+const LOOK_MS = 5000;
+/** A disk counts as mended only well above its low mark, so that one that hovers there causes a single warning. */
+const MENDED_FACTOR = 1.25;
+const RESERVE_BYTES = 1024 * 1024;
+
+/** Warns the admins once when the disk is nearly full, and again if that happens after it was mended. */
+export function startDiskWarning(services: Services): Repeater {
+  const { config, db, log } = services;
+  // Each node has its own disk.
+  const matter = `disk_low ${hostname()} ${config.dataDir}`;
+  let recorded: 'warned' | 'mended' | undefined;
+  let logged = false;
+  let reserve: FileHandle | undefined;
+
+  async function warn(free: string): Promise<void> {
+    if (!logged) log.warn({ free, folder: config.dataDir }, 'the disk is nearly full; free some space');
+    logged = true;
+    await reserve?.close();
+    for (const id of await tenantIds(db))
+      await tellAdminsOnce(services, id, matter, (words) => words.alerts.disk_low(free));
+    recorded = 'warned';
+  }
+
+  async function settle(): Promise<void> {
+    await settleMatters(db, [matter]);
+    if (!config.databaseUrl) reserve = await reserveSpace(config.dataDir);
+    logged = false;
+    recorded = 'mended';
+  }
+
+  async function look(): Promise<void> {
+    const disk = measureDisk(config.dataDir);
+    if (!disk) return;
+    if (disk.state !== 'ok' && recorded !== 'warned') await warn(formatBytes(disk.free));
+    if (disk.free >= disk.lowMark * MENDED_FACTOR && recorded !== 'mended') await settle();
+  }
+
+  const looking = repeat(LOOK_MS, look, reportTo(log, 'the disk could not be checked'));
+  return { wake: looking.wake, stop: () => looking.stop().then(() => reserve?.close()) };
+}
+
+/**
+ * Holds some space until the file is closed, so that the private cluster can store the warning even if the disk fills
+ * between two looks. The file has no name, so a crash leaves nothing behind.
+ */
+async function reserveSpace(folder: string): Promise<FileHandle> {
+  const path = join(folder, `reserve-${randomUUID()}`);
+  const file = await open(path, 'wx', 0o600);
+  try {
+    await unlink(path);
+    // Zeros would take no space on a file system that compresses.
+    await file.writeFile(randomBytes(RESERVE_BYTES));
+    return file;
+  } catch (error) {
+    await file.close();
+    throw error;
+  }
+}
