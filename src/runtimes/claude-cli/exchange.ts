@@ -7,7 +7,14 @@ import { type Clues, failed, failure, initFailure, outcomeOf, retryFailure } fro
 import type { Halt } from './halt.ts';
 import type { Gate } from './native/gate.ts';
 import { Translator } from './translator.ts';
-import type { AssistantEvent, CliEvent, HookInput, ResultEvent, RetryEvent } from './wire.ts';
+import {
+  type AssistantEvent,
+  type CliEvent,
+  type HookInput,
+  isPartialSummary,
+  type ResultEvent,
+  type RetryEvent,
+} from './wire.ts';
 
 const INTERRUPT_GRACE_MS = 500;
 /** The blocks of an unstreamed response are written together; this long after one, no other is coming. */
@@ -66,7 +73,7 @@ export class Exchange implements Listener {
         else if (this.#translator.blocks(event)) this.#after(LAST_BLOCK_MS, () => this.#translator.flush());
         return;
       case 'user':
-        return this.calls.streamedResults(event);
+        return isPartialSummary(event) ? this.#partialSummary() : this.calls.streamedResults(event);
       case 'rate_limit_event':
         this.#clues.limit = event.rate_limit_info.status === 'rejected' ? event.rate_limit_info : undefined;
         return;
@@ -97,13 +104,20 @@ export class Exchange implements Listener {
   }
 
   /** A message of the CLI's own, which reports an error. The turn may still succeed. */
-  #synthetic({ error, api_error }: AssistantEvent): void {
+  #synthetic({ error, api_error, api_error_params }: AssistantEvent): void {
     this.#clues.error = error;
+    this.#clues.serverMessage = api_error_params?.server_message;
     if (api_error === 'media_removed')
       this.turn.recorder.notice(
         'history_cut',
         'The model could not take some pictures or documents, and goes on without them.',
       );
+  }
+
+  /** Before the model has answered, the attempt ends as too long, and hango summarises the history without a gap. */
+  #partialSummary(): void {
+    if (this.#translator.messages === 0) return this.#failWith(failure('context_too_long'));
+    this.turn.recorder.notice('history_cut', 'The oldest messages did not fit the summary that Claude Code made.');
   }
 
   #retry(event: RetryEvent): void {

@@ -1,9 +1,9 @@
-import { HangoError } from '../../common/errors.ts';
-import { accountRefusal } from '../../common/model-api.ts';
+import { type Failure, HangoError } from '../../common/errors.ts';
 import type { Outcome } from '../../runs/runtime.ts';
+import { classifyError } from '../provider-errors.ts';
+import { quoteProvider } from '../provider-words.ts';
 import { type Account, type InitEvent, type ResultEvent, type RetryEvent, SERVER_NAME } from './wire.ts';
 
-/** The CLI's own error texts are never passed on: they can quote the conversation. */
 const MESSAGES = {
   cli_not_signed_in:
     'Claude Code is not signed in, or its sign-in has expired. Run `claude auth login` as the account that runs hango, or renew CLAUDE_CODE_OAUTH_TOKEN with `claude setup-token`, then send the message again.',
@@ -25,14 +25,22 @@ const MESSAGES = {
     'The model refused this message as invalid or too large, so it was left out of the conversation. Shorten it or remove its attachments, and send it again.',
   context_too_long:
     'The conversation is too long for this model, and summarising it did not make room. Start a new session, or give the agent a model with a larger context.',
+  provider_no_credit:
+    "The subscription's account is out of credit or has reached its spend limit. Check its billing at claude.ai, then send the message again.",
+  provider_account_refused:
+    "Anthropic refuses requests because of the subscription's state or settings. Check the account at claude.ai, or give the agent another model.",
+  provider_misconfigured:
+    "Anthropic did not accept Claude Code's request. Check the agent's model and tools, and update Claude Code with `claude update`.",
   provider_unavailable: 'Claude is overloaded or cannot be reached. Send the message again in a few minutes.',
 };
 
-export function failure(code: keyof typeof MESSAGES): HangoError {
+type Code = keyof typeof MESSAGES;
+
+export function failure(code: Code): HangoError {
   return new HangoError(code, MESSAGES[code]);
 }
 
-export function failed({ code, message }: HangoError): Outcome {
+export function failed({ code, message }: Failure): Outcome {
   return { status: 'failed', error: { code, message } };
 }
 
@@ -62,41 +70,62 @@ export function initFailure({ apiKeySource, mcp_servers }: InitEvent): HangoErro
   return connected ? null : failure('cli_bridge_failed');
 }
 
-const SIGN_IN_ERRORS = ['authentication_failed', 'oauth_org_not_allowed', 'account_on_hold', 'verification_required'];
+/** What the CLI's own names for an error mean. It knows some causes from headers that it does not pass on. */
+const CLI_ERRORS = new Map<string, Code>([
+  ['authentication_failed', 'cli_not_signed_in'],
+  ['oauth_org_not_allowed', 'provider_account_refused'],
+  ['account_on_hold', 'provider_account_refused'],
+  ['verification_required', 'provider_account_refused'],
+  ['billing_error', 'provider_no_credit'],
+  ['model_not_found', 'model_not_found'],
+]);
 
 /** Why this retry is not worth waiting for, if so. A refused sign-in gets one, in which the CLI renews its token. */
 export function retryFailure({ attempt, error, usage_limit }: RetryEvent): HangoError | null {
   if (usage_limit) return usageLimit(usage_limit.resets_at);
-  return attempt > 1 && SIGN_IN_ERRORS.includes(error) ? failure('cli_not_signed_in') : null;
+  const code = CLI_ERRORS.get(error);
+  return attempt > 1 && code ? failure(code) : null;
 }
 
 /** What the CLI said on the way to its result. */
 export interface Clues {
   /** The `error` of the last synthetic message. */
   error?: string;
+  /** The API's own words, if that message had them. */
+  serverMessage?: string;
   /** Present while the subscription's limit rejects requests. */
   limit?: { resetsAt?: number };
 }
 
 /** Only `is_error` tells a failure: those come with the subtype `success` too. */
-export function outcomeOf(result: ResultEvent, { error = '', limit }: Clues): Outcome {
+export function outcomeOf(result: ResultEvent, { error = '', serverMessage, limit }: Clues): Outcome {
   if (!result.is_error) return { status: 'succeeded', stopReason: result.stop_reason ?? 'end_turn' };
   if (result.subtype === 'error_max_turns') return { status: 'succeeded', stopReason: 'max_iterations' };
   if (result.stop_reason === 'refusal') return { status: 'succeeded', stopReason: 'refusal' };
   if (error === 'max_output_tokens') return { status: 'succeeded', stopReason: 'max_tokens' };
+  if (limit && ['rate_limit', 'billing_error'].includes(error)) return failed(usageLimit(limit.resetsAt));
 
-  const status = result.api_error_status;
-  const errorCode = result.api_error_code ?? '';
-  if (errorCode === 'claude_code_version_too_old' || result.startup_failure_reason === 'cli_version_too_old')
-    return failed(failure('cli_outdated'));
-  if (SIGN_IN_ERRORS.includes(error)) return failed(failure('cli_not_signed_in'));
-  const refusal = status === 400 && accountRefusal(errorCode);
-  if (refusal) return { status: 'failed', error: refusal };
-  if (error === 'billing_error' || (error === 'rate_limit' && limit)) return failed(usageLimit(limit?.resetsAt));
-  if (error === 'model_not_found' || status === 404) return failed(failure('model_not_found'));
-  if (status === 413 || ['prompt_too_long', 'blocking_limit'].includes(result.terminal_reason ?? ''))
-    return failed(failure('context_too_long'));
-  if (result.terminal_reason === 'image_error' || error === 'invalid_request' || status === 400)
-    return failed(failure('input_refused'));
-  return failed(failure(error ? 'provider_unavailable' : 'cli_crashed'));
+  const words = serverMessage ?? result.result;
+  const code = failureCode(result, error, words);
+  // The words can quote the conversation, so they are passed on only where someone needs them to mend the cause.
+  const needsWords = !['context_too_long', 'provider_unavailable', 'cli_crashed'].includes(code);
+  const cause = result.api_error_code ? `${words} (${result.api_error_code})` : words;
+  return failed(quoteProvider(failure(code), needsWords ? cause : ''));
+}
+
+function failureCode(result: ResultEvent, cliError: string, words: string): Code {
+  const { api_error_status: status, api_error_type, api_error_code, terminal_reason } = result;
+  if (api_error_code === 'claude_code_version_too_old' || result.startup_failure_reason === 'cli_version_too_old')
+    return 'cli_outdated';
+  // Too many bytes count as too long, since a summary of the history mends both.
+  if (status === 413 || terminal_reason === 'prompt_too_long' || terminal_reason === 'blocking_limit')
+    return 'context_too_long';
+  if (terminal_reason === 'image_error') return 'input_refused';
+
+  const named = CLI_ERRORS.get(cliError);
+  if (!status) return named ?? (cliError ? 'provider_unavailable' : 'cli_crashed');
+  // The CLI calls any 403 a failed sign-in, so there the API's words decide.
+  if (named && named !== 'cli_not_signed_in') return named;
+  const code = classifyError({ status, clues: [api_error_type, api_error_code, words].join(' ') });
+  return code === 'provider_auth_failed' ? 'cli_not_signed_in' : code;
 }

@@ -4,6 +4,7 @@ import type { Agent } from '../../agents/agent.ts';
 import { HangoError } from '../../common/errors.ts';
 import type { Config, Environment } from '../../config/config.ts';
 import type { CliState } from '../../sessions/sessions.ts';
+import { systemPromptOf } from '../system-prompt.ts';
 import type { Sync } from './history.ts';
 import { type NativeOptions, nativeArguments, nativeOptions, workspaceNote } from './native/options.ts';
 import { SERVER_NAME } from './wire.ts';
@@ -57,7 +58,7 @@ export function launchOf(agent: Agent, { mode, cliSessionId, forkOf }: Omit<Sync
 
 /** What follows Claude Code's own system prompt. */
 export function appendedPrompt({ systemPrompt, native }: Launch): string {
-  return `${CHAT_NOTE}\n\n${systemPrompt}${workspaceNote(native)}`;
+  return `${CHAT_NOTE}\n\n${systemPromptOf(systemPrompt)}${workspaceNote(native)}`;
 }
 
 /** A process that was started ahead has seen no tools. It suits a run that would launch the same, on the same history. */
@@ -105,6 +106,8 @@ function childEnvironment({ env, claudeCli }: Config): Environment {
     CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1',
     // The host's date may not be the person's. Each message carries their own time.
     CLAUDE_CODE_DISABLE_CURRENT_DATE: '1',
+    // Otherwise a refused request is repeated on two older models, which hides a fault that the admin must mend.
+    CLAUDE_CODE_DISABLE_MODEL_ACCESS_FALLBACK: '1',
   };
 }
 

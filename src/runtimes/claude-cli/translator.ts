@@ -12,6 +12,8 @@ import {
 } from './wire.ts';
 
 const NO_TOKENS: Tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+/** The models whose thinking, asked for as `updates`, is documented to hold no reasoning. */
+const WRITES_UPDATES = /^claude-((sonnet|opus)-5-[56]|fable-5)/;
 
 export interface MessageListener {
   /** Asked before each model response: false leaves it unrecorded. */
@@ -27,6 +29,8 @@ interface Draft extends Omit<Generation, 'content' | 'provider'> {
   /** The index of the block that is streaming. */
   index: number;
   blocks: { index: number; uuid: string; block: Block }[];
+  /** The text of the latest block, if that is a progress update. It is kept only if a call comes next. */
+  update?: string;
 }
 
 /** Puts the CLI's deltas and its one event per content block together into one generation per model response. */
@@ -72,15 +76,21 @@ export class Translator {
   }
 
   /** Gives true when the block belongs to an unstreamed response. No event marks the end of one: call `flush`. */
-  blocks({ message, uuid, supersedes }: AssistantEvent): boolean {
+  blocks(event: AssistantEvent): boolean {
+    const { message, uuid, supersedes } = event;
     this.retract(supersedes);
     if (this.#draft?.id !== message.id) this.#open(message, false);
     const draft = this.#draft;
     if (!draft) return false;
-    for (const part of message.content) {
-      if (part.type === 'other' || (part.type === 'text' && !part.text)) continue;
-      const block: Block = part.type === 'text' ? part : callOf(part);
-      draft.blocks.push({ index: draft.index, uuid, block });
+    const add = (block: Block): void => void draft.blocks.push({ index: draft.index, uuid, block });
+    for (const [position, part] of message.content.entries()) {
+      if (part.type === 'text' && part.text) add(part);
+      if (part.type === 'tool_use') {
+        const followsText = this.#carried !== '' || draft.blocks.some(({ block }) => block.type === 'text');
+        if (draft.update) add({ type: 'text', text: followsText ? `\n\n${draft.update}` : draft.update });
+        add(callOf(part));
+      }
+      draft.update = part.type === 'thinking' && isUpdate(event, position) ? part.thinking.trim() : undefined;
     }
     if (!draft.streamed) draft.stopReason = message.stop_reason ?? draft.stopReason;
     return !draft.streamed;
@@ -176,6 +186,15 @@ export class Translator {
 export function callOf({ id, name, input }: Omit<ToolCallBlock, 'type'>): ToolCallBlock {
   const ownName = name.startsWith(TOOL_PREFIX) ? name.slice(TOOL_PREFIX.length) : neutralName(name);
   return { type: 'tool_call', id, name: ownName, input };
+}
+
+/**
+ * Current models send longer text before a call as a thinking block, a "progress update". The CLI recognises one by
+ * its signature, but that field is internal and may go, so the API's documented rule counts too.
+ */
+function isUpdate({ message, narration_block_indexes, thinking_display }: AssistantEvent, position: number): boolean {
+  if (narration_block_indexes.includes(position)) return true;
+  return thinking_display === 'updates' && WRITES_UPDATES.test(message.model);
 }
 
 function withTextBefore(text: string, blocks: Block[]): Block[] {

@@ -28,7 +28,8 @@ const text = z.object({ type: z.literal('text'), text: z.string() });
 const assistantBlock = z.union([
   text,
   z.object({ type: z.literal('tool_use'), id: z.string(), name: z.string(), input: z.unknown() }),
-  other('type', ['text', 'tool_use']),
+  z.object({ type: z.literal('thinking'), thinking: z.string().catch('') }),
+  other('type', ['text', 'tool_use', 'thinking']),
 ]);
 const userBlock = z.union([
   z.object({
@@ -37,7 +38,8 @@ const userBlock = z.union([
     content: z.union([z.string(), z.array(z.object({ text: z.string().default('') }))]).default(''),
     is_error: z.boolean().default(false),
   }),
-  other('type', ['tool_result']),
+  text,
+  other('type', ['tool_result', 'text']),
 ]);
 
 const message = z.object({ id: z.string(), model: z.string(), stop_reason: z.string().nullish(), usage });
@@ -62,6 +64,11 @@ const assistant = z.object({
   error: z.string().optional(),
   /** On a synthetic message: the CLI's name for the exact cause. */
   api_error: z.string().nullish(),
+  api_error_params: z.object({ server_message: z.string().optional() }).optional().catch(undefined),
+  /** The thinking blocks of this event whose signature marks them as written for the person. */
+  narration_block_indexes: z.array(z.number()).catch([]),
+  /** On a streamed thinking block: the `thinking.display` of the request. */
+  thinking_display: z.string().optional().catch(undefined),
   uuid: z.string().default(''),
   /** The `uuid` of each event that this one replaces. */
   supersedes: z.array(z.string()).default([]),
@@ -69,6 +76,8 @@ const assistant = z.object({
 
 const user = z.object({
   type: z.literal('user'),
+  /** Written by the CLI, as its summary of a long conversation is. */
+  isSynthetic: z.boolean().catch(false),
   message: z.object({ content: z.union([z.array(userBlock), z.string().transform(() => [])]) }),
 });
 
@@ -129,10 +138,13 @@ const result = z.object({
   type: z.literal('result'),
   subtype: z.string(),
   is_error: z.boolean(),
+  /** After an error: the CLI's words for it. */
+  result: z.string().catch(''),
   num_turns: z.number().default(0),
   stop_reason: z.string().nullish(),
   terminal_reason: z.string().nullish(),
   api_error_status: z.number().nullish(),
+  api_error_type: z.string().nullish(),
   api_error_code: z.string().nullish(),
   startup_failure_reason: z.string().optional(),
   /** Unlike `total_cost_usd`, which grows over the whole CLI session, this covers one turn. */
@@ -246,6 +258,13 @@ export function resultsOf({ message }: UserEvent): [string, ToolResult][] {
     results.push([part.tool_use_id, { text, isError: part.is_error }]);
   }
   return results;
+}
+
+/** Whether this is the CLI's own summary, made without the oldest messages. Only its text says so. */
+export function isPartialSummary({ isSynthetic, message }: UserEvent): boolean {
+  return (
+    isSynthetic && message.content.some((part) => 'text' in part && part.text.includes('NOT covered by this summary'))
+  );
 }
 
 /** Undefined for what is not JSON. */

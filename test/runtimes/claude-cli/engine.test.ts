@@ -10,6 +10,7 @@ import { type Hango, startHango } from '../../support/hango.ts';
 import { scratchDir } from '../../support/postgres.ts';
 import { never, probeTools } from '../../support/probe-tools.ts';
 import { gate } from '../../support/scripted-model.ts';
+import { invalidRequest } from '../../support/scripted-model-refusals.ts';
 import { isRunning, launchesOf, occurrences, pathsUnder, sessionOf, watchCounter } from './observe.ts';
 
 const { probe, tools } = probeTools();
@@ -54,7 +55,7 @@ describe('the process', () => {
         .filter((name) => !['PWD', 'SHLVL', '_'].includes(name))
         .sort(),
     ).toEqual(
-      'CLAUDE_CODE_DISABLE_AUTO_MEMORY CLAUDE_CODE_DISABLE_BACKGROUND_TASKS CLAUDE_CODE_DISABLE_CURRENT_DATE HOME LC_TIME NO_PROXY PATH TMPDIR TZ no_proxy'.split(
+      'CLAUDE_CODE_DISABLE_AUTO_MEMORY CLAUDE_CODE_DISABLE_BACKGROUND_TASKS CLAUDE_CODE_DISABLE_CURRENT_DATE CLAUDE_CODE_DISABLE_MODEL_ACCESS_FALLBACK HOME LC_TIME NO_PROXY PATH TMPDIR TZ no_proxy'.split(
         ' ',
       ),
     );
@@ -327,7 +328,7 @@ describe('the history', () => {
 
   test('is rebuilt without an input that the model refuses', async () => {
     hango.model.script(({ transcript }) =>
-      transcript.includes('BAD') ? apiError(400, 'invalid_request_error') : 'ok',
+      transcript.includes('BAD') ? invalidRequest('Output blocked by content filtering policy') : 'ok',
     );
     const { session_id } = await open();
     expect(await say(session_id, 'BAD')).toMatchObject({ output: null, error: { code: 'input_refused' } });

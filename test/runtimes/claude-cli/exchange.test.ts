@@ -66,7 +66,7 @@ function rig(iterationsLeft = 100) {
     await ended;
     return halt.outcome;
   }
-  return { seen, respond, finish };
+  return { seen, feed, respond, finish };
 }
 
 interface Response {
@@ -106,4 +106,19 @@ test('a response past the iterations left is neither recorded nor acted on', asy
   for (const id of ['a', 'b', 'c']) await respond(id, { deltas: [id], hasCall: true, end: 'whole' });
   expect(await finish()).toEqual({ status: 'succeeded', stopReason: 'max_iterations' });
   expect(seen).toMatchObject({ shown: ['a', 'b'], ran: ['a', 'b'], early: [] });
+});
+
+test.each([
+  ['the CLI marks it as narration', 'claude-new', { narration_block_indexes: [0] }, 'Words.'],
+  ['a model that writes updates was asked for them', 'claude-opus-5-6', { thinking_display: 'updates' }, 'Words.'],
+  ['another model was asked for updates', 'claude-haiku-5-5', { thinking_display: 'updates' }, ''],
+  ['summaries of reasoning were asked for', 'claude-opus-5-6', { thinking_display: 'summarized' }, ''],
+  ['nothing says what it is', 'claude-opus-5-6', {}, ''],
+])('thinking before a call, when %s (%s, %j), shows as %j', async (_, model, marks, shown) => {
+  const { seen, feed, finish } = rig();
+  const message = (part: object) => ({ id: 'a', model, usage: {}, content: [part] });
+  feed({ type: 'assistant', message: message({ type: 'thinking', thinking: 'Words.' }), ...marks });
+  feed({ type: 'assistant', message: message({ type: 'tool_use', id: 'call', name: 'send', input: {} }) });
+  await finish();
+  expect(seen.shown).toEqual([shown]);
 });

@@ -324,7 +324,10 @@ test("a rewind after a refused turn undoes that turn's edits, and no others", as
   hango.model.queue({ calls: [write(at('good.txt'))] });
   const { session_id } = await hango.admin.run({ agent_id: trusted });
   hango.model.queue({ calls: [write(at('bad.txt'))] });
-  hango.model.script(() => ({ status: 400, error: { type: 'invalid_request_error', message: 'No.' } }));
+  hango.model.script(() => ({
+    status: 400,
+    error: { type: 'invalid_request_error', message: 'Output blocked by content filtering policy' },
+  }));
   expect((await hango.admin.run({ session_id })).error.code).toBe('input_refused');
   await rewind(session_id);
   expect([existsSync(at('good.txt')), existsSync(at('bad.txt'))]).toEqual([true, false]);

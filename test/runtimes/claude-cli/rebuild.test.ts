@@ -76,12 +76,9 @@ describe('a history that does not fit the model', () => {
       return lastUserText.includes('[hango: compaction]') ? `Gist: ${marksIn(transcript).join(' ')}` : 'ok';
     };
 
-  test.each([
-    ['tokens', tooLong],
-    ['bytes', tooLarge],
-  ])('in %s has its older part summarised, and the new message answered', async (_, refusal) => {
+  test('has its older part summarised, and the new message answered', async () => {
     const session_id = await undoneAfter(turns);
-    hango.model.script(smallModel(refusal));
+    hango.model.script(smallModel(tooLong));
     const run = await hango.admin.run({ session_id, input: 'mark-new' });
     expect(run).toMatchObject({ status: 'succeeded', output: 'ok', text: 'ok', iterations: 1 });
     expect(noticesOf(run)).toEqual(['compacting']);
@@ -94,9 +91,18 @@ describe('a history that does not fit the model', () => {
     expect(hango.model.requests).toHaveLength(1);
   });
 
-  test('is read whole by a manual compaction', async () => {
-    const session_id = await undoneAfter(turns.slice(0, 2));
+  test('loses nothing to a summary of the CLI’s own that leaves out the oldest turns', async () => {
+    const session_id = (await hango.admin.post('/v1/sessions', { agent_id })).id;
+    for (const input of turns) await hango.admin.run({ session_id, ...input });
     hango.model.script(smallModel(tooLong));
+    const run = await hango.admin.run({ session_id, input: 'mark-new' });
+    expect(run).toMatchObject({ output: 'ok', text: 'ok' });
+    expect(marksIn(lastRequest().transcript)).toEqual(['mark-1', 'mark-2', 'mark-3', 'mark-4', 'mark-new']);
+  });
+
+  test('in bytes is read whole by a manual compaction', async () => {
+    const session_id = await undoneAfter(turns.slice(0, 2));
+    hango.model.script(smallModel(tooLarge));
     await (await hango.admin.follow((await hango.admin.post(`/v1/sessions/${session_id}/compact`)).id)).finish();
     await hango.admin.run({ session_id });
     expect(lastRequest().transcript).toContain('Gist: mark-1 mark-2');
