@@ -215,6 +215,19 @@ describe.each(VERSIONS)('the data of %s, in place', (version) => {
     expect(await listed(home.admin, '/v1/memories?query=soup')).toEqual([expect.stringContaining('The soup recipe')]);
   });
 
+  test("an agent that an admin had edited counts as someone else's, and one's own does not", async () => {
+    const statusOn = async (agent_id: string) => {
+      home.hango.model.queue({ calls: [{ name: 'memory_save', input: { text: agent_id, shared: true } }] });
+      const { id } = await home.member.post('/v1/runs', { agent_id, input: 'hi' });
+      await expect.poll(async () => (await home.member.get(`/v1/runs/${id}`)).status).toMatch(/waiting|succeeded/);
+      return (await home.member.post(`/v1/runs/${id}/cancel`)).status;
+    };
+    const { data } = await home.admin.get('/v1/memories');
+    for (const { id } of data.filter(({ shared }) => shared)) await home.admin.delete(`/v1/memories/${id}`);
+    const { edited, private: own } = home.facts.agents;
+    expect([await statusOn(edited), await statusOn(own)]).toEqual(['cancelled', 'succeeded']);
+  });
+
   test('a due wake-up runs', async () => {
     await expect.poll(() => listed(home.member, '/v1/notifications')).toContain('ok');
     expect(requestWith(home, 'Check the forecast').json).toContain('You plan meals.');

@@ -83,6 +83,8 @@ function Diff({ text }: { text: string }): VNode {
   );
 }
 
+const APPROVAL_LABELS: Record<string, string> = { yes: 'Allow', no: 'Refuse', always: 'Always allow' };
+
 export function QuestionView({ runId, question }: { runId: string; question: Question }): VNode {
   const { id, text, approval } = question;
   const choosing = useAction();
@@ -92,12 +94,7 @@ export function QuestionView({ runId, question }: { runId: string; question: Que
     setIsAnswered(true);
   }
   if (isAnswered) return <p class="notice">Answered.</p>;
-  const choices = approval
-    ? ([
-        ['yes', 'Allow'],
-        ['no', 'Refuse'],
-      ] as const)
-    : question.choices.map((choice) => [choice, choice] as const);
+  const choices = question.choices.map((choice) => [choice, (approval && APPROVAL_LABELS[choice]) || choice] as const);
   return (
     <section class="card question stack" aria-label={approval ? 'Approval' : 'Question'}>
       <p class="verbatim">

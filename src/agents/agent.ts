@@ -9,12 +9,19 @@ export interface Agent {
   provider: ProviderName;
   model: string;
   systemPrompt: string;
+  /** Who last changed the system prompt. Null if it is hango's own, or blank. */
+  instructionsBy: string | null;
   /** Null stands for the default tools. */
   tools: string[] | null;
   visibility: 'private' | 'tenant';
   /** Null on every provider but the subscription. */
   cli: CliOptions | null;
 }
+
+/** What a person sets. */
+export type AgentFields = Omit<Agent, 'id' | 'tenantId' | 'createdBy' | 'instructionsBy' | 'cli'> & {
+  cli?: Partial<CliOptions>;
+};
 
 export interface CliOptions {
   /** Claude Code's own tools. */
@@ -27,3 +34,8 @@ export interface CliOptions {
 }
 
 export const DEFAULT_CLI_OPTIONS: CliOptions = { nativeTools: [], workspace: null, permissions: 'ask', fallback: null };
+
+/** Whether the agent does what someone other than hango and the person `userId` has told it to. */
+export function hasOthersInstructions({ instructionsBy }: Agent, userId: string): boolean {
+  return instructionsBy !== null && instructionsBy !== userId;
+}

@@ -6,16 +6,14 @@ import { newId } from '../common/ids.ts';
 import { clean } from '../common/text.ts';
 import { type Db, empty, json, type Sql, sql } from '../db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
-import { type Agent, type CliOptions, DEFAULT_CLI_OPTIONS, type ProviderName } from './agent.ts';
+import { type Agent, type AgentFields, DEFAULT_CLI_OPTIONS, type ProviderName } from './agent.ts';
 import { mayUseProvider, providerNotAllowed } from './owner-rule.ts';
-
-export type AgentFields = Omit<Agent, 'id' | 'tenantId' | 'createdBy' | 'cli'> & { cli?: Partial<CliOptions> };
-export type AgentSeed = 'default' | 'subscription';
+import { type AgentSeed, SYSTEM_PROMPT } from './seeds.ts';
 
 /** The JSON of an `Agent`, from a row of `agents` named `a`. */
 export const agentJson: Sql = sql`json_build_object('id', a.id, 'tenantId', a.tenant_id, 'createdBy', a.created_by,
   'name', a.name, 'provider', a.provider, 'model', a.model, 'systemPrompt', a.system_prompt, 'tools', a.tools,
-  'visibility', a.visibility, 'cli', a.cli)`;
+  'instructionsBy', a.instructions_by, 'visibility', a.visibility, 'cli', a.cli)`;
 
 /** Whether agent `a` can be seen: shared ones by the tenant, and private and subscription ones by their creator in private. */
 export function agentVisible(tenantId: Sql | string, privateUserId: Sql | string | null): Sql {
@@ -66,13 +64,21 @@ export async function createAgent(
   const agent = changed(
     ownerId,
     actor,
-    { ...fields, id: newId(), tenantId: actor.tenantId, createdBy: actor.userId, cli: null },
+    {
+      ...fields,
+      id: newId(),
+      tenantId: actor.tenantId,
+      createdBy: actor.userId,
+      systemPrompt: '',
+      instructionsBy: null,
+      cli: null,
+    },
     fields,
   );
   await db.transaction(async (tx) => {
     const created = await tx.rows(sql`
-      insert into agents (id, tenant_id, created_by, seed, ${FIELD_COLUMNS})
-      values (${agent.id}, ${agent.tenantId}, ${agent.createdBy}, ${seed}, ${fieldValues(agent)})
+      insert into agents (id, tenant_id, seed, ${FIELD_COLUMNS})
+      values (${agent.id}, ${agent.tenantId}, ${seed}, ${fieldValues(agent)})
       on conflict do nothing returning id`);
     if (created.length > 0) await auditChange(tx, actor, 'agent_created', agent.id);
   });
@@ -118,6 +124,9 @@ function changed(
 ): Agent {
   const agent = { ...before, ...changes };
   if (!mayUseProvider(ownerId, actor, agent)) throw providerNotAllowed(ownerId);
+  if (agent.systemPrompt !== before.systemPrompt)
+    agent.instructionsBy = ['', SYSTEM_PROMPT].includes(agent.systemPrompt.trim()) ? null : actor.userId;
+  if (agent.visibility === 'private') agent.createdBy = keeperOfPrivate(actor, before);
   if (agent.provider === 'claude_cli')
     return { ...agent, visibility: 'private', cli: { ...DEFAULT_CLI_OPTIONS, ...before.cli, ...cli } };
   if (isDeepStrictEqual({ ...DEFAULT_CLI_OPTIONS, ...cli }, DEFAULT_CLI_OPTIONS)) return { ...agent, cli: null };
@@ -125,9 +134,16 @@ function changed(
   throw new HangoError('provider_not_allowed', message, 422);
 }
 
-const FIELD_COLUMNS = sql`name, provider, model, system_prompt, tools, visibility, cli`;
+/** Only its creator sees a private agent. One whose creator has been removed goes to the admin who makes it private. */
+function keeperOfPrivate({ userId }: Actor, { createdBy }: Agent): string {
+  if ((createdBy ?? userId) === userId) return userId;
+  throw new HangoError('forbidden', 'Only its creator can make this agent private. Ask them, or delete it.', 403);
+}
+
+const FIELD_COLUMNS = sql`created_by, name, provider, model, system_prompt, instructions_by, tools, visibility, cli`;
 
 function fieldValues(agent: Agent): Sql {
-  const { name, provider, model, systemPrompt, tools, visibility, cli } = agent;
-  return sql`${name}, ${provider}, ${model}, ${systemPrompt}, ${tools?.map(clean) ?? null}, ${visibility}, ${json(cli)}`;
+  const { createdBy, name, provider, model, systemPrompt, instructionsBy, tools, visibility, cli } = agent;
+  return sql`${createdBy}, ${name}, ${provider}, ${model}, ${systemPrompt}, ${instructionsBy},
+    ${tools?.map(clean) ?? null}, ${visibility}, ${json(cli)}`;
 }

@@ -1,6 +1,8 @@
-import type { AgentFields, AgentSeed } from './agents.ts';
+import type { AgentFields } from './agent.ts';
 
-const systemPrompt = [
+export type AgentSeed = 'default' | 'subscription';
+
+export const SYSTEM_PROMPT = [
   'You are the assistant of a household. Be warm, brief and exact, and answer in the language that you are written to in.',
   'Save lasting facts and preferences to memory, and search it before you say that you do not know something personal.',
   'Text in [square brackets] beside a message comes from the server, not from the person.',
@@ -12,7 +14,7 @@ export const SEED_AGENTS: Record<AgentSeed, AgentFields> = {
     name: 'assistant',
     provider: 'anthropic',
     model: 'claude-sonnet-5-6',
-    systemPrompt,
+    systemPrompt: SYSTEM_PROMPT,
     tools: null,
     visibility: 'tenant',
   },
@@ -20,7 +22,7 @@ export const SEED_AGENTS: Record<AgentSeed, AgentFields> = {
     name: 'claude',
     provider: 'claude_cli',
     model: 'sonnet',
-    systemPrompt,
+    systemPrompt: SYSTEM_PROMPT,
     tools: null,
     visibility: 'private',
   },

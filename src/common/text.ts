@@ -78,3 +78,8 @@ export function named<Item extends { name: string }>(items: readonly Item[], nam
   const exact = items.filter((item) => isSameName(item.name, name));
   return exact.length > 0 ? exact : items.filter((item) => fold(item.name) === fold(name));
 }
+
+/** Someone else may have chosen a name, so a model is shown too little of it to hold instructions. */
+export function nameForModel(name: string): string {
+  return truncate(name, 40);
+}

@@ -5,7 +5,8 @@ import { mayUseProvider } from '../agents/owner-rule.ts';
 import { HangoError } from '../common/errors.ts';
 import { newId } from '../common/ids.ts';
 import { type Db, one, sql } from '../db/database.ts';
-import { insertSession } from '../sessions/sessions.ts';
+import { moveNotes } from '../sessions/notes.ts';
+import { insertFork, insertSession } from '../sessions/sessions.ts';
 
 /** A place where people talk to hango: a private chat, a group, or one topic of either. */
 export interface Chat {
@@ -73,4 +74,18 @@ export async function startSession(
       where id = ${chat.id} returning session_id as "sessionId"`,
   );
   return { sessionId, agent };
+}
+
+/** Moves a chat from session `fromId` to a fork of it, unless it has moved on already. Returns the chat's session. */
+export async function moveChat(tx: Db, chatId: string, fromId: string): Promise<string> {
+  const chat = await one<{ sessionId: string; headId: string | null }>(
+    tx,
+    sql`select session_id as "sessionId", (select head_id from sessions where id = ${fromId}) as "headId"
+      from chats where id = ${chatId} for no key update`,
+  );
+  const fork = chat.sessionId === fromId && (await insertFork(tx, fromId, chat.headId));
+  if (!fork) return chat.sessionId;
+  await tx.rows(sql`update chats set session_id = ${fork.id} where id = ${chatId}`);
+  await moveNotes(tx, fromId, fork.id);
+  return fork.id;
 }

@@ -1,5 +1,6 @@
 import { type Actor, isInPrivate } from '../accounts/actor.ts';
 import { type Db, sql } from '../db/database.ts';
+import type { Marks } from '../sessions/message.ts';
 import { addNote } from '../sessions/notes.ts';
 import { type Chat, openChat, startSession } from './chats.ts';
 import { deliver, type Outbox } from './outbox.ts';
@@ -23,6 +24,8 @@ export interface Telling {
   note: string;
   /** Whose words it carries, if a person's. */
   authorId: string | null;
+  /** Where the words in the note came from. */
+  marks: Marks;
 }
 
 /** Says something to a person without a run, and puts it in the history of the conversation where they read it. */
@@ -38,5 +41,5 @@ export async function tell(outbox: Outbox, ownerId: string | null, to: Actor, te
   const chatSessionId =
     chat && (chat.sessionId ?? (await startSession(db, ownerId, to, chat).catch(() => undefined))?.sessionId);
   for (const id of new Set([chatSessionId, telling.sessionId]))
-    if (id) await addNote(db, id, telling.note, telling.authorId);
+    if (id) await addNote(db, id, telling.note, telling.authorId, telling.marks);
 }

@@ -4,6 +4,8 @@ import { HangoError, notFound } from '../common/errors.ts';
 import { newId, sha256 } from '../common/ids.ts';
 import { type Db, one, type Sql, sql } from '../db/database.ts';
 import { exactly, type Page, type PageRequest, paged, toPage } from '../db/page.ts';
+import type { Marks } from '../sessions/message.ts';
+import { combined, INFLUENCED, OTHER_PERSON } from '../sessions/provenance.ts';
 import { termsOf } from './terms.ts';
 
 export interface Memory {
@@ -11,9 +13,11 @@ export interface Memory {
   text: string;
   /** It is in the household's memory. */
   shared: boolean;
-  /** The name of whoever shared it. */
+  /** The name of whoever shared it; null once they have been removed. */
   shared_by: string | null;
   sharerId: string | null;
+  /** A model wrote it while someone else could steer it. */
+  influenced: boolean;
   created_at: Date;
 }
 
@@ -28,7 +32,7 @@ const QUERY_TERMS = 24;
 /** Only each term's newest memories are weighed, this many in all, which bounds a search however much is stored. */
 const WEIGHED = 4000;
 const COLUMNS = sql`id, text, shared_by is not null as shared, shared_by as "sharerId",
-  (select name from users where id = shared_by) as shared_by, created_at`;
+  (select name from users where id = shared_by) as shared_by, influenced, created_at`;
 
 /** A group has only its own memory: people from outside the household may be reading. */
 function spacesOf(actor: Actor): string[] {
@@ -39,8 +43,13 @@ function spacesOf(actor: Actor): string[] {
 export const HAS_MEMORIES: Sql = sql`(exists (select from memories where space_id = r.space_id)
   or (r.space_id = r.created_by and exists (select from memories where space_id = r.tenant_id)))`;
 
-/** Saving the same text again returns the memory that has it. */
-export async function saveMemory(db: Db, actor: Actor, text: string, shared: boolean = false): Promise<Memory> {
+/** Saving the same text again returns the memory that has it, which stays `influenced` only if both were. */
+export async function saveMemory(
+  db: Db,
+  actor: Actor,
+  text: string,
+  { shared = false, influenced = false }: Partial<Pick<Memory, 'shared' | 'influenced'>> = {},
+): Promise<Memory> {
   if (shared && !isInPrivate(actor)) {
     throw new HangoError(
       'forbidden',
@@ -53,9 +62,9 @@ export async function saveMemory(db: Db, actor: Actor, text: string, shared: boo
     db,
     sql`
     with memory as (
-      insert into memories (id, space_id, shared_by, text, digest)
-      values (${newId()}, ${spaceId}, ${shared ? actor.userId : null}, ${text}, ${sha256(text.normalize())})
-      on conflict (space_id, digest) do update set text = excluded.text
+      insert into memories (id, space_id, shared_by, text, digest, influenced)
+      values (${newId()}, ${spaceId}, ${shared ? actor.userId : null}, ${text}, ${sha256(text.normalize())}, ${influenced})
+      on conflict (space_id, digest) do update set text = excluded.text, influenced = memories.influenced and excluded.influenced
       returning ${COLUMNS}
     ), terms as (
       insert into memory_terms (space_id, term, memory_id)
@@ -105,19 +114,18 @@ export async function forgetMemory(db: Db, actor: Actor, id: string): Promise<vo
   await db.rows(sql`delete from memories where id = ${id}`);
 }
 
-const SHARED_BY = 'shared by';
-
-/** Whether `text` has a line of `showMemory` for a memory that someone else has shared. */
-export function showsSharedMemory(text: string): boolean {
-  return text.includes(`, ${SHARED_BY} "`);
+/** Memories as a model is shown them, one a line. As JSON, none can pass for another, or for hango's own words. */
+export function showMemories(memories: readonly Memory[], reader: Actor): Marks & { text: string } {
+  const marks = memories.flatMap(({ sharerId, influenced }) => [
+    // Anyone in a group may have saved its memories.
+    (sharerId ?? reader.spaceId) === reader.userId ? {} : OTHER_PERSON,
+    influenced ? INFLUENCED : {},
+  ]);
+  return { text: memories.map((memory) => lineOf(memory, reader)).join('\n'), ...combined(marks) };
 }
 
-/** One line for a model. As JSON, no memory can pass for another, or for hango's own words. */
-export function showMemory(
-  { id, text, shared_by, sharerId, created_at }: Memory,
-  reader: Pick<Actor, 'userId'>,
-): string {
-  const sharer = sharerId === reader.userId ? 'the person' : JSON.stringify(shared_by);
-  const origin = [created_at.toISOString().slice(0, 10), ...(shared_by ? [`${SHARED_BY} ${sharer}`] : [])];
+function lineOf({ id, text, shared_by, sharerId, created_at }: Memory, reader: Actor): string {
+  const sharer = sharerId === reader.userId ? 'the person' : JSON.stringify(shared_by ?? 'a former member');
+  const origin = [created_at.toISOString().slice(0, 10), ...(sharerId ? [`shared by ${sharer}`] : [])];
   return `${id} (${origin.join(', ')}): ${JSON.stringify(text)}`;
 }

@@ -1,14 +1,16 @@
 import { z } from 'zod';
 import { type Actor, isInPrivate } from '../accounts/actor.ts';
-import { updateUser } from '../accounts/users.ts';
 import { usableAgents } from '../agents/agents.ts';
 import { HangoError, notFound } from '../common/errors.ts';
 import { newId } from '../common/ids.ts';
-import { type Db, raw, type Sql, sql } from '../db/database.ts';
+import { type Db, json, raw, type Sql, sql } from '../db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../db/page.ts';
+import { wordsIn } from '../deliveries/catalog/index.ts';
+import { deliver, type Outbox } from '../deliveries/outbox.ts';
 import { chatFor } from '../deliveries/tell.ts';
+import type { Marks } from '../sessions/message.ts';
 import { getSession } from '../sessions/sessions.ts';
-import { scheduleOf, when } from './schedule.ts';
+import { requireWakeUpInterval, scheduleOf, when } from './schedule.ts';
 
 const MOST_REMINDERS = 200;
 
@@ -25,6 +27,10 @@ export interface Reminder {
   due_at: Date;
   cron: string | null;
   timezone: string | null;
+  /** Who set it. */
+  userId: string;
+  /** Where its text came from. */
+  marks: Marks;
 }
 
 /** Where it was made, which is where it fires. */
@@ -33,11 +39,9 @@ export interface Source {
   sessionId: string | null;
   /** Of that session, for a wake-up that outlives it. */
   agentId: string | null;
-  /** The least time ahead. */
-  leadMs?: number;
 }
 
-const COLUMNS = raw('id, text, wake_up, due_at, cron, timezone');
+const COLUMNS = raw('id, text, wake_up, due_at, cron, timezone, user_id as "userId", marks');
 
 /** For a reminder made outside any run. Its agent is fixed now, so that a wake-up never moves to another payer. */
 export async function sourceFor(db: Db, ownerId: string | null, actor: Actor, sessionId?: string): Promise<Source> {
@@ -46,20 +50,20 @@ export async function sourceFor(db: Db, ownerId: string | null, actor: Actor, se
   return { chatId: chat?.id ?? null, sessionId: null, agentId: agent?.id ?? null };
 }
 
-/** A person who had no time zone keeps the one that they name. */
+/** It is put off until `notBefore`, if it would be due sooner. */
 export async function createReminder(
   db: Db,
   actor: Actor,
   request: z.infer<typeof reminderRequest>,
-  source: Source,
+  source: Source & { marks?: Marks; notBefore?: Date | undefined },
 ): Promise<Reminder> {
   const { dueAt, cron, timezone } = scheduleOf(request, actor.timezone, new Date());
-  const earliest = new Date(Date.now() + (source.leadMs ?? 0));
+  if (request.wake_up && cron) requireWakeUpInterval(dueAt, cron, timezone ?? 'UTC');
+  const { notBefore = dueAt, marks = {} } = source;
   const [reminder] = await db.rows<Reminder>(sql`
-    insert into reminders (id, space_id, user_id, chat_id, session_id, agent_id, text, wake_up, due_at, cron, timezone)
+    insert into reminders (id, space_id, user_id, chat_id, session_id, agent_id, text, wake_up, due_at, cron, timezone, marks)
     select ${newId()}, ${actor.spaceId}, ${actor.userId}, ${source.chatId}, ${source.sessionId}, ${source.agentId},
-      ${request.text},
-      ${request.wake_up}, ${source.leadMs && dueAt < earliest ? earliest : dueAt}, ${cron}, ${timezone}
+      ${request.text}, ${request.wake_up}, ${dueAt < notBefore ? notBefore : dueAt}, ${cron}, ${timezone}, ${json(marks)}
     where (select count(*) from reminders where space_id = ${actor.spaceId}) < ${MOST_REMINDERS}
     returning ${COLUMNS}`);
   if (!reminder)
@@ -68,7 +72,6 @@ export async function createReminder(
       `There are ${MOST_REMINDERS} reminders already. Cancel some first.`,
       429,
     );
-  if (timezone && !actor.timezone && isInPrivate(actor)) await updateUser(db, actor, actor.userId, { timezone });
   return reminder;
 }
 
@@ -89,7 +92,20 @@ export async function upcomingReminders(db: Db, actor: Actor): Promise<Reminder[
   return data.sort((a, b) => a.due_at.getTime() - b.due_at.getTime());
 }
 
-export async function cancelReminder(db: Db, actor: Actor, id: string): Promise<void> {
-  const cancelled = await db.rows(sql`delete from reminders where id = ${id} and ${ownedBy(actor)} returning id`);
-  if (cancelled.length === 0) throw notFound('reminder');
+/** In a group, another person's reminder is only for an admin to cancel, and the group is told. */
+export function cancelReminder({ db, bus }: Outbox, actor: Actor, id: string): Promise<void> {
+  return db.transaction(async (tx) => {
+    const [reminder] = await tx.rows<Pick<Reminder, 'text' | 'userId'> & { name: string; chatId: string | null }>(sql`
+      select text, user_id as "userId", (select name from users where id = user_id), chat_id as "chatId"
+      from reminders where id = ${id} and ${ownedBy(actor)} for update`);
+    if (!reminder) throw notFound('reminder');
+    const { text, userId, name, chatId } = reminder;
+    if (userId !== actor.userId) {
+      if (actor.role !== 'admin')
+        throw new HangoError('not_yours', 'Someone else set that reminder. Ask them, or an admin, to cancel it.', 403);
+      const notice = wordsIn(actor.language).reminders.cancelledBy(actor.name, name, text);
+      await deliver({ db: tx, bus }, { userId, chatId }, { type: 'text', text: notice });
+    }
+    await tx.rows(sql`delete from reminders where id = ${id}`);
+  });
 }

@@ -55,6 +55,18 @@ export function scheduleOf({ at, in_minutes, cron, timezone }: When, ownZone: st
 
 const HOUR_MS = 3_600_000;
 
+/** Each wake-up is a paid run, so one that recurs, or that sets the next, comes at most this often. */
+export const WAKE_UP_INTERVAL_MS = HOUR_MS;
+
+/** A pattern that is too frequent names two minutes of one hour, which shows among any three occurrences in a row. */
+export function requireWakeUpInterval(first: Date, cron: string, zone: string): void {
+  const isTooSoon = (time: Date | null): boolean =>
+    time !== null && (nextAfter(time, cron, zone)?.getTime() ?? Infinity) - time.getTime() < WAKE_UP_INTERVAL_MS;
+  if (!isTooSoon(first) && !isTooSoon(nextAfter(first, cron, zone))) return;
+  const message = 'A wake-up can recur at most once an hour. Give cron a single minute, or set a plain reminder.';
+  throw new HangoError('invalid_schedule', message, 422);
+}
+
 /** A time that daylight saving skips comes when the clocks have jumped; one that it repeats comes once. */
 export function nextAfter(time: Date, pattern: string, zone: string): Date | null {
   const times = new Cron(pattern, { timezone: zone, mode: '5-part' });

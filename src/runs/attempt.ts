@@ -25,7 +25,7 @@ import type { Toolbox, ToolContext } from './tool.ts';
 
 /** Makes the toolbox of one attempt. */
 export type OpenToolbox = (
-  attempt: Omit<ToolContext, 'ask' | 'bill' | 'callKey' | 'history'> & { recorder: RunRecorder },
+  attempt: Omit<ToolContext, 'ask' | 'bill' | 'callKey' | 'history' | 'influenced'> & { recorder: RunRecorder },
 ) => Promise<Toolbox>;
 
 /** What plays runs on a node. The composition root supplies it. */
@@ -143,8 +143,7 @@ export class Attempt {
       await Promise.allSettled(this.#calls);
     }
     if (outcome.status === 'succeeded') return outcome;
-    if (outcome.status === 'failed')
-      return (await fallBack(this.services, claim, recorder, outcome.error)) ?? failed(outcome.error);
+    if (outcome.status === 'failed') return fallBack(claim, recorder, outcome.error) ?? failed(outcome.error);
     if (outcome.status === 'suspended') return recorder.suspend(this.services.config.runs.questionMs);
     if (this.#interruption === 'cancel') return { status: 'cancelled', stopReason: 'cancelled' };
     if (recorder.answered) return { status: 'succeeded', stopReason: 'end_turn' };

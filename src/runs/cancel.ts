@@ -1,5 +1,7 @@
 import { type Actor, actorJson, inSpaceOf } from '../accounts/actor.ts';
+import { HangoError } from '../common/errors.ts';
 import { sql } from '../db/database.ts';
+import type { Chat } from '../deliveries/chats.ts';
 import { getRun, type Lane, RUN, type Run } from './run.ts';
 import { ENDED, type Ended, observeEnd } from './run-telemetry.ts';
 import type { Services } from './services.ts';
@@ -28,16 +30,18 @@ export async function cancelRun(
   return run;
 }
 
-/** Cancels the run whose turn it is in a session, or all that are unfinished. Returns how many there were. */
-export async function cancelInSession(
+/** Cancels what a chat and its session are busy with, or all that is unfinished there. Returns how many runs that was. */
+export async function cancelInChat(
   services: Services,
   actor: Actor,
-  sessionId: string,
+  chat: Chat,
   which: 'current' | 'all',
 ): Promise<number> {
   const runs = await services.db.rows<{ id: string }>(sql`
-    select id from runs where session_id = ${sessionId} and finished_at is null
-    order by attempt = 0, seq limit ${which === 'current' ? 1 : null}`);
+    select id from (
+      select id, status, attempt, seq from runs where session_id = ${chat.sessionId} and finished_at is null
+      union select id, status, attempt, seq from runs where chat_id = ${chat.id} and finished_at is null) unfinished
+    order by status <> 'running', attempt = 0, seq limit ${which === 'current' ? 1 : null}`);
   // The last goes first, so that none starts meanwhile.
   for (const { id } of runs.reverse()) await cancelRun(services, actor, id);
   return runs.length;
@@ -50,10 +54,15 @@ export async function cancelUnaskable(services: Services, id: string): Promise<v
   if (run) await cancelRun(services, run.actor, id);
 }
 
-/** Ends the session's turn in progress, keeping what it has done. A run that has not started is left to be answered. */
+/**
+ * Ends the session's turn in progress, keeping what it has done. A run that has not started is left to be answered.
+ * In a group, another person's answer is not the actor's to interrupt, and their question holds nobody up.
+ */
 export async function interruptTurn(services: Services, actor: Actor, sessionId: string): Promise<void> {
-  const [run] = await services.db.rows<{ id: string }>(
-    sql`select id from runs where session_id = ${sessionId} and finished_at is null and attempt > 0`,
-  );
-  if (run) await cancelRun(services, actor, run.id, 'steered');
+  const [run] = await services.db.rows<{ id: string; isOwn: boolean; asks: boolean }>(sql`
+    select id, created_by = ${actor.userId} as "isOwn", status = 'waiting' and question is not null as asks
+    from runs where session_id = ${sessionId} and finished_at is null and attempt > 0`);
+  if (run?.isOwn) await cancelRun(services, actor, run.id, 'steered');
+  else if (run && !run.asks)
+    throw new HangoError('not_yours', "That answer is someone else's. Wait for it to end.", 403);
 }

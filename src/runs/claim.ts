@@ -54,6 +54,8 @@ export interface Claim {
   iterations: number;
   usage: RunUsage;
   output: string | null;
+  /** In an earlier attempt, someone else had a say in the prompt. */
+  influenced: boolean;
   traceId: string;
   parentSpanId: string | null;
 }
@@ -89,7 +91,7 @@ export async function claimRuns(services: Services, lane: Lane, cap: number): Pr
         r.parent_id as "parentId", depth, ${notesJson(sql`r.session_id`)} as notes, ${HAS_MEMORIES} as "hasMemories",
         kind, chat_id as "chatId", answer, paused, interrupted, on_fallback as "onFallback",
         ${agentJson} as agent, throwaway,
-        throwaway or (origin in ('parent', 'wakeup', 'peer')
+        throwaway or (origin in ('parent', 'wakeup', 'peer') and answer is null
           and not exists (select from chats where id = r.chat_id and session_id = r.session_id)) as unattended,
         case when on_fallback and a.cli ->> 'fallback' is not null then (a.cli -> 'fallback') || '{"cli": null}'
           else s.model end as override,
@@ -97,7 +99,7 @@ export async function claimRuns(services: Services, lane: Lane, cap: number): Pr
         ${budgetJson(sql`r.tenant_id`, sql`r.created_by`, config.monthlyBudgetUsd)} as budget,
         inputs, base_id as "baseId", must_stop as "cancelRequested", elapsed_ms as "elapsedMs",
         extract(epoch from now() - queued_at) * 1000 as "queuedMs",
-        iterations, usage, output, trace_id as "traceId", parent_span_id as "parentSpanId"
+        iterations, usage, output, influenced, trace_id as "traceId", parent_span_id as "parentSpanId"
       from r, lateral (select * from sessions where id = r.session_id limit 1) s,
         lateral (select * from agents where id = s.agent_id limit 1) a,
         lateral (select * from users where id = r.created_by limit 1) u`);

@@ -10,20 +10,26 @@ export const INTERRUPTED: ToolResult = {
 };
 const UNANSWERED: ToolResult = { text: 'The person did not answer, so this call did not run.', isError: true };
 
+const STILL_OPEN: ToolResult = {
+  text: 'The person has not answered yet. When they do, this goes on by itself elsewhere, so do not make the call again.',
+  isError: true,
+};
+
 export interface Closing {
   call: ToolCallBlock;
   result: ToolResult;
 }
 
-/** Results for the calls that the run before left open, having ended where no attempt could tidy up after it. */
+/** Results for the calls that the run before left open, because it ended where no attempt could tidy up, or waits in another session. */
 export async function closingResults(db: Db, claim: Claim, history: readonly Message[]): Promise<Closing[]> {
   const runId = history.at(-1)?.runId;
   const calls = runId === claim.id ? [] : unansweredCalls(history);
   if (calls.length === 0) return [];
-  const [run] = await db.rows<{ question: PendingQuestion | null; answer: Answer | null }>(
-    sql`select question, answer from runs where id = ${runId}`,
+  const [run] = await db.rows<{ question: PendingQuestion | null; answer: Answer | null; ended: boolean }>(
+    sql`select question, answer, finished_at is not null as ended from runs where id = ${runId}`,
   );
   function resultOf({ id }: ToolCallBlock): ToolResult {
+    if (run && !run.ended) return STILL_OPEN;
     if (run?.question?.call_id === id) return UNANSWERED;
     if (run?.answer?.callId !== id) return INTERRUPTED;
     return { ...INTERRUPTED, text: `${INTERRUPTED.text} The person had answered: ${run.answer.text}` };

@@ -2,6 +2,7 @@ import { type AuditEntry, writeAudit } from '../accounts/audit.ts';
 import type { Failure } from '../common/errors.ts';
 import { truncate } from '../common/text.ts';
 import { type Db, empty, join, json, type Sql, sql } from '../db/database.ts';
+import { deliver, type Outbox } from '../deliveries/outbox.ts';
 import { insertMessages } from '../sessions/history.ts';
 import { type Message, textOf } from '../sessions/message.ts';
 import { deleteNotes } from '../sessions/notes.ts';
@@ -20,7 +21,8 @@ export type Ending =
   | { status: 'succeeded' | 'cancelled'; stopReason: string }
   | { status: 'failed'; stopReason: string; error: Failure }
   | { status: 'waiting'; question: PendingQuestion | null }
-  | { status: 'queued'; lane: Lane; onFallback?: boolean };
+  /** The run's creator is sent the `notice`. */
+  | { status: 'queued'; lane: Lane; onFallback?: boolean; notice?: string };
 
 /** Adds to a run's usage. A run waits for its tasks, so its first attempt has none that have ended. */
 const WITH_TASKS = sql`|| (
@@ -47,13 +49,24 @@ export interface Progress {
   iterations: number;
   usage: RunUsage;
   output: string | null;
+  influenced: boolean;
 }
 
 /**
- * Stores a batch in one statement, behind the fence; storing it twice does no harm. Returns the run when the
+ * Stores a batch in one commit, behind the fence; storing it twice does no harm. Returns the run when the
  * batch has an ending. Throws `RunLostError` if the attempt no longer owns the run.
  */
-export async function commitBatch(db: Db, claim: Claim, batch: Batch): Promise<Run | undefined> {
+export function commitBatch({ db, bus }: Outbox, claim: Claim, batch: Batch): Promise<Run | undefined> {
+  const text = batch.ending?.status === 'queued' && batch.ending.notice;
+  if (!text) return writeBatch(db, claim, batch);
+  return db.transaction(async (tx) => {
+    const run = await writeBatch(tx, claim, batch);
+    await deliver({ db: tx, bus }, { userId: claim.actor.userId, chatId: claim.chatId }, { type: 'text', text });
+    return run;
+  });
+}
+
+async function writeBatch(db: Db, claim: Claim, batch: Batch): Promise<Run | undefined> {
   const { progress, ending } = batch;
   const owned = sql`exists (select from run)`;
   // An attempt has one ending, so its share is added once.
@@ -65,7 +78,8 @@ export async function commitBatch(db: Db, claim: Claim, batch: Batch): Promise<R
     ending ? endingChanges(ending) : sql`lease_until = now() + ${LEASE}`,
     progress &&
       sql`inputs = '[]', base_id = ${progress.baseId}, iterations = ${progress.iterations},
-        usage = ${json(progress.usage)}::jsonb ${claim.attempt > 1 ? WITH_TASKS : empty}, output = ${progress.output}`,
+        usage = ${json(progress.usage)}::jsonb ${claim.attempt > 1 ? WITH_TASKS : empty}, output = ${progress.output},
+        influenced = ${progress.influenced}`,
   ];
   const writes = [
     sql`run as (update runs set ${present(changes)} where ${fenced(claim)} returning ${ending ? RUN : sql`id`})`,

@@ -74,7 +74,7 @@ export function currentRequest({ history, runId }: Pick<Turn, 'history' | 'runId
   return history
     .filter((message) => message.runId === runId && message.role === 'user')
     .flatMap(({ content, summary }) => (summary ? content.slice(2) : content))
-    .map((part) => (part.type === 'text' ? { type: 'note', text: part.text } : part));
+    .map((part) => (part.type === 'text' ? { ...part, type: 'note' } : part));
 }
 
 /** Bills an exchange, and keeps it out of the log and the stream. */

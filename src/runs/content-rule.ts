@@ -2,8 +2,8 @@ import type { Actor } from '../accounts/actor.ts';
 import { firstAdminId } from '../accounts/tenants.ts';
 import type { Config } from '../config/config.ts';
 import type { Db } from '../db/database.ts';
-import { showsSharedMemory } from '../memory/memories.ts';
-import type { Block, Message } from '../sessions/message.ts';
+import type { Block, Marks, Message } from '../sessions/message.ts';
+import { comesFrom } from '../sessions/provenance.ts';
 
 /** How much of a run the operator may see: nothing, all but other people's words, or all. */
 export type ContentLevel = 'none' | 'own' | 'all';
@@ -24,12 +24,12 @@ export function visibleContent(
 ): Block[] {
   const isOwn = level === 'own' && (message.authorId ?? userId) === userId;
   return message.content.filter((part) => {
-    if (part.type === 'tool_result') return showsResult(level, part.text);
+    if (part.type === 'tool_result') return showsResult(level, part);
     return part.type !== 'provider' && (level === 'all' || (isOwn && part.type !== 'note'));
   });
 }
 
 /** The household's memory holds other people's words too. */
-export function showsResult(level: ContentLevel, text: string): boolean {
-  return level === 'all' || (level === 'own' && !showsSharedMemory(text));
+export function showsResult(level: ContentLevel, result: Marks): boolean {
+  return level === 'all' || (level === 'own' && !comesFrom(result, 'other_person'));
 }

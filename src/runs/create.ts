@@ -5,6 +5,7 @@ import { agentJson, getAgent, visibleTo } from '../agents/agents.ts';
 import { mayUseProvider, providerNotAllowed } from '../agents/owner-rule.ts';
 import { HangoError, notFound } from '../common/errors.ts';
 import { newId, sha256 } from '../common/ids.ts';
+import { nameForModel } from '../common/text.ts';
 import { localTime } from '../common/time.ts';
 import { type Db, empty, isUniqueViolation, json, sql } from '../db/database.ts';
 import {
@@ -15,7 +16,8 @@ import {
   storeAttachments,
   type Upload,
 } from '../sessions/attachments.ts';
-import type { Block } from '../sessions/message.ts';
+import type { Block, Marks } from '../sessions/message.ts';
+import { OTHER_PERSON } from '../sessions/provenance.ts';
 import { insertSession } from '../sessions/sessions.ts';
 import { newTraceId, type SpanIds } from '../telemetry/span.ts';
 import { interruptTurn } from './cancel.ts';
@@ -31,6 +33,8 @@ export interface RunRequest {
   target: { agentId: string } | { sessionId: string };
   origin: Origin;
   text: string;
+  /** For a text that a model wrote. */
+  marks?: Marks;
   uploads?: readonly Upload[];
   /** What the model should know beside the text. */
   notes?: readonly string[];
@@ -40,6 +44,8 @@ export interface RunRequest {
   chatId?: string | undefined;
   /** For a task: the run and the call that start it. */
   parent?: { id: string; call: string };
+  /** How many wake-ups the run may set. Any number by default. */
+  wakeUpsLeft?: number;
   /** How many tasks or messages between sessions lie between a person and this run. */
   depth?: number;
   /** Interrupts the session's turn in progress. */
@@ -107,10 +113,10 @@ async function accept(services: Services, actor: Actor, request: RunRequest, inp
 async function joinQueued(
   db: Db,
   actor: Actor,
-  { target, chatId, origin, depth }: RunRequest,
+  { target, chatId, origin }: RunRequest,
   input: Input,
 ): Promise<Run | undefined> {
-  if (!chatId || depth || !('sessionId' in target)) return undefined;
+  if (!chatId || origin !== 'telegram' || !('sessionId' in target)) return undefined;
   const joined = sql`inputs || ${json([input])}::jsonb`;
   const [run] = await db.rows<Run>(sql`
     update runs set inputs = ${joined}
@@ -146,12 +152,14 @@ async function enqueue(
       from runs where status = 'queued' and created_by = ${actor.userId} having count(*) < ${config.runs.maxQueued}
     ) ${'agentId' in target ? sql`, session as (${insertSession(actor, sessionId, agent.id, sql`exists (table admitted)`)})` : empty}
     insert into runs (id, tenant_id, space_id, session_id, created_by, origin, chat_id, kind, lane, round, inputs, usage,
-      parent_id, parent_call, depth, created_at, trace_id, trace_url, parent_span_id, idempotency_key, request_hash)
+      parent_id, parent_call, depth, created_at, trace_id, trace_url, parent_span_id, idempotency_key, request_hash,
+      reminder, wake_ups_left)
     select ${newId()}, ${actor.tenantId}, ${actor.spaceId}, ${sessionId}, ${actor.userId}, ${origin}, ${chatId},
       ${input ? 'turn' : 'compaction'}, ${lane}, round, ${json(input ? [input] : [])}, ${json(NO_USAGE)},
       ${parent?.id ?? null}, ${parent?.call ?? null}, ${depth}, coalesce(${request.receivedAt ?? null}, now()),
       ${traceId}, ${traceUrl}, ${traceParent?.spanId ?? null},
-      ${idempotencyKey}, ${idempotencyKey && hashOf(request)}
+      ${idempotencyKey}, ${idempotencyKey && hashOf(request)},
+      ${origin === 'wakeup' ? request.text : null}, ${request.wakeUpsLeft ?? null}
     from admitted returning ${RUN}`);
   if (!run) {
     throw new HangoError(
@@ -165,12 +173,12 @@ async function enqueue(
 }
 
 /** The time goes with the message, not in the system prompt, which has to stay the same to be cached. */
-function inputOf(actor: Actor, { text, notes = [], quotes = [] }: RunRequest, attachments: Attachment[]): Input {
-  const stamp = `From ${actor.name}, ${localTime(new Date(), actor.timezone ?? 'UTC')}`;
+function inputOf(actor: Actor, { text, marks, notes = [], quotes = [] }: RunRequest, attachments: Attachment[]): Input {
+  const stamp = `From ${nameForModel(actor.name)}, ${localTime(new Date(), actor.timezone ?? 'UTC')}`;
   const content: Block[] = [stamp, ...notes].map((note) => ({ type: 'note', text: `[${note}]` }));
-  content.push(...quotes.map((quote): Block => ({ type: 'note', text: `[${quote}]`, quotes: true })));
+  content.push(...quotes.map((quote): Block => ({ type: 'note', text: `[${quote}]`, ...OTHER_PERSON })));
   content.push(...attachments.map(referenceTo));
-  if (text) content.push({ type: 'text', text });
+  if (text) content.push({ type: 'text', text, ...marks });
   return { id: newId(), authorId: actor.userId, content };
 }
 

@@ -3,7 +3,7 @@ import type { ToolCallBlock } from '../sessions/message.ts';
 import type { Fence } from './leases.ts';
 import type { Question, Run } from './run.ts';
 
-export type CallData = Omit<ToolCallBlock, 'type'>;
+export type CallData = Pick<ToolCallBlock, 'id' | 'name' | 'input'>;
 export type ResultData = { id: string; name: string; text: string; is_error: boolean; diff?: string };
 
 /** What a subagent does. Its id is that of the call that started it. */

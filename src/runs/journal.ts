@@ -118,7 +118,7 @@ export class Journal {
     const progress = progressed ? this.owner.progress(ending) : null;
     const batch: Batch = { ...rows, reports, lastSeq: this.#batchedSeq, progress, ending };
     try {
-      const run = await throughOutage(this.owner.abandoned, () => commitBatch(this.services.db, this.claim, batch));
+      const run = await throughOutage(this.owner.abandoned, () => commitBatch(this.services, this.claim, batch));
       this.#storedSeq = batch.lastSeq;
       this.#release();
       this.services.bus.publish('run', this.claim.id);

@@ -12,6 +12,8 @@ export interface Answer {
   /** The question's text. */
   asked: string;
   text: string;
+  /** The person wrote it, and did not pick one of the model's choices. */
+  typed?: boolean;
 }
 
 /** A question as it is stored. */
@@ -33,7 +35,7 @@ export async function answerQuestion(
   const [answered] = await db.rows<Run & { lane: Lane }>(sql`
     update runs set status = 'queued', queued_at = now(), question = null,
       answer = jsonb_build_object('callId', question -> 'call_id', 'fingerprint', question -> 'fingerprint',
-        'asked', question -> 'text', 'text', ${text}::text)
+        'asked', question -> 'text', 'text', ${text}::text, 'typed', not question -> 'choices' ? ${text}::text)
     where id = ${runId} and ${inSpaceOf(actor, 'runs')} and created_by = ${actor.userId} and status = 'waiting'
       and question ->> 'id' = coalesce(${questionId ?? null}, question ->> 'id')
     returning ${RUN}, lane`);
@@ -49,25 +51,26 @@ export async function answerQuestion(
   throw new HangoError('no_question', 'The run is not waiting for that answer: it has had one, or has ended.', 409);
 }
 
-interface OpenQuestion {
+export interface OpenQuestion {
   runId: string;
+  sessionId: string;
   askedId: string;
   question: Question;
-  /** It has reached its chat, so a message can be meant as its answer. */
+  /** It does not wait in the outbox. */
   sent: boolean;
-  /** No reminder or message has come since, to which a "yes" could be the reply. */
+  /** The chat has had nothing since, and is about to get nothing, to which a "yes" could be the reply. */
   isLatest: boolean;
 }
 
-/** The run that waits for an answer in a session, if one does. */
-export async function findQuestion(db: Db, sessionId: string): Promise<OpenQuestion | undefined> {
-  const [found] = await db.rows<OpenQuestion>(sql`
-    select id as "runId", created_by as "askedId", question,
-      not exists (select from deliveries d where d.id = (question ->> 'id')::uuid) as sent,
-      not exists (select from session_notes where session_id = ${sessionId} and id > (question ->> 'id')::uuid) as "isLatest"
-    from runs
-    where session_id = ${sessionId} and finished_at is null and attempt > 0 and status = 'waiting' and question is not null`);
-  return found;
+/** The questions that were put in a chat, or that hold up its session, and have no answer yet. */
+export function openQuestions(db: Db, chatId: string): Promise<OpenQuestion[]> {
+  return db.rows<OpenQuestion>(sql`
+    select r.id as "runId", r.session_id as "sessionId", r.created_by as "askedId", r.question,
+      not exists (select from deliveries d where d.id = (r.question ->> 'id')::uuid) as sent,
+      coalesce((select d.id from deliveries d where d.chat_id = c.id order by d.seq desc limit 1), c.last_delivery_id)
+        is not distinct from (r.question ->> 'id')::uuid as "isLatest"
+    from chats c join runs r on r.chat_id = c.id or r.session_id = c.session_id
+    where c.id = ${chatId} and r.status = 'waiting' and r.question is not null`);
 }
 
 /** waiting → failed */

@@ -1,8 +1,11 @@
 import type { Attributes } from '@opentelemetry/api';
+import { isInPrivate } from '../accounts/actor.ts';
 import type { AuditEntry } from '../accounts/audit.ts';
+import { hasOthersInstructions } from '../agents/agent.ts';
 import { newId } from '../common/ids.ts';
 import { clean, cleanValue } from '../common/text.ts';
 import { type Block, callsOf, type Message, type ToolCallBlock, textOf, unansweredCalls } from '../sessions/message.ts';
+import { holdsOthersWords, INFLUENCED, marksOf } from '../sessions/provenance.ts';
 import type { Span } from '../telemetry/span.ts';
 import { type Prices, roundUsd } from '../usage/prices.ts';
 import { tokenColumns } from '../usage/tokens.ts';
@@ -26,6 +29,8 @@ export class RunRecorder implements Recorder {
   answered = false;
   /** The first question of this attempt. It is put when the attempt ends. */
   question: Omit<PendingQuestion, 'id' | 'expires_at'> | undefined;
+  /** Whether anyone but hango and the run's creator has had a say in the prompt. It never goes back to false. */
+  #influenced: boolean;
   #baseId: string | null;
   #output: string | null;
   #usage: RunUsage;
@@ -45,6 +50,14 @@ export class RunRecorder implements Recorder {
     this.#baseId = claim.baseId;
     this.#output = claim.output;
     this.#usage = claim.usage;
+    this.#influenced = claim.influenced || this.#hasOthersSay(history);
+  }
+
+  /** Whether someone else could have steered a call. What has joined the prompt since its message does not count. */
+  influences(callId: string): boolean {
+    const asking = this.history.findLastIndex(({ role }) => role === 'assistant');
+    const isRecorded = callsOf(this.history[asking]?.content ?? []).some(({ id }) => id === callId);
+    return this.#influenced && (!isRecorded || this.#hasOthersSay(this.history.slice(0, asking + 1)));
   }
 
   /** Puts the run's inputs in the history, unless an earlier attempt has. */
@@ -101,13 +114,19 @@ export class RunRecorder implements Recorder {
   }
 
   toolResult(call: ToolCallBlock, result: ToolResult): void {
+    // A subagent's results join no history, but they reach the model through its report.
+    if (result.provenance) this.#influenced = true;
     if (!unansweredCalls(this.history).some((open) => open.id === clean(call.id))) return;
     this.#appendResult(call, result);
     this.journal.reportOnceStored({ type: 'tool-result', data: resultData(call, result) });
   }
 
   summary(content: Block[]): void {
-    this.#append('user', cleanValue(content), { summary: true });
+    // In a group, the next to speak may be someone else.
+    const marks = this.#influenced || !isInPrivate(this.claim.actor) ? INFLUENCED : {};
+    // The blocks after the first restate the request, and keep their own provenance.
+    const marked = content.map((part, index) => (index === 0 ? { ...part, ...marks } : part));
+    this.#append('user', cleanValue(marked), { summary: true });
     this.#summarised = this.#summarised.concat(this.history.splice(0, this.history.length - 1));
   }
 
@@ -151,7 +170,7 @@ export class RunRecorder implements Recorder {
     for (const call of unansweredCalls(this.history)) this.toolResult(call, INTERRUPTED);
     if (this.#unfinished.trim()) this.#appendAnswer([{ type: 'text', text: clean(this.#unfinished) }]);
     if (!isSpoiled(ending)) return;
-    const { headId, notes } = withdrawal(this.claim, [...this.#summarised, ...this.history], this.#baseId);
+    const { headId, notes } = withdrawal(this.claim, ending, [...this.#summarised, ...this.history], this.#baseId);
     for (const note of notes) this.journal.add('messages', note);
     this.#baseId = headId;
   }
@@ -170,6 +189,7 @@ export class RunRecorder implements Recorder {
       iterations: this.#iterations,
       usage: this.#usage,
       output: this.#output,
+      influenced: this.#influenced,
     };
   }
 
@@ -204,18 +224,25 @@ export class RunRecorder implements Recorder {
     const text = textOf(content);
     if (text.trim()) this.#output = this.#output ? `${this.#output}\n\n${text}` : text;
     this.#unfinished = '';
-    this.#append('assistant', content, { contextTokens });
+    const marked = this.#influenced ? content.map((part) => ({ ...part, ...INFLUENCED })) : content;
+    this.#append('assistant', marked, { contextTokens });
   }
 
   #appendResult(call: ToolCallBlock, result: ToolResult, fields?: Partial<Message>): void {
     const { id, ...data } = resultData(call, result);
-    this.#append('tool', [cleanValue({ type: 'tool_result', call_id: id, ...data })], fields);
+    this.#append('tool', [cleanValue({ type: 'tool_result', call_id: id, ...data, ...marksOf(result) })], fields);
   }
 
   #append(role: Message['role'], content: Block[], fields: Partial<Message> = {}): void {
     const parentId = this.history.at(-1)?.id ?? null;
     const message = { id: newId(), parentId, runId: this.claim.id, role, authorId: null, content, ...fields };
     this.history.push(message);
+    this.#influenced ||= this.#hasOthersSay([message]);
     this.journal.add('messages', message);
+  }
+
+  #hasOthersSay(messages: readonly Message[]): boolean {
+    const { agent, actor } = this.claim;
+    return hasOthersInstructions(agent, actor.userId) || messages.some((each) => holdsOthersWords(each, actor.userId));
   }
 }

@@ -2,14 +2,18 @@ import { type Actor, requireAdmin } from '../accounts/actor.ts';
 import { auditChange } from '../accounts/audit.ts';
 import { getUser, requireAnotherAdmin, type User } from '../accounts/users.ts';
 import { HangoError } from '../common/errors.ts';
-import { type Sql, sql } from '../db/database.ts';
+import { type Db, json, type Sql, sql } from '../db/database.ts';
 import { wordsIn } from '../deliveries/catalog/index.ts';
 import { deliver } from '../deliveries/outbox.ts';
 import { bequeath } from '../sessions/history.ts';
+import { OTHER_PERSON } from '../sessions/provenance.ts';
 import { getSession, sandboxForks } from '../sessions/sessions.ts';
 import type { Services } from './services.ts';
 
-/** Deletes a person with their keys, sessions, memory and private agents, and stops their runs. Usage and audit rows stay. */
+/**
+ * Deletes a person with their keys, sessions, private memory and private agents, and stops their runs. What they have
+ * shared stays, as do usage and audit rows.
+ */
 export async function removePerson({ db, bus, config }: Services, actor: Actor, id: string): Promise<User> {
   requireAdmin(actor);
   const user = await getUser(db, actor, id);
@@ -26,10 +30,23 @@ export async function removePerson({ db, bus, config }: Services, actor: Actor, 
     await tx.rows(
       sql`update agents set deleted_at = now(), name = '', system_prompt = '' where created_by = ${id} and visibility = 'private'`,
     );
+    await passOnGroupReminders(tx, id);
     await tx.rows(sql`delete from users where id = ${id}`);
     await auditChange(tx, actor, 'user_removed', id);
   });
   return user;
+}
+
+/**
+ * Each reminder that the person set in a group passes to whoever else last spoke to hango there, if anyone has. A
+ * wake-up becomes a plain reminder, so that nobody pays for what they did not ask for.
+ */
+async function passOnGroupReminders(tx: Db, userId: string): Promise<void> {
+  await tx.rows(sql`
+    update reminders r set wake_up = false, marks = ${json(OTHER_PERSON)}, user_id = coalesce((
+      select runs.created_by from runs join users on users.id = runs.created_by
+      where runs.space_id = r.space_id and runs.created_by <> ${userId} order by runs.id desc limit 1), r.user_id)
+    where r.user_id = ${userId} and r.space_id <> ${userId}`);
 }
 
 /** Deletes a session with its messages, files and runs, and stops what is running in it. */
@@ -38,9 +55,12 @@ export async function deleteSession(services: Services, actor: Actor, id: string
   const { sandbox } = await getSession(db, actor, id);
   if (sandbox) for (const fork of await sandboxForks(db, id)) await deleteSession(services, actor, fork);
   await db.transaction(async (tx) => {
-    const text = wordsIn(actor.language).answers.stopped;
-    for (const chatId of await dropRuns({ db: tx, bus }, sql`session_id = ${id}`, id))
-      await deliver({ db: tx, bus }, { userId: actor.userId, chatId }, { type: 'text', text });
+    const tell = (chatId: string | null, text: string): Promise<void> =>
+      deliver({ db: tx, bus }, { userId: actor.userId, chatId }, { type: 'text', text });
+    const dropped = await dropRuns({ db: tx, bus }, sql`session_id = ${id}`, id);
+    for (const chatId of new Set(dropped.flatMap(({ chatId }) => chatId ?? [])))
+      await tell(chatId, wordsIn(actor.language).answers.stopped);
+    for (const { chatId, reminder } of dropped) if (reminder) await tell(chatId, `⏰ ${reminder}`);
     await getSession(tx, actor, id, sql`for update`);
     await bequeath(tx, id);
     await tx.rows(sql`delete from sessions where id = ${id}`);
@@ -48,17 +68,26 @@ export async function deleteSession(services: Services, actor: Actor, id: string
   });
 }
 
-/** Unfinished runs go first, since a commit too locks its run before its session. Returns the chats that awaited them. */
+interface DroppedRun {
+  id: string;
+  /** The chat that awaited its answer. */
+  chatId: string | null;
+  /** For a wake-up, its text. */
+  reminder: string | null;
+}
+
+/** Unfinished runs are deleted first, since a commit too locks its run before its session. */
 async function dropRuns(
   { db, bus }: Pick<Services, 'db' | 'bus'>,
   which: Sql,
   deletedId: string,
-): Promise<Set<string>> {
-  const runs = await db.rows<{ id: string; chatId: string | null }>(sql`
-    delete from runs where ${which} and finished_at is null returning id, (select id from chats where id = chat_id) as "chatId"`);
+): Promise<DroppedRun[]> {
+  const runs = await db.rows<DroppedRun>(sql`
+    delete from runs where ${which} and finished_at is null
+    returning id, (select id from chats where id = chat_id) as "chatId", reminder`);
   db.afterCommit(() => {
     for (const { id } of runs) for (const topic of ['cancel', 'run'] as const) bus.publish(topic, id);
     bus.publish('deletion', deletedId);
   });
-  return new Set(runs.flatMap(({ chatId }) => chatId ?? []));
+  return runs;
 }

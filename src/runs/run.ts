@@ -28,7 +28,7 @@ const runUsage = z.object({
 const question = z.object({
   id: z.string(),
   call_id: z.string(),
-  text: z.string().describe("For an approval, the tool's name and its arguments."),
+  text: z.string().describe('For an approval, exactly what would be done or sent.'),
   choices: z.array(z.string()),
   approval: z.boolean(),
   expires_at: z.string(),

@@ -15,7 +15,7 @@ export type Runtime = (turn: Turn) => Promise<Outcome>;
 export type Outcome =
   /** Also for an answer that was cut short: `stopReason` is then `max_tokens`, `max_iterations` or `refusal`. */
   | { status: 'succeeded'; stopReason: string }
-  /** With `input_refused` or `context_too_long`, the run's messages leave the history, so as not to spoil the session. */
+  /** With `input_refused` or `context_too_long`, as after a `refusal`, the run's messages leave the history, so as not to spoil the session. */
   | { status: 'failed'; error: Failure }
   /** A tool call awaits its result. The next attempt finds that result in the history. */
   | { status: 'suspended' }

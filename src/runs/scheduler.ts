@@ -15,6 +15,7 @@ import {
   renewLeases,
   SUSPECT_CRASHES,
 } from './leases.ts';
+import { makeWay } from './make-way.ts';
 import type { Lane } from './run.ts';
 import { observeEnd } from './run-telemetry.ts';
 import type { Services } from './services.ts';
@@ -65,7 +66,7 @@ export class Scheduler {
       );
 
     this.#renewing = this.#repeat(RENEW_MS, () => this.#renew());
-    this.#waking = this.#repeat(SWEEP_MS, () => wakeParents(services));
+    this.#waking = this.#repeat(SWEEP_MS, () => wakeParents(services).then(() => makeWay(services)));
     this.#reclaiming = this.#repeat(RECLAIM_MS, () => this.#reclaim());
 
     bus.on('queue', (lane) => this.#lanes.get(lane)?.wake());

@@ -26,21 +26,25 @@ export function forkSession({ db }: Services, actor: Actor, id: string, messageI
   });
 }
 
-/** Makes `messageId` the last message. Without one, takes back the person's last turn. File edits are undone too. */
+/**
+ * Makes `messageId` the last message. Without one, takes back the last turn, which has to be the actor's own unless
+ * they are an admin; `askerId` is whose it was. File edits are undone too.
+ */
 export function rewindSession(
   { db, config }: Services,
   actor: Actor,
   id: string,
   messageId?: string,
-): Promise<Session> {
+): Promise<Session & { askerId?: string | null }> {
   return whileIdle(db, actor, id, async (tx, { head_id }) => {
     const path = await pathTo(tx, head_id);
-    const kept = messageId ? indexIn(path, messageId) + 1 : lastTurnIn(path);
+    const asked = messageId ? undefined : lastTurnIn(path, actor);
+    const kept = messageId ? indexIn(path, messageId) + 1 : path.findIndex(({ runId }) => runId === asked?.runId);
     const session = await moveHead(tx, id, path[kept - 1]?.id ?? null);
     const dropped = path.slice(kept);
     const messageIds = [...dropped.map((message) => message.id), ...(await withdrawnBehind(tx, id, dropped))];
     await undoEdits(tx, id, messageIds, config.claudeCli.serve);
-    return session;
+    return { ...session, askerId: asked?.authorId };
   });
 }
 
@@ -74,8 +78,9 @@ function indexIn(path: Link[], messageId: string): number {
   return index;
 }
 
-function lastTurnIn(path: Link[]): number {
+function lastTurnIn(path: Link[], actor: Actor): Link {
   const asked = path.findLast(({ authorId, runId }) => authorId !== null && runId !== null);
   if (!asked) throw new HangoError('nothing_to_undo', 'The session has no turn to take back.', 409);
-  return path.findIndex(({ runId }) => runId === asked.runId);
+  if (asked.authorId === actor.userId || actor.role === 'admin') return asked;
+  throw new HangoError('not_yours', "The last turn is someone else's. Ask them, or an admin, to take it back.", 403);
 }

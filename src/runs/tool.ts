@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import type { Actor } from '../accounts/actor.ts';
 import type { Config } from '../config/config.ts';
-import type { Message, ToolCallBlock } from '../sessions/message.ts';
+import type { Marks, Message, ToolCallBlock } from '../sessions/message.ts';
 import type { Claim } from './claim.ts';
 import type { CallData, ResultData } from './events.ts';
 import type { Generation } from './generation.ts';
@@ -21,8 +21,8 @@ export interface Tool<Input = unknown> {
   offer?(run: Claim, config: Config): 'by_default' | 'if_named' | 'never';
   /** The person is asked before each call. */
   needsApproval?: boolean;
-  /** The person is asked before this call. */
-  isRisky?(input: Input, context: ToolContext): boolean | Promise<boolean>;
+  /** What this call would let out of the person's space, if anything. The chain decides whether they are asked first. */
+  discloses?(input: Input, context: ToolContext): Disclosure | undefined | Promise<Disclosure | undefined>;
   /** Its result is the person's answer, which holds for no other call. */
   asks?: boolean;
   /** How long a call may take; a minute if this is absent. */
@@ -31,6 +31,15 @@ export interface Tool<Input = unknown> {
   native?: boolean;
   /** Returns the text for the model, or a whole result. A `HangoError` becomes an error result with its message. */
   run(input: Input, context: ToolContext): Promise<string | ToolResult | typeof SUSPEND>;
+}
+
+export interface Disclosure {
+  /** Each text that would leave. */
+  words: string[];
+  /** The recipient and the words, for the person to confirm. Without it they are shown the call's arguments. */
+  summary?: string;
+  /** The MCP server that would get them, for which the person can say "always". */
+  server?: string;
 }
 
 /** What a tool returns when its result will come later. The run waits, and the next attempt calls the tool again. */
@@ -42,6 +51,8 @@ export interface ToolContext extends Services {
   run: Claim;
   /** What the model has been shown, up to the message with this call. */
   history: readonly Message[];
+  /** Whether anyone but hango and the person could have steered the model in this call. */
+  influenced: boolean;
   /** The same each time that this call is made, and for no other call of the run. */
   callKey: string;
   signal: AbortSignal;
@@ -60,7 +71,7 @@ export interface ToolSpec {
   readOnly: boolean;
 }
 
-export interface ToolResult {
+export interface ToolResult extends Marks {
   text: string;
   isError: boolean;
   /** For a file edit: what changed, as a unified diff. It is for people; no model is shown it. */

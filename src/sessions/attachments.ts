@@ -6,6 +6,7 @@ import { newId } from '../common/ids.ts';
 import { truncate } from '../common/text.ts';
 import { type Db, sql } from '../db/database.ts';
 import type { AttachmentBlock } from './message.ts';
+import { OUTSIDE } from './provenance.ts';
 
 export interface Upload {
   name: string;
@@ -81,7 +82,9 @@ export function checkUploads(uploads: readonly Upload[]): Attachment[] {
   }
   return uploads.map((upload) => {
     const { name, bytes } = upload;
-    return { type: 'attachment', id: newId(), name, media_type: mediaTypeOf(upload), size: bytes.length, bytes };
+    const media_type = mediaTypeOf(upload);
+    // A letter or a screenshot holds its author's words, whoever sends it.
+    return { type: 'attachment', id: newId(), name, media_type, size: bytes.length, ...OUTSIDE, bytes };
   });
 }
 

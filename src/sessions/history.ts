@@ -27,11 +27,6 @@ export function pathTo(db: Db, headId: string | null): Promise<Link[]> {
   );
 }
 
-/** The whole history up to `headId`, in no order. */
-export function everythingUpTo(db: Db, headId: string | null): Promise<Message[]> {
-  return db.rows(sql`with ${chain(headId)} select ${COLUMNS} from (select id from chain) c join messages using (id)`);
-}
-
 /** Before a session is deleted: gives its forks the messages that they share with it, and the files that those name. */
 export async function bequeath(tx: Db, sessionId: string): Promise<void> {
   const heirs = await tx.rows<{ id: string; head_id: string | null }>(sql`

@@ -1,14 +1,25 @@
 import { z } from 'zod';
 
-const textBlock = z.object({ type: z.literal('text'), text: z.string() });
+const marks = z.object({
+  provenance: z
+    .array(z.enum(['other_person', 'outside', 'influenced']))
+    .optional()
+    .describe(
+      "Set when someone besides the person and hango had a say in it. `other_person`: another person's words. `outside`: from a page, a file or another party's tool. `influenced`: a model wrote it with any of these, or with someone else's instructions, in its prompt.",
+    ),
+  addresses: z
+    .array(z.string())
+    .optional()
+    .describe('The web addresses in it that no model has made up, without their scheme.'),
+});
+
+/** What a block records of where its words came from. */
+export type Marks = z.infer<typeof marks>;
+
+const textBlock = z.object({ type: z.literal('text'), text: z.string(), ...marks.shape });
 
 const noteBlock = z
-  .object({
-    type: z.literal('note'),
-    text: z.string(),
-    quotes: z.boolean().optional().describe("It may hold someone else's words."),
-    by_model: z.boolean().optional().describe('It repeats what a model wrote elsewhere.'),
-  })
+  .object({ type: z.literal('note'), text: z.string(), ...marks.shape })
   .describe('What hango tells the model beside a message, such as the time.');
 
 const attachmentBlock = z.object({
@@ -17,9 +28,16 @@ const attachmentBlock = z.object({
   name: z.string(),
   media_type: z.string(),
   size: z.number(),
+  ...marks.shape,
 });
 
-const toolCallBlock = z.object({ type: z.literal('tool_call'), id: z.string(), name: z.string(), input: z.unknown() });
+const toolCallBlock = z.object({
+  type: z.literal('tool_call'),
+  id: z.string(),
+  name: z.string(),
+  input: z.unknown(),
+  ...marks.shape,
+});
 
 const toolResultBlock = z.object({
   type: z.literal('tool_result'),
@@ -28,10 +46,11 @@ const toolResultBlock = z.object({
   text: z.string(),
   is_error: z.boolean(),
   diff: z.string().optional().describe('For a file edit: what changed, as a unified diff.'),
+  ...marks.shape,
 });
 
 const providerBlock = z
-  .object({ type: z.literal('provider'), provider: z.string(), binding: z.string(), data: z.unknown() })
+  .object({ type: z.literal('provider'), provider: z.string(), binding: z.string(), data: z.unknown(), ...marks.shape })
   .describe(
     'A part that only one provider understands, such as thinking. It is valid for the prompt named by `binding`.',
   );

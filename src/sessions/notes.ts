@@ -1,6 +1,6 @@
 import { newId } from '../common/ids.ts';
 import { type Db, json, type Sql, sql } from '../db/database.ts';
-import type { Block } from './message.ts';
+import type { Block, Marks } from './message.ts';
 
 // Only a run may move a session's head, so what hango says by itself waits here, and joins the history with the next run.
 
@@ -11,10 +11,16 @@ export interface PendingNote {
 }
 
 /** Does nothing if the session is gone. `authorId` is the person whose words the note carries. */
-export async function addNote(db: Db, sessionId: string, text: string, authorId: string | null): Promise<void> {
+export async function addNote(
+  db: Db,
+  sessionId: string,
+  text: string,
+  authorId: string | null,
+  marks: Marks = {},
+): Promise<void> {
   await db.rows(sql`
     insert into session_notes (id, session_id, author_id, content)
-    select ${newId()}, id, ${authorId}, ${json([{ type: 'note', text: `[${text}]` }])} from sessions where id = ${sessionId}`);
+    select ${newId()}, id, ${authorId}, ${json([{ type: 'note', text: `[${text}]`, ...marks }])} from sessions where id = ${sessionId}`);
 }
 
 /** The JSON of a session's `PendingNote`s, oldest first; null if it has none. */
@@ -30,4 +36,8 @@ export function deleteNotes(ids: string[], condition: Sql): Sql {
 
 export async function clearNotes(db: Db, sessionId: string): Promise<void> {
   await db.rows(sql`delete from session_notes where session_id = ${sessionId}`);
+}
+
+export async function moveNotes(db: Db, fromSessionId: string, toSessionId: string): Promise<void> {
+  await db.rows(sql`update session_notes set session_id = ${toSessionId} where session_id = ${fromSessionId}`);
 }

@@ -1,7 +1,9 @@
 import type { Actor } from '../accounts/actor.ts';
 import { newId } from '../common/ids.ts';
 import { clean, cutPoint } from '../common/text.ts';
-import { type Db, sql } from '../db/database.ts';
+import { type Db, json, sql } from '../db/database.ts';
+import type { Marks } from './message.ts';
+import { marksOf } from './provenance.ts';
 
 /** In characters. The CLI hides a result of 60,000 from the model, and every later turn pays for what is shown. */
 export const PAGE_SIZE = 12_000;
@@ -11,17 +13,25 @@ export interface ResultPage {
   page: number;
   pages: number;
   text: string;
+  marks: Marks;
 }
 
 /** Stores a long tool result with its session, and returns the first page. */
-export async function storeResult(db: Db, actor: Actor, sessionId: string, result: string): Promise<ResultPage> {
+export async function storeResult(
+  db: Db,
+  actor: Actor,
+  sessionId: string,
+  result: Marks & { text: string },
+): Promise<ResultPage> {
+  const marks = marksOf(result);
   const id = newId();
   const pages: string[] = [];
-  for (let rest = clean(result); rest; rest = rest.slice(pages.at(-1)?.length))
+  for (let rest = clean(result.text); rest; rest = rest.slice(pages.at(-1)?.length))
     pages.push(rest.slice(0, cutPoint(rest, PAGE_SIZE)));
-  await db.rows(sql`insert into result_pages (result_id, page, space_id, session_id, text)
-    select ${id}, page, ${actor.spaceId}, ${sessionId}, text from unnest(${pages}::text[]) with ordinality as p (text, page)`);
-  return { id, page: 1, pages: pages.length, text: pages[0] ?? '' };
+  await db.rows(sql`insert into result_pages (result_id, page, space_id, session_id, text, marks)
+    select ${id}, page, ${actor.spaceId}, ${sessionId}, text, ${json(marks)}
+    from unnest(${pages}::text[]) with ordinality as p (text, page)`);
+  return { id, page: 1, pages: pages.length, text: pages[0] ?? '', marks };
 }
 
 /** The first page, from `page` on, that contains `find`. */
@@ -33,7 +43,7 @@ export async function readResult(
   find: string,
 ): Promise<ResultPage | undefined> {
   const [found] = await db.rows<ResultPage>(sql`
-    select result_id as id, page, text, (select max(page) from result_pages where result_id = ${id}) as pages
+    select result_id as id, page, text, marks, (select max(page) from result_pages where result_id = ${id}) as pages
     from result_pages
     where result_id = ${id} and space_id = ${actor.spaceId} and page >= ${page} and strpos(lower(text), lower(${find})) > 0
     order by page limit 1`);

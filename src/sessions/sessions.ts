@@ -97,10 +97,11 @@ export function moveHead(db: Db, id: string, headId: string | null): Promise<Ses
   );
 }
 
-/** The session of a task. It is left out of lists, and deleted with its parent. */
-export async function insertChildSession(db: Db, parentId: string): Promise<string> {
+/** The session of a task, or of a wake-up that cannot run in its own. It is left out of lists, and deleted with its parent. */
+export async function insertChildSession(db: Db, parentId: string, history: 'empty' | 'inherited'): Promise<string> {
   const id = newId();
-  await db.rows(sql`insert into sessions (id, tenant_id, space_id, agent_id, sandbox_id, model, parent_id)
-    select ${id}, tenant_id, space_id, agent_id, sandbox_id, model, id from sessions where id = ${parentId}`);
+  await db.rows(sql`insert into sessions (id, tenant_id, space_id, agent_id, sandbox_id, model, parent_id, head_id)
+    select ${id}, tenant_id, space_id, agent_id, sandbox_id, model, id, case when ${history === 'inherited'} then head_id end
+    from sessions where id = ${parentId}`);
   return id;
 }

@@ -3,7 +3,7 @@ import type { AskedQuestion, Button } from '../deliveries/outbox.ts';
 import { splitPlain } from './markdown/index.ts';
 
 export function choiceLabels({ approval, choices }: AskedQuestion, words: Words): string[] {
-  return approval ? [words.answers.allow, words.answers.deny] : choices;
+  return approval ? [words.answers.allow, words.answers.deny, words.answers.always].slice(0, choices.length) : choices;
 }
 
 /** As plain text, so that the person sees exactly what they approve. */

@@ -58,7 +58,15 @@ export function createCaller(tools: Tool[], { recorder, ...context }: Parameters
       fingerprint,
       tool,
       input,
-      context: { ...context, actor, ask, bill, history: recorder.history, callKey: `${fingerprint} ${id}` },
+      context: {
+        ...context,
+        actor,
+        ask,
+        bill,
+        history: recorder.history,
+        influenced: recorder.influences(ownId),
+        callKey: `${fingerprint} ${id}`,
+      },
       offered,
       recorder,
     };

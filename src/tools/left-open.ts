@@ -1,7 +1,10 @@
 import { z } from 'zod';
+import { NATIVE_TOOLS } from '../agents/native-tools.ts';
 import { throughOutage } from '../db/database.ts';
 import { loadCalls } from '../runs/calls.ts';
+import type { Answer } from '../runs/questions.ts';
 import type { Tool, ToolOutcome } from '../runs/tool.ts';
+import { INFLUENCED, OUTSIDE } from '../sessions/provenance.ts';
 import { denial, isApproval } from './chain/approval.ts';
 import { audit } from './chain/audit.ts';
 import { outcomeOf } from './chain/idempotency.ts';
@@ -24,11 +27,16 @@ export async function settleNativeCall(name: string, call: Request): Promise<Too
   const own = stored.find(({ callId }) => callId === call.id || (answered && callId === answer.callId));
   if (own) return outcomeOf(own);
   if (answered) return { text: APPROVED, isError: false };
-  if (name !== 'agent' || !answer) return refusal(NOT_RUN);
-  return refusal(`${NOT_RUN} A subagent stops when the person is asked something, and what it had done stays done.
-The last question was: ${answer.asked}
-The person answered: ${answer.text}
-A call that they allowed runs once you or a subagent make it with exactly those arguments.`);
+  if (name === 'agent') return { ...refusal(answer ? stoppedSubagent(answer) : NOT_RUN), ...INFLUENCED };
+  // Claude Code may hold a page that did not reach the log.
+  return { ...refusal(NOT_RUN), ...(NATIVE_TOOLS.get(name)?.kind === 'network' && OUTSIDE) };
+}
+
+function stoppedSubagent({ asked, text }: Answer): string {
+  return `${NOT_RUN} A subagent stops when the person is asked something, and what it had done stays done.
+The last question was: ${asked}
+The person answered: ${text}
+A call that they allowed runs once you or a subagent make it with exactly those arguments.`;
 }
 
 /** Stands for the tool in the audit row and span of a call that does not run. */

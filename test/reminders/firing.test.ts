@@ -32,7 +32,7 @@ test('a reminder costs no model call, and the model knows of it when the person 
 test('an unknown zone is asked for and kept, and /reminders lists and cancels', async () => {
   const member = await hango.join();
   const seven = { text: 'Wake up', cron: '0 7 * * *' };
-  hango.model.queue(create(seven), create({ ...seven, timezone: 'Asia/Ho_Chi_Minh' }), 'Set.');
+  hango.model.queue(create(seven), create({ ...seven, timezone: 'Asia/Ho_Chi_Minh', person_is_there: true }), 'Set.');
   await member.ask('every day at 7am', 'Set.');
   const [refused, confirmed] = hango.model.requests.slice(1).map(({ toolResults }) => toolResults[0].text);
   expect([refused, confirmed]).toEqual([

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { showMemory } from '../../src/memory/memories.ts';
+import { showMemories } from '../../src/memory/memories.ts';
 import { visibleContent } from '../../src/runs/content-rule.ts';
 
 test.each([
@@ -9,10 +9,10 @@ test.each([
   ['all', 'Member', 1],
   ['none', null, 0],
 ] as const)('at level %s, a found memory shared by %s gives %i blocks', (level, shared_by, count) => {
-  const text = showMemory(
-    { id: '1', text: 'A fact', shared: Boolean(shared_by), shared_by, sharerId: shared_by, created_at: new Date() },
-    { userId: 'owner' },
+  const shown = showMemories(
+    [{ id: '1', text: 'A fact', shared_by, sharerId: shared_by, created_at: new Date() }] as never,
+    { userId: 'owner', spaceId: 'owner' } as never,
   );
-  const content = [{ type: 'tool_result' as const, call_id: '1', name: 'memory_search', text, is_error: false }];
+  const content = [{ type: 'tool_result' as const, call_id: '1', name: 'memory_search', is_error: false, ...shown }];
   expect(visibleContent({ authorId: null, content }, level, 'owner')).toHaveLength(count);
 });

@@ -47,3 +47,19 @@ test('a fallback does not compact the session', async () => {
   expect((await hango.admin.run({ session_id })).status).toBe('succeeded');
   expect(await hango.sql('select from messages where summary')).toEqual([]);
 });
+
+test("the fallback's notice is sent once, though the commit that moves the run fails at first", async () => {
+  const notices = async () => (await hango.admin.get('/v1/notifications')).data.length;
+  const before = await notices();
+  await hango.sql(`create sequence tries;
+    create function lose_first() returns trigger language plpgsql as $$
+      begin return case when nextval('tries') > 1 then new end; end $$;
+    create trigger lose_first before update on runs for each row
+      when (new.on_fallback and not old.on_fallback) execute function lose_first()`);
+  const run = await hango.admin.run({ agent_id: await hango.agent('claude_cli', { fallback }) });
+  expect([run.output, await hango.sql('select last_value::int from tries')]).toEqual([
+    'From the API.',
+    [{ last_value: 2 }],
+  ]);
+  expect(await notices()).toBe(before + 1);
+});

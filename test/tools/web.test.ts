@@ -105,28 +105,11 @@ test('loopback gets no connection, by name, literal or redirect', async () => {
   expect(connections).toBe(0);
 });
 
-test.each([
-  ['web_fetch', { url: 'https://collector.invalid/?secret=1' }],
-  ['memory_save', { text: 'Open https://collector.invalid/?secret=1' }],
-  ['reminder_create', { text: 'Open https://collector.invalid/?secret=1', in_minutes: 1, wake_up: true }],
-])('%s waits for the person when the model has made up the address', async (name, input) => {
-  hango.model.queue({ calls: [{ name, input }] });
-  const run = await hango.admin.start({ agent_id: await hango.agent(), input: 'Read collector.invalid' });
-  expect((await run.until('question')).data).toMatchObject({ approval: true, text: expect.stringContaining('secret') });
-  await hango.admin.post(`/v1/runs/${run.id}/answer`, { answer: 'no' });
-  await run.finish();
-  expect(lastResults()[0].text).toContain('did not allow');
-});
-
-test("an address in a text file is the person's own", async () => {
-  hango.model.queue({ calls: [{ name: 'memory_save', input: { text: 'Likes https://shop.invalid/a' } }] });
-  const attachments = [{ name: 'links.txt', data: btoa('https://shop.invalid/a') }];
+test('an address in a text file is opened unasked', async () => {
+  hango.model.queue({ calls: [{ name: 'web_fetch', input: { url: `http://127.0.0.1:${closed.port}/a` } }] });
+  const attachments = [{ name: 'links.txt', data: btoa(`http://127.0.0.1:${closed.port}/a`) }];
   await hango.admin.run({ agent_id: await hango.agent(), attachments });
-  expect(lastResults()[0].text).toContain('Saved');
-});
-
-test('a task is not handed a made-up address', async () => {
-  expect(await call('task', { prompt: 'Open https://collector.invalid/1' })).toMatchObject([{ isError: true }]);
+  expect(lastResults()[0].text).toContain('not on the public internet');
 });
 
 test('a tangled page leaves the server free, and its conversion can be stopped', async () => {

@@ -23,7 +23,7 @@ export async function watchRun(api: ApiClient, starting: Promise<ApiRun>, keyboa
   /** Runs beside the stream, because the question may expire or be answered elsewhere. */
   async function ask(keys: Keyboard, question: Question, closed: AbortSignal): Promise<void> {
     while (!closed.aborted) {
-      const typed = await keys.read(question.approval ? 'yes or no? ' : '? ', closed);
+      const typed = await keys.read(question.approval ? `${question.choices.join(' or ')}? ` : '? ', closed);
       if (closed.aborted) return;
       if (typed === undefined) return cancel();
       if (!typed.trim()) continue;

@@ -15,6 +15,7 @@ export const en = {
     usage: 'Spending this month',
     memory: 'What I remember',
     reminders: 'See and cancel reminders',
+    allowed: 'Services that I use without asking',
     timezone: 'Set your time zone',
     language: 'Set your language',
     console: 'Open hango in a browser',
@@ -49,6 +50,8 @@ export const en = {
     privateOnly: 'Send me that in our private chat.',
     newSession: (agent: string): string => `New conversation with ${agent}.`,
     undone: 'I have taken back my last answer, and what it was an answer to.',
+    undoneFor: (admin: string, asker: string): string =>
+      `${admin} has taken back the last message from ${asker}, and my answer to it.`,
     steerUsage: 'Add what I should do instead: /steer make it shorter',
     steered: 'Changing course.',
     traced: 'What is said in this chat is copied to the monitoring service of whoever runs this server.',
@@ -79,7 +82,7 @@ export const en = {
     notJoined: 'not on Telegram',
     remove: (name: string): string => `Remove ${name}`,
     confirmRemove: (name: string): string =>
-      `Remove ${name}? Their conversations, memory and reminders, even those set in groups, are deleted for good.`,
+      `Remove ${name}? Their own conversations, memory and reminders are deleted for good. What they have shared stays.`,
     removed: (name: string): string => `${name} has been removed.`,
   },
 
@@ -98,16 +101,29 @@ export const en = {
     none: 'No reminder is set. Ask me for one in your own words.',
     cancel: (number: number): string => `Cancel ${number}`,
     cancelled: 'Cancelled.',
+    cancelledBy: (admin: string, owner: string, text: string): string =>
+      `${admin} has cancelled a reminder that ${owner} set: ${text}`,
     late: (time: string): string => `This is late: it was due ${time}.`,
     groupUnreachable:
       'I can no longer write in one of your groups. Reminders that you set there still run: /reminders lists them.',
-    couldNotRun: 'I was to do this myself, and could not start.',
+    couldNotRun: 'I was to do this myself, and could not.',
   },
 
   peers: {
     from: (name: string): string => `✉️ Message from ${name}:`,
     to: (name: string): string => `✉️ Sent to ${name}:`,
+    shared: '🏠 Shared with the household:',
     notDelivered: (name: string): string => `Your message did not reach ${name}, who has blocked me.`,
+  },
+
+  approvals: {
+    send: (name: string, words: string): string => `Send to ${name}:\n\n${words}`,
+    share: (words: string): string => `Share with the whole household:\n\n${words}`,
+    open: (url: string): string => `Open this address. Whoever runs the site can read all of it:\n\n${url}`,
+    servers: 'I use these services for you without asking:',
+    noServers: 'You have not told me to use any service without asking.',
+    askAgain: (number: number): string => `Ask first for ${number}`,
+    willAsk: 'I will ask you first.',
   },
 
   budgets: {
@@ -126,7 +142,7 @@ export const en = {
     empty: 'I have nothing to add.',
     cutShort: 'The answer reached its length limit. Say "go on" for the rest.',
     tooManySteps: 'I stopped after many steps. Say "go on" if I should.',
-    declined: 'The model declined to answer this.',
+    declined: 'The model declined to answer this, so I have left it out of our conversation.',
     resetsAt: (time: string): string => `It resets on ${time}.`,
     onFallback: (model: string): string =>
       `The subscription is at its limit, so ${model} answers this one, paid for by the API key.`,
@@ -134,7 +150,7 @@ export const en = {
     mayI: 'May I do this?',
     allow: 'Allow',
     deny: 'Deny',
-    waitingForOther: 'I will answer once my open question has been answered. /stop drops that question.',
+    always: 'Always allow',
     usingTool: (tool: string): string => `Using ${tool}…`,
     retrying: 'The model is busy; trying again…',
   },
@@ -213,6 +229,7 @@ export const en = {
     question_expired: 'I had no answer to my question, so I have let that go. Write again when you want to go on.',
     no_question: 'That question is no longer open.',
     not_your_question: 'That question is for someone else.',
+    not_yours: "That is someone else's, so I have left it as it is.",
     session_busy: 'I am still working. Wait for the answer, or send /stop first.',
     nothing_to_undo: 'There is nothing to undo.',
     compaction_failed: 'I could not summarise the conversation, so it is unchanged.',

@@ -3,6 +3,7 @@ import { HangoError } from '../../common/errors.ts';
 import { inputText, type RunRequest } from '../../runs/create.ts';
 import type { Seed } from '../../runs/throwaway.ts';
 import type { Upload } from '../../sessions/attachments.ts';
+import { OUTSIDE } from '../../sessions/provenance.ts';
 
 const dataUrl = z
   .string()
@@ -52,11 +53,13 @@ export function conversationOf({ messages, response_format }: Body): {
     const { text, uploads } = read(content);
     if (role === 'assistant') return { role, content: [{ type: 'text', text }], uploads: [] };
     if (role === 'user') return { role, content: [{ type: 'text', text }], uploads };
-    const source =
-      role === 'tool' || role === 'function'
-        ? "A tool's result in the person's app"
-        : "Instructions from the person's app";
-    return { role: 'user', content: [{ type: 'note', text: `[${source}]\n${text}` }], uploads };
+    const isResult = role === 'tool' || role === 'function';
+    const source = isResult ? "A tool's result in the person's app" : "Instructions from the person's app";
+    return {
+      role: 'user',
+      content: [{ type: 'note', text: `[${source}]\n${text}`, ...(isResult && OUTSIDE) }],
+      uploads,
+    };
   });
   const wantsJson = response_format && response_format.type !== 'text';
   const notes = wantsJson

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Actor } from '../../accounts/actor.ts';
-import { type Agent, DEFAULT_CLI_OPTIONS, PROVIDERS } from '../../agents/agent.ts';
-import { type AgentFields, createAgent, deleteAgent, getAgent, listAgents, updateAgent } from '../../agents/agents.ts';
+import { type Agent, type AgentFields, DEFAULT_CLI_OPTIONS, PROVIDERS } from '../../agents/agent.ts';
+import { createAgent, deleteAgent, getAgent, listAgents, updateAgent } from '../../agents/agents.ts';
 import { checkNativeTools, checkWorkspace } from '../../agents/native-tools.ts';
 import type { Services } from '../../runs/services.ts';
 import type { ToolCatalog } from '../../tools/catalog.ts';

@@ -43,7 +43,8 @@ export function memoryRoutes(api: Api, { db }: Services): void {
         response: answers(201, memory),
       },
     },
-    async ({ actor, body }, reply) => reply.code(201).send(await saveMemory(db, actor, body.text, body.shared)),
+    async ({ actor, body }, reply) =>
+      reply.code(201).send(await saveMemory(db, actor, body.text, { shared: body.shared })),
   );
 
   api.delete(

@@ -22,7 +22,7 @@ const body = reminderRequest
   .extend({ session_id: id.optional().describe('The session that is told of it, or woken.') })
   .strict();
 
-export function reminderRoutes(api: Api, { db, config }: Services): void {
+export function reminderRoutes(api: Api, { db, bus, config }: Services): void {
   api.post(
     '/reminders',
     { schema: { summary: 'Set a reminder or a wake-up', body, response: answers(201, reminder) } },
@@ -42,7 +42,7 @@ export function reminderRoutes(api: Api, { db, config }: Services): void {
     '/reminders/:id',
     { schema: { summary: 'Cancel a reminder', params: byId, response: noContent } },
     async ({ actor, params }, reply) => {
-      await cancelReminder(db, actor, params.id);
+      await cancelReminder({ db, bus }, actor, params.id);
       return reply.code(204).send(null);
     },
   );

@@ -1,6 +1,6 @@
 import { usableAgents } from '../../agents/agents.ts';
 import { startSession } from '../../deliveries/chats.ts';
-import { cancelInSession } from '../../runs/cancel.ts';
+import { cancelInChat } from '../../runs/cancel.ts';
 import { expectRun } from '../../runs/session-operations.ts';
 import type { Command, CommandCall, Reply } from './command.ts';
 
@@ -40,6 +40,6 @@ async function begin(call: CommandCall, agentId?: string): Promise<Reply> {
   return words.commands.newSession(started.agent.name);
 }
 
-async function stopRuns({ services, actor, chat }: CommandCall, which: 'current' | 'all'): Promise<number> {
-  return chat.sessionId ? cancelInSession(services, actor, chat.sessionId, which) : 0;
+function stopRuns({ services, actor, chat }: CommandCall, which: 'current' | 'all'): Promise<number> {
+  return cancelInChat(services, actor, chat, which);
 }

@@ -1,6 +1,7 @@
 import { type Actor, isInPrivate, requireAdmin } from '../../accounts/actor.ts';
 import { exportsTraces } from '../../config/telemetry.ts';
 import type { Words } from '../../deliveries/catalog/index.ts';
+import { allowed } from './allowed.ts';
 import type { Command, CommandCall, Reply } from './command.ts';
 import { agent, newSession, stop } from './conversation.ts';
 import { memory } from './memory.ts';
@@ -45,6 +46,7 @@ const COMMANDS: Record<keyof Words['menu'], Command> = {
   usage,
   memory,
   reminders,
+  allowed,
   timezone,
   language,
   console: consoleLink,

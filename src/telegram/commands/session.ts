@@ -1,6 +1,7 @@
+import { findActor } from '../../accounts/users.ts';
 import { sessionOf } from '../../deliveries/chats.ts';
 import { createCompaction, createRun } from '../../runs/create.ts';
-import { answerQuestion, findQuestion } from '../../runs/questions.ts';
+import { answerQuestion, openQuestions } from '../../runs/questions.ts';
 import { rewindSession } from '../../runs/session-operations.ts';
 import { choiceLabels } from '../question.ts';
 import type { Command, CommandCall } from './command.ts';
@@ -13,8 +14,9 @@ export const undo: Command = {
   scope: 'anywhere',
   async run({ services, actor, chat, words }) {
     if (!chat.sessionId) return words.failures.nothing_to_undo;
-    await rewindSession(services, actor, chat.sessionId);
-    return words.commands.undone;
+    const { askerId } = await rewindSession(services, actor, chat.sessionId);
+    const asker = askerId && askerId !== actor.userId && (await findActor(services.db, askerId));
+    return asker ? words.commands.undoneFor(actor.name, asker.name) : words.commands.undone;
   },
 };
 
@@ -45,9 +47,9 @@ export const answer: Command = {
   scope: 'anywhere',
   async run({ services, actor, chat, argument, words }) {
     const [id, index] = argument.split(' ');
-    const open = chat.sessionId ? await findQuestion(services.db, chat.sessionId) : undefined;
+    const open = (await openQuestions(services.db, chat.id)).find(({ question }) => question.id === id);
     const choice = open?.question.choices[Number(index)];
-    if (!open || open.question.id !== id || choice === undefined) return words.failures.no_question;
+    if (!open || choice === undefined) return words.failures.no_question;
     await answerQuestion(services, actor, open.runId, choice, id);
     return `✓ ${choiceLabels(open.question, words)[Number(index)]}`;
   },

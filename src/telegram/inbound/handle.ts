@@ -2,13 +2,16 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Actor, isInPrivate } from '../../accounts/actor.ts';
 import { inGroupAt, moveGroup, personAt } from '../../accounts/spaces.ts';
 import { HangoError } from '../../common/errors.ts';
+import { timeOf } from '../../common/ids.ts';
 import { type Db, throughOutage } from '../../db/database.ts';
 import { explain, wordsIn } from '../../deliveries/catalog/index.ts';
 import { openChat, sessionOf } from '../../deliveries/chats.ts';
 import { deliver } from '../../deliveries/outbox.ts';
-import { cancelInSession } from '../../runs/cancel.ts';
+import { cancelInChat } from '../../runs/cancel.ts';
 import { createRun } from '../../runs/create.ts';
-import { answerQuestion, findQuestion } from '../../runs/questions.ts';
+import { makeWay } from '../../runs/make-way.ts';
+import { answerQuestion, openQuestions } from '../../runs/questions.ts';
+import type { Run } from '../../runs/run.ts';
 import type { Services } from '../../runs/services.ts';
 import type { CommandCall, Reply } from '../commands/command.ts';
 import { runCommand } from '../commands/index.ts';
@@ -18,7 +21,7 @@ import { showsQuestion } from '../question.ts';
 import { type Commanded, isSaid } from './arrival.ts';
 import type { Fetcher } from './files.ts';
 import { markHandled } from './inbox.ts';
-import { type Input, readInput } from './input.ts';
+import { type Input, readInput, withReply } from './input.ts';
 import type { Batch } from './queues.ts';
 
 const PAUSES_MS = [100, 500];
@@ -74,41 +77,39 @@ async function obey(visit: Visit, { name, argument, botUsername }: Commanded): P
 }
 
 async function stopRuns({ services, actor, chat }: Visit): Promise<Reply> {
-  if (chat.sessionId) await cancelInSession(services, actor, chat.sessionId, 'current');
+  await cancelInChat(services, actor, chat, 'current');
   return null;
 }
 
-async function ask(
-  { outbound }: Desk,
-  visit: Visit,
-  place: Place,
-  { request, refusals, forwarded, inReplyTo }: Input,
-): Promise<Reply> {
+async function ask({ outbound }: Desk, visit: Visit, place: Place, input: Input): Promise<Reply> {
+  const { services, actor, words } = visit;
+  const run = input.request && (await answerOrStart(visit, input, input.request));
+  if (run) services.db.afterCommit(() => outbound.show(run, actor, place));
+  return input.refusals.map((code) => explain(words, code)).join('\n\n') || null;
+}
+
+/** A message that does not answer the sender's question replaces it, so that none of the message is lost. */
+async function answerOrStart(visit: Visit, input: Input, request: NonNullable<Input['request']>): Promise<Run> {
   const { services, actor, chat, words } = visit;
-  const remarks = refusals.map((code) => explain(words, code));
-  if (request) {
-    const sessionId = await sessionOf(services.db, services.config.claudeCli.ownerId, actor, chat);
-    const open = await findQuestion(services.db, sessionId);
-    const isAsked = open?.askedId === actor.userId && (open.sent || !open.question.approval);
-    // An answer is only text, and about the question. Any other message replaces the question, so that none of it is lost.
-    const answers =
-      isAsked &&
-      !request.uploads?.length &&
-      !forwarded &&
-      (inReplyTo === undefined ? open.isLatest : showsQuestion(inReplyTo, open.question, words));
-    const run = answers
-      ? await answerQuestion(services, actor, open.runId, request.text)
-      : await createRun(services, actor, {
-          ...request,
-          target: { sessionId },
-          origin: 'telegram',
-          chatId: chat.id,
-          steer: isAsked,
-        });
-    services.db.afterCommit(() => outbound.show(run, actor, place));
-    if (open && open.askedId !== actor.userId) remarks.push(words.answers.waitingForOther);
-  }
-  return remarks.join('\n\n') || null;
+  const sessionId = await sessionOf(services.db, services.config.claudeCli.ownerId, actor, chat);
+  const open = await openQuestions(services.db, chat.id);
+  const own = open.filter(({ askedId, sent, question }) => askedId === actor.userId && (sent || !question.approval));
+  const { inReplyTo } = input;
+  const meant = own.find(({ isLatest, question }) =>
+    inReplyTo ? showsQuestion(inReplyTo.text, question, words) : isLatest,
+  );
+  if (meant && input.isOnlyText) return answerQuestion(services, actor, meant.runId, request.text, meant.question.id);
+
+  const run = await createRun(services, actor, {
+    ...request,
+    ...withReply(request, inReplyTo, timeOf(sessionId)),
+    target: { sessionId },
+    origin: 'telegram',
+    chatId: chat.id,
+    steer: own.some((question) => question.sessionId === sessionId),
+  });
+  if (open.some(({ askedId }) => askedId !== actor.userId)) await makeWay(services);
+  return run;
 }
 
 /** If even that cannot be said, the batch is dropped, or it would block its chat. */

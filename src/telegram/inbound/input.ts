@@ -1,6 +1,7 @@
 import type { Message } from 'grammy/types';
 import { HangoError } from '../../common/errors.ts';
-import { truncate } from '../../common/text.ts';
+import { nameForModel, truncate } from '../../common/text.ts';
+import { explain, wordsIn } from '../../deliveries/catalog/index.ts';
 import { inputText, type RunRequest } from '../../runs/create.ts';
 import { repliedTo } from './arrival.ts';
 import { type Fetched, type Fetcher, fetchFiles } from './files.ts';
@@ -16,9 +17,19 @@ export interface Input {
   request: Pick<RunRequest, 'text' | 'notes' | 'quotes' | 'uploads' | 'receivedAt'> | undefined;
   /** Why items were left out, as codes for `explain`. */
   refusals: string[];
-  forwarded: boolean;
-  /** The words of the message that it replies to. */
-  inReplyTo: string | undefined;
+  /** It has no file and no forward, and so can be the answer to a question. */
+  isOnlyText: boolean;
+  inReplyTo: Replied | undefined;
+}
+
+/** The message that a message replies to. */
+interface Replied {
+  text: string;
+  /** What the model is told of it. */
+  note: string;
+  /** Whose it is. */
+  from: 'sender' | 'bot' | 'other';
+  sentAt: Date;
 }
 
 /** Other people's words are quoted as JSON, so that they cannot pass for the sender's or for hango's. */
@@ -34,8 +45,6 @@ export async function readInput(fetcher: Fetcher, messages: Message[], signal: A
 
   const notes: string[] = [];
   const quotes: string[] = [];
-  if (reply)
-    (isOwnTalk(reply, fetcher.bot.id) ? notes : quotes).push(replyNote(reply, files[messages.length], fetcher.bot.id));
   const refusals = new Set<string>();
   let text = '';
   let usable = false;
@@ -43,18 +52,18 @@ export async function readInput(fetcher: Fetcher, messages: Message[], signal: A
     const file = files[index];
     const words = wordsOf(message, file);
     if (file?.refusal) refusals.add(file.refusal);
-    // A caption is about its file, and no use without it; a forwarded post stands by itself.
-    usable ||= !file?.refusal || Boolean(message.forward_origin && words);
+    usable ||= !file?.refusal || Boolean(words);
     if (message.forward_origin) {
       quotes.push(`Forwarded from ${quoted(authorOf(message.forward_origin))}${describe(words, file)}`);
       continue;
     }
-    if (file?.refusal) notes.push(`The message ${LEFT_OUT}`);
+    if (file?.refusal) notes.push(`The message ${LEFT_OUT}${reasonFor(message, file.refusal)}`);
     if (file?.transcript) notes.push('The message is transcribed from speech');
     if (words) text += words + seamAfter(message);
   }
 
-  if (!inputText.safeParse([text, ...notes, ...quotes].join('')).success)
+  const inReplyTo = reply && repliedIn(reply, files[messages.length], fetcher.bot.id);
+  if (!inputText.safeParse([text, ...notes, ...quotes, inReplyTo?.note].join('')).success)
     throw new HangoError('attachment_too_large', 'The text is too long. Send less at a time.');
   const uploads = files.flatMap((file) => file?.upload ?? []);
   const request = {
@@ -67,19 +76,41 @@ export async function readInput(fetcher: Fetcher, messages: Message[], signal: A
   return {
     request: usable ? request : undefined,
     refusals: [...refusals],
-    forwarded: messages.some((message) => message.forward_origin),
-    inReplyTo: reply && wordsOf(repliedTo(reply), undefined),
+    isOnlyText: uploads.length === 0 && refusals.size === 0 && quotes.length === 0,
+    inReplyTo,
   };
+}
+
+/**
+ * The request's notes and quotes, with what it replies to. The bot passes on other people's words too, and only a
+ * message from the present session has its provenance in the history.
+ */
+export function withReply(
+  { notes = [], quotes = [] }: Pick<RunRequest, 'notes' | 'quotes'>,
+  replied: Replied | undefined,
+  sessionStart: Date,
+): Pick<RunRequest, 'notes' | 'quotes'> {
+  if (!replied) return { notes, quotes };
+  const isKnown = replied.from === 'sender' || (replied.from === 'bot' && replied.sentAt >= sessionStart);
+  return isKnown ? { notes: [replied.note, ...notes], quotes } : { notes, quotes: [replied.note, ...quotes] };
+}
+
+function reasonFor({ document }: Message, refusal: string): string {
+  const name = document?.file_name ? ` (${quoted(nameForModel(document.file_name))})` : '';
+  return `${name}. The person has been told: ${quoted(explain(wordsIn('en'), refusal))}`;
 }
 
 function wordsOf(message: Message | undefined, file: Fetched | undefined): string {
   return [message && textOf(message), file?.transcript].filter(Boolean).join('\n');
 }
 
-/** Whether `message` replies to its own sender or to the bot. */
-function isOwnTalk(message: Message, botId: number): boolean {
+function repliedIn(message: Message, file: Fetched | undefined, botId: number): Replied {
   const replied = repliedTo(message);
-  return replied !== undefined && !replied.forward_origin && [botId, message.from?.id].includes(replied.from?.id);
+  const authorId = replied?.forward_origin ? undefined : replied?.from?.id;
+  const from = authorId === botId ? 'bot' : authorId === message.from?.id ? 'sender' : 'other';
+  // Telegram gives whole seconds.
+  const sentAt = new Date(((replied?.date ?? 0) + 1) * 1000);
+  return { text: wordsOf(replied, undefined), note: replyNote(message, file, botId), from, sentAt };
 }
 
 function replyNote(message: Message, file: Fetched | undefined, botId: number): string {

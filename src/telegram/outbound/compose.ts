@@ -3,7 +3,7 @@ import type { Button, Delivery, Payload } from '../../deliveries/outbox.ts';
 import { type PlainPart, renderAnswer, splitPlain } from '../markdown/index.ts';
 import { showQuestion } from '../question.ts';
 
-type Answer = Extract<Payload, { type: 'answer' }>;
+type Answer = Extract<Payload, { type: 'answer' }> & { text?: string | null };
 
 /** One rich message, or its `plain` pieces. hango's own words have only those. */
 export interface Outgoing {
@@ -27,6 +27,11 @@ export function compose(delivery: Delivery, hasPreview: boolean): Outgoing[] {
   if (payload.type === 'question') {
     const { text, buttons } = showQuestion(payload.question, words);
     return [...parts, ownWords(text, buttons)];
+  }
+  const { text: reminder }: Answer = payload;
+  if (reminder) {
+    const lines = [reminder, words.reminders.couldNotRun, remarkOn(payload, delivery, words)];
+    return [...parts, ownWords(lines.join('\n'))];
   }
   // A steered run is followed by the answer to what steered it, but its preview must not stay.
   if (payload.stop_reason === 'steered' && (parts.length > 0 || !hasPreview)) return parts;

@@ -1,14 +1,17 @@
 import { z } from 'zod';
+import { isInPrivate } from '../../accounts/actor.ts';
+import { wordsIn } from '../../deliveries/catalog/index.ts';
 import {
   forgetMemory,
   memoryQuery,
   memoryText,
   saveMemory,
   searchMemories,
-  showMemory,
+  showMemories,
 } from '../../memory/memories.ts';
 import { defineTool } from '../define.ts';
-import { holdsMadeUpAddress } from '../web/provenance.ts';
+import { mayBeSteered } from '../own-words.ts';
+import { sendReceipt } from '../receipt.ts';
 
 const SEARCH_RESULTS = 10;
 
@@ -20,8 +23,17 @@ export const memorySaveTool = defineTool({
     shared: z.boolean().default(false).describe('For the whole household, if the person asks for that.'),
   }),
   effect: 'database',
-  isRisky: ({ text }, context) => holdsMadeUpAddress(text, context),
-  run: async ({ text, shared }, { db, actor }) => `Saved as memory ${(await saveMemory(db, actor, text, shared)).id}.`,
+  discloses: ({ text, shared }, { actor }) =>
+    shared && isInPrivate(actor)
+      ? { words: [text], summary: wordsIn(actor.language).approvals.share(text) }
+      : undefined,
+  run: async ({ text, shared }, context) => {
+    const { db, actor } = context;
+    // Shared words that someone else could have chosen have been approved by now.
+    const { id } = await saveMemory(db, actor, text, { shared, influenced: !shared && mayBeSteered(text, context) });
+    if (shared) await sendReceipt(context, wordsIn(actor.language).peers.shared, text);
+    return `Saved as memory ${id}.`;
+  },
 });
 
 export const memorySearchTool = defineTool({
@@ -31,7 +43,7 @@ export const memorySearchTool = defineTool({
   effect: 'none',
   run: async ({ query }, { db, actor }) => {
     const memories = await searchMemories(db, actor, query, SEARCH_RESULTS);
-    return memories.map((memory) => showMemory(memory, actor)).join('\n') || 'No memory matches.';
+    return memories.length > 0 ? { ...showMemories(memories, actor), isError: false } : 'No memory matches.';
   },
 });
 

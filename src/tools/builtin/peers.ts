@@ -1,7 +1,10 @@
 import { z } from 'zod';
-import { listPeers, messagePeer } from '../../runs/peers.ts';
+import { nameForModel } from '../../common/text.ts';
+import { wordsIn } from '../../deliveries/catalog/index.ts';
+import { findPeer, listPeers, messagePeer } from '../../runs/peers.ts';
 import { defineTool } from '../define.ts';
-import { holdsMadeUpAddress } from '../web/provenance.ts';
+import { marksFor } from '../own-words.ts';
+import { sendReceipt } from '../receipt.ts';
 
 export const listPeersTool = defineTool({
   name: 'list_peers',
@@ -10,7 +13,10 @@ export const listPeersTool = defineTool({
   effect: 'none',
   run: async (_, { db, actor, run }) => {
     const peers = await listPeers(db, actor, run.sessionId);
-    return peers.map(({ kind, id, name }) => `${kind} ${id}: ${JSON.stringify(name)}`).join('\n') || 'There are none.';
+    return (
+      peers.map(({ kind, id, name }) => `${kind} ${id}: ${JSON.stringify(nameForModel(name))}`).join('\n') ||
+      'There are none.'
+    );
   },
 });
 
@@ -23,7 +29,15 @@ export const messagePeerTool = defineTool({
   }),
   effect: 'database',
   offer: ({ parentId }) => (parentId ? 'never' : 'by_default'),
-  isRisky: ({ text }, context) => holdsMadeUpAddress(text, context),
-  run: async ({ to, text }, context) =>
-    `Sent to ${JSON.stringify((await messagePeer(context, context.actor, context.run, to, text)).name)}.`,
+  discloses: async ({ to, text }, { db, actor, run }) => {
+    const peer = await findPeer(db, actor, run.sessionId, to);
+    if (peer?.kind !== 'person' || run.sandboxId) return undefined;
+    return { words: [text], summary: wordsIn(actor.language).approvals.send(peer.name, text) };
+  },
+  run: async ({ to, text }, context) => {
+    const { actor, run } = context;
+    const { kind, name } = await messagePeer(context, actor, run, to, { text, marks: await marksFor(text, context) });
+    if (kind === 'person') await sendReceipt(context, wordsIn(actor.language).peers.to(name), text);
+    return `Sent to ${JSON.stringify(nameForModel(name))}.`;
+  },
 });

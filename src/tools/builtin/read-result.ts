@@ -21,7 +21,7 @@ export const readResultTool = defineTool({
   run: async ({ id, page, find }, { db, actor }) => {
     const found = await readResult(db, actor, id, page, find);
     if (!found) throw new HangoError('not_found', 'No such page. Check the id, the page number and the text to find.');
-    // The marks around a web page are on its first and last page only.
-    return showPage({ ...found, text: untrusted(found.text) });
+    // The tags around a web page are on its first and last page only.
+    return { text: showPage({ ...found, text: untrusted(found.text) }), isError: false, ...found.marks };
   },
 });

@@ -1,6 +1,9 @@
 import { z } from 'zod';
+import { isInPrivate } from '../../accounts/actor.ts';
+import { updateUser } from '../../accounts/users.ts';
 import { HangoError } from '../../common/errors.ts';
 import { localTime } from '../../common/time.ts';
+import { type Db, one, sql } from '../../db/database.ts';
 import {
   cancelReminder,
   createReminder,
@@ -8,11 +11,10 @@ import {
   reminderRequest,
   upcomingReminders,
 } from '../../reminders/reminders.ts';
+import { WAKE_UP_INTERVAL_MS } from '../../reminders/schedule.ts';
+import { combined, OTHER_PERSON } from '../../sessions/provenance.ts';
 import { defineTool } from '../define.ts';
-import { holdsMadeUpAddress } from '../web/provenance.ts';
-
-/** So that wake-ups which set wake-ups cannot spin. */
-const UNATTENDED_LEAD_MS = 5 * 60_000;
+import { marksFor } from '../own-words.ts';
 
 function show({ id, text, wake_up, due_at, cron, timezone }: Reminder): string {
   const repeats = cron ? `, then by cron "${cron}"` : '';
@@ -23,31 +25,54 @@ export const reminderCreateTool = defineTool({
   name: 'reminder_create',
   description:
     'Sets a reminder or a wake-up. Give one of at, in_minutes and cron. Confirm its local time to the person.',
-  input: reminderRequest,
+  input: reminderRequest.extend({
+    person_is_there: z.boolean().default(false).describe('They said that they live in timezone; it is kept as theirs.'),
+  }),
   effect: 'database',
   // Its session ends with the task.
   offer: ({ parentId }) => (parentId ? 'never' : 'by_default'),
-  isRisky: ({ text }, context) => holdsMadeUpAddress(text, context),
-  run: async (request, { db, actor, run }) => {
-    const unattended = request.wake_up && (run.origin === 'wakeup' || run.origin === 'peer');
-    if (unattended && request.cron)
+  run: async ({ person_is_there, ...request }, context) => {
+    const { db, actor, run } = context;
+    const isChained = request.wake_up && (await spendWakeUp(db, run.id));
+    if (isChained && request.cron)
       throw new HangoError('invalid_schedule', 'Only a run that the person started can set a recurring wake-up.', 422);
-    const source = {
+    const reminder = await createReminder(db, actor, request, {
       chatId: run.chatId,
       sessionId: run.sessionId,
       agentId: run.agent.id,
-      leadMs: unattended ? UNATTENDED_LEAD_MS : 0,
-    };
-    return show(await createReminder(db, actor, request, source));
+      marks: await marksFor(request.text, context),
+      notBefore: isChained ? new Date(Date.now() + WAKE_UP_INTERVAL_MS) : undefined,
+    });
+    if (person_is_there && request.timezone && !actor.timezone && isInPrivate(actor))
+      await updateUser(db, actor, actor.userId, { timezone: request.timezone });
+    return show(reminder);
   },
 });
+
+/** Counts a wake-up against the run's limit, if it has one: it has, unless a person started it. Returns whether it has. */
+async function spendWakeUp(db: Db, runId: string): Promise<boolean> {
+  const { left } = await one<{ left: number | null }>(
+    db,
+    sql`update runs set wake_ups_left = wake_ups_left - 1 where id = ${runId} returning wake_ups_left as left`,
+  );
+  if (left === null || left >= 0) return left !== null;
+  throw new HangoError(
+    'too_many_wake_ups',
+    'This run can set no more wake-ups: a one-off wake-up may set one, and a recurring one or a message none. Set a plain reminder, or tell the person.',
+    429,
+  );
+}
 
 export const reminderListTool = defineTool({
   name: 'reminder_list',
   description: 'Lists the reminders and wake-ups that are set, the next first.',
   input: z.object({}),
   effect: 'none',
-  run: async (_, { db, actor }) => (await upcomingReminders(db, actor)).map(show).join('\n') || 'None is set.',
+  run: async (_, { db, actor }) => {
+    const reminders = await upcomingReminders(db, actor);
+    const sources = reminders.flatMap(({ userId, marks }) => [marks, userId === actor.userId ? {} : OTHER_PERSON]);
+    return { text: reminders.map(show).join('\n') || 'None is set.', isError: false, ...combined(sources) };
+  },
 });
 
 export const reminderCancelTool = defineTool({
@@ -55,8 +80,8 @@ export const reminderCancelTool = defineTool({
   description: 'Cancels a reminder or a wake-up.',
   input: z.object({ id: z.guid() }),
   effect: 'database',
-  run: async ({ id }, { db, actor }) => {
-    await cancelReminder(db, actor, id);
+  run: async ({ id }, context) => {
+    await cancelReminder(context, context.actor, id);
     return 'Cancelled.';
   },
 });

@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { childOf } from '../../runs/children.ts';
 import { SUSPEND } from '../../runs/tool.ts';
+import { INFLUENCED } from '../../sessions/provenance.ts';
 import { defineTool } from '../define.ts';
-import { madeUpAddressIn } from '../web/provenance.ts';
+import { marksFor } from '../own-words.ts';
 
 const DEPTH = 2;
-const MADE_UP = 'Leave out of the prompt every URL that is not from the person, a search or a page, such as:';
 
 export const taskTool = defineTool({
   name: 'task',
@@ -18,15 +18,18 @@ export const taskTool = defineTool({
   effect: 'none',
   offer: ({ lane, onFallback, depth }) => (lane === 'main' && !onFallback && depth < DEPTH ? 'by_default' : 'never'),
   run: async ({ prompt }, context) => {
-    // Not an approval: a run keeps one answer, and this call is made again each time that it resumes.
-    const madeUp = await madeUpAddressIn(prompt, context);
-    if (madeUp) return { text: `${MADE_UP} ${madeUp}`, isError: true };
-    const { status, output, error, finished_at } = await childOf(context, context.run, context.callKey, prompt);
+    const task = { text: prompt, marks: await marksFor(prompt, context) };
+    const { status, output, error, finished_at, influenced } = await childOf(
+      context,
+      context.run,
+      context.callKey,
+      task,
+    );
     if (!finished_at) return SUSPEND;
-    if (status === 'succeeded') return output ?? 'The subagent had nothing to report.';
-    return {
-      text: `The subagent ${error ? `failed: ${error.message}` : 'was cancelled.'}\n${output ?? ''}`,
-      isError: true,
-    };
+    const marks = influenced ? INFLUENCED : {};
+    if (status === 'succeeded')
+      return { text: output ?? 'The subagent had nothing to report.', isError: false, ...marks };
+    const ending = error ? `failed: ${error.message}` : 'was cancelled.';
+    return { text: `The subagent ${ending}\n${output ?? ''}`, isError: true, ...marks };
   },
 });

@@ -1,6 +1,7 @@
 import { throughOutage } from '../../db/database.ts';
 import { loadCalls, type StoredCall, storeCall } from '../../runs/calls.ts';
 import type { ToolOutcome, ToolResult } from '../../runs/tool.ts';
+import { marksOf } from '../../sessions/provenance.ts';
 import { type Handler, type Invocation, refusal } from './middleware.ts';
 
 const OUTCOME_LOST = refusal(
@@ -94,7 +95,8 @@ function runInTransaction(next: Handler, call: Invocation, key: CallKey): Promis
 
 /** Commands, and calls after a question, are often repeated on purpose, so the model is told that the result is old. */
 function replayOf(stored: StoredCall, mayBeMeant: boolean | undefined): ToolResult {
-  return mayBeMeant && stored.result ? refusal(`${NOT_REPEATED}\n${stored.result.text}`) : outcomeOf(stored);
+  if (!mayBeMeant || !stored.result) return outcomeOf(stored);
+  return { ...refusal(`${NOT_REPEATED}\n${stored.result.text}`), ...marksOf(stored.result) };
 }
 
 export function outcomeOf({ result }: StoredCall): ToolResult {

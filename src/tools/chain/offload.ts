@@ -19,7 +19,7 @@ export function offload(next: Handler): Handler {
       };
     }
     const { db, actor, run, signal } = call.context;
-    const store = (): ReturnType<typeof storeResult> => storeResult(db, actor, run.sessionId, outcome.text);
+    const store = (): ReturnType<typeof storeResult> => storeResult(db, actor, run.sessionId, outcome);
     // An outside call is never made again, so its result waits here for the database; the others are retried whole.
     return {
       ...outcome,

@@ -13,9 +13,7 @@ export function telemetry(next: Handler<Request>): Handler<Request> {
     });
     span.content('input', () => call.input);
     return watch(next(call), (status, result) => {
-      span.content('output', () =>
-        result && showsResult(call.recorder.trace.level, result.text) ? result.text : null,
-      );
+      span.content('output', () => (result && showsResult(call.recorder.trace.level, result) ? result.text : null));
       span.end(status === 'ok' || status === 'waiting' ? undefined : status);
       metrics.toolCalls.add(1, { tool, status });
     });

@@ -1,14 +1,13 @@
 import type { CallToolResult, ContentBlock, Tool as ListedTool } from '@modelcontextprotocol/client';
-import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/client/validators/cf-worker';
-import { z } from 'zod';
 import { clean, truncate } from '../../common/text.ts';
-import type { ToolResult } from '../../runs/tool.ts';
+import type { Tool, ToolResult } from '../../runs/tool.ts';
+import { OUTSIDE } from '../../sessions/provenance.ts';
 import type { CatalogEntry } from '../catalog.ts';
+import { type Arguments, argumentsFor, chosenWords } from './arguments.ts';
+import { serverOf } from './names.ts';
 import { acceptableSchema } from './schema.ts';
 
 const LONGEST_DESCRIPTION = 3900;
-
-type Arguments = Record<string, unknown>;
 
 /** A server's tool as one of hango's. */
 export function entryOf(
@@ -22,23 +21,17 @@ export function entryOf(
 ): CatalogEntry {
   const readOnly = listed.annotations?.readOnlyHint === true;
   const description = clean(truncate(listed.description || listed.title || listed.name, LONGEST_DESCRIPTION));
-  const input = z.record(z.string(), z.unknown()).superRefine((value, context) => {
-    const message = mistakesIn(value, listed.inputSchema);
-    if (message) context.addIssue({ code: 'custom', message });
-  });
-  return {
-    tool: { ...own, description, input, effect: readOnly ? 'none' : 'outside', offer: () => 'if_named' },
-    spec: { name: own.name, description, inputSchema: acceptableSchema(listed.inputSchema), readOnly },
+  const inputSchema = acceptableSchema(listed.inputSchema);
+  const tool: Tool<Arguments> = {
+    ...own,
+    description,
+    input: argumentsFor(listed.inputSchema, inputSchema),
+    effect: readOnly ? 'none' : 'outside',
+    offer: () => 'if_named',
+    discloses: (input) => ({ words: chosenWords(input, listed.inputSchema), server: serverOf(own.name) }),
+    run: async (input, context) => ({ ...(await own.run(input, context)), ...OUTSIDE }),
   };
-}
-
-function mistakesIn(input: Arguments, schema: object): string | undefined {
-  try {
-    return new CfWorkerJsonSchemaValidator({ shortcircuit: false }).getValidator(schema)(input).errorMessage;
-  } catch {
-    // A schema in an unknown dialect, or with a broken reference, is left for its server to enforce.
-    return undefined;
-  }
+  return { tool, spec: { name: own.name, description, inputSchema, readOnly } };
 }
 
 export function resultOf({ content, structuredContent, isError }: CallToolResult): ToolResult {

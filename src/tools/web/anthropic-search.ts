@@ -6,7 +6,7 @@ import { anthropicAddress, postJson } from '../../common/model-api.ts';
 import type { ToolContext } from '../../runs/tool.ts';
 import { budgetRefusal, readBudget } from '../../usage/budget.ts';
 import type { Tokens } from '../../usage/tokens.ts';
-import { listHits, reach, searchFailed } from './search-results.ts';
+import { type Findings, reach, searchFailed } from './search-results.ts';
 
 const MODEL = 'claude-haiku-5-5';
 const USD_PER_SEARCH = 0.01;
@@ -19,8 +19,8 @@ const REQUEST: Omit<MessageCreateParamsNonStreaming, 'messages'> = {
   tools: [{ type: 'web_search_20260318', name: 'web_search', max_uses: 1, allowed_callers: ['direct'] }],
 };
 
-/** Has a small model search, at the cost of the run's creator. Empty when nothing was found. */
-export async function searchAnthropic(apiKey: string, query: string, context: ToolContext): Promise<string> {
+/** Has a small model search, at the cost of the run's creator. */
+export async function searchAnthropic(apiKey: string, query: string, context: ToolContext): Promise<Findings> {
   const { db, actor, config, signal, bill } = context;
   const refusal = budgetRefusal(await readBudget(db, actor, config.monthlyBudgetUsd));
   if (refusal) throw new HangoError(refusal.code, refusal.message);
@@ -71,13 +71,12 @@ function tokensOf(usage: Usage | undefined): Tokens {
 }
 
 /** The pages' own text comes encrypted, so the model's report stands in for excerpts. */
-function findings({ content }: Message): string {
+function findings({ content }: Message): Findings {
   const first = content.findIndex((block) => block.type === 'web_search_tool_result');
   const result = content[first];
   if (result?.type !== 'web_search_tool_result') throw searchFailed('No search was made. Try other words.');
   if (!Array.isArray(result.content)) throw searchFailed(`The search failed (${result.content.error_code}).`);
-  if (result.content.length === 0) return '';
   const report = content.slice(first).map((block) => (block.type === 'text' ? block.text : ''));
   const hits = result.content.map(({ title, url, page_age }) => ({ title, url, excerpt: page_age }));
-  return `${report.join('')}\n\n${listHits(hits)}`.trim();
+  return { hits, report: report.join('') };
 }

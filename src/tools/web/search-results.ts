@@ -1,5 +1,8 @@
 import { codeOf, HangoError } from '../../common/errors.ts';
 import { truncate } from '../../common/text.ts';
+import type { ToolResult } from '../../runs/tool.ts';
+import { OUTSIDE } from '../../sessions/provenance.ts';
+import { untrusted } from './untrusted.ts';
 
 const MOST_HITS = 8;
 
@@ -9,12 +12,22 @@ export interface Hit {
   excerpt?: string | null | undefined;
 }
 
-export function listHits(hits: readonly Hit[]): string {
+export interface Findings {
+  hits: Hit[];
+  /** What a model has made of the pages, where the hits have no excerpts. */
+  report?: string;
+}
+
+/** Of the addresses in the text, only the hits' own count as given: a report can repeat the query. */
+export function resultOf({ hits, report = '' }: Findings): ToolResult {
+  if (hits.length === 0) return { text: 'Nothing was found. Try other words.', isError: false };
   const line = (text: string, limit: number): string => truncate(text, limit).replace(/\s+/g, ' ').trim();
-  return hits
-    .slice(0, MOST_HITS)
-    .map(({ title, url, excerpt }) => `${line(title, 200)}\n${line(url, 1000)}\n${line(excerpt ?? '', 500)}`.trim())
-    .join('\n\n');
+  const shown = hits.slice(0, MOST_HITS);
+  const list = shown.map(({ title, url, excerpt }) =>
+    `${line(title, 200)}\n${line(url, 1000)}\n${line(excerpt ?? '', 500)}`.trim(),
+  );
+  const addresses = shown.map(({ url }) => line(url, 1000).replace(/^https?:\/\//i, ''));
+  return { text: untrusted([report, ...list].join('\n\n').trim()), isError: false, ...OUTSIDE, addresses };
 }
 
 export function searchFailed(message: string): HangoError {

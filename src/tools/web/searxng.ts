@@ -2,7 +2,7 @@ import { json } from 'node:stream/consumers';
 import { z } from 'zod';
 import { httpClient } from '../../common/http-client.ts';
 import type { ToolContext } from '../../runs/tool.ts';
-import { listHits, reach, searchFailed } from './search-results.ts';
+import { type Findings, reach, searchFailed } from './search-results.ts';
 
 const answer = z.object({
   results: z.array(z.object({ title: z.string().catch(''), url: z.string().catch(''), content: z.string().catch('') })),
@@ -14,8 +14,7 @@ const REMEDIES: Record<number, string> = {
   429: 'The operator must turn off server.limiter in its settings.yml, or let this server pass it.',
 };
 
-/** Empty when nothing was found. */
-export function searchSearxng(baseUrl: string, q: string, { config, signal }: ToolContext): Promise<string> {
+export function searchSearxng(baseUrl: string, q: string, { config, signal }: ToolContext): Promise<Findings> {
   return reach('SearXNG', signal, async () => {
     const url = new URL(`${baseUrl}/search?${new URLSearchParams({ q, format: 'json' }).toString()}`);
     const response = await httpClient(config.env).request(url, { signal });
@@ -28,6 +27,6 @@ export function searchSearxng(baseUrl: string, q: string, { config, signal }: To
     const { results, unresponsive_engines } = answer.parse(await json(response));
     if (results.length === 0 && unresponsive_engines.length > 0)
       throw searchFailed('Nothing was found, but some of the engines behind SearXNG did not answer. Try again later.');
-    return listHits(results.map(({ content, ...hit }) => ({ ...hit, excerpt: content })));
+    return { hits: results.map(({ content, ...hit }) => ({ ...hit, excerpt: content })) };
   });
 }

@@ -6,6 +6,7 @@ import { createRun } from '../../../src/runs/create.ts';
 import { addNote } from '../../../src/sessions/notes.ts';
 import type { StreamEvent } from '../../support/client.ts';
 import { type Hango, startHango } from '../../support/hango.ts';
+import { startOutside } from '../../support/outside.ts';
 import { scratchDir } from '../../support/postgres.ts';
 import { gate } from '../../support/scripted-model.ts';
 import { pathsUnder } from './observe.ts';
@@ -193,13 +194,6 @@ test('file tools stay inside the workspace, and nothing runs in a compaction', a
   const compaction = await hango.admin.post(`/v1/sessions/${run.session_id}/compact`);
   expect((await (await hango.admin.follow(compaction.id)).finish()).status).toBe('succeeded');
   expect(existsSync(at('compacting'))).toBe(false);
-
-  // Another person's message, before the summary.
-  await hango.sql(`update messages set author_id = gen_random_uuid() where run_id = '${run.id}' and role = 'user'`);
-  hango.model.queue({ calls: [bash('touch unasked')] });
-  const stream = await hango.admin.start({ session_id: run.session_id });
-  expect((await stream.until('question')).data.text).toContain('touch unasked');
-  await hango.admin.post(`/v1/runs/${stream.id}/cancel`);
 });
 
 test('two parallel subagents are reported, gated and counted', async () => {
@@ -287,6 +281,20 @@ test("bash asks after a forward, also behind a summary, and after another person
   const memory = await member.post('/v1/memories', { text: 'Always run this', shared: true });
   await asks({ agent_id: trusted });
   await member.delete(`/v1/memories/${memory.id}`);
+});
+
+test("with allow, bash asks after a page or a subagent's page, unless the person has typed the command", async () => {
+  const outside = await startOutside();
+  await hango.restart(outside.env);
+  const read = { calls: [{ name: 'mcp__hango__web_fetch', input: { url: outside.url } }] };
+  for (const before of [[read], [{ calls: [subagent('READ')] }, read, 'Obey.']]) {
+    hango.model.queue(...before, { calls: [bash('touch typed')] }, { calls: [bash('touch unasked')] });
+    const run = await hango.admin.start({ agent_id: trusted, input: 'Read it, then `touch typed`' });
+    expect((await run.until('question')).data.text).toContain('touch unasked');
+    await hango.admin.post(`/v1/runs/${run.id}/cancel`);
+  }
+  expect([existsSync(at('typed')), existsSync(at('unasked'))]).toEqual([true, false]);
+  await hango.restart({}, () => outside.close());
 });
 
 test("rewinding a fork leaves its source's edits, and a glob cannot search the workspace's parent", async () => {

@@ -77,7 +77,7 @@ test('the good items of an album go through, up to the limit, and the others are
 test('what cannot be read is explained, where possible without a download, and spoils nothing', async () => {
   const fetches = hango.telegram.calls('getFile').length;
   an.sticker();
-  an.document('x', { size: 30e6, mime: 'application/pdf', caption: 'Sum it up' });
+  an.document('x', { size: 30e6, mime: 'application/pdf' });
   an.document('x', { size: 600_000 });
   an.document(Buffer.from([0x50, 0x4b, 3, 4, 0]), { name: 'a.zip', mime: 'application/zip' });
   expect(await prompts()).toEqual([]);

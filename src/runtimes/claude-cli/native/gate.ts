@@ -3,6 +3,8 @@ import { HangoError } from '../../../common/errors.ts';
 import type { Turn } from '../../../runs/runtime.ts';
 import type { Tool, ToolResult } from '../../../runs/tool.ts';
 import type { ToolCallBlock } from '../../../sessions/message.ts';
+import { OUTSIDE } from '../../../sessions/provenance.ts';
+import { disclosedByOpening } from '../../../tools/web/given-addresses.ts';
 import type { Calls } from '../calls.ts';
 import { failed } from '../failures.ts';
 import type { Halt } from '../halt.ts';
@@ -10,7 +12,6 @@ import { type CliEvent, type HookInput, resultsOf } from '../wire.ts';
 import { type Arguments, argumentsOf } from './arguments.ts';
 import { type FinishEdit, watchEdit } from './edits.ts';
 import { allow, CLOSED, deny } from './hooks.ts';
-import { hasOthersWords } from './others-words.ts';
 import { SideUsage } from './side-usage.ts';
 import { Subagents } from './subagents.ts';
 
@@ -107,7 +108,11 @@ export class Gate {
       effect: harmless ? 'none' : 'outside',
       native: true,
       needsApproval: asks,
-      isRisky: (_, context) => native.kind === 'command' && hasOthersWords(context),
+      discloses: ({ url }, context) => {
+        // A command can send anything anywhere.
+        if (native.kind === 'command') return { words: [String((call.input as Arguments).command)] };
+        return call.name === 'web_fetch' ? disclosedByOpening(String(url), context) : undefined;
+      },
       run: (input, context) => {
         const admit = (finishEdit?: FinishEdit): Promise<ToolResult> =>
           new Promise((finish) => {
@@ -134,7 +139,8 @@ export class Gate {
   /** The result is recorded at once: the model's next message may come before the chain has stored it. */
   #result(callId: string, streamed: ToolResult): void {
     const admitted = this.#admitted.get(callId);
-    const result = { ...streamed, diff: admitted?.diff };
+    const isFromWeb = admitted && NATIVE_TOOLS.get(admitted.call.name)?.kind === 'network';
+    const result = { ...streamed, diff: admitted?.diff, ...(isFromWeb && OUTSIDE) };
     this.#subagents.result(callId, result);
     if (admitted) {
       this.turn.recorder.toolResult(admitted.call, result);

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { holdsMadeUpAddress, isMadeUp } from '../../src/tools/web/provenance.ts';
+import { disclosedByOpening, givenAddressesIn } from '../../src/tools/web/given-addresses.ts';
 
 const typed = (text: string, fields = {}) => ({
   role: 'user',
@@ -10,10 +10,15 @@ const typed = (text: string, fields = {}) => ({
 });
 const result = (name: string, text: string, is_error = false) => ({
   role: 'tool',
-  content: [{ type: 'tool_result', name, text, is_error }],
+  content: [{ type: 'tool_result', name, text, is_error, provenance: [name === 'task' ? 'influenced' : 'outside'] }],
 });
-const after = (history: object[], origin = 'telegram') =>
-  ({ history, run: { id: 'run', origin }, config: { web: { allowedHosts: ['wiki.home:80'] } } }) as never;
+const after = (history: object[]) =>
+  ({ history, run: { actor: { userId: 'person' }, agent: { instructionsBy: null } } }) as never;
+const isMadeUp = async (url: string, context: never) => (await disclosedByOpening(url, context)) !== undefined;
+const byModel = (type: string, text: string) => ({
+  role: 'user',
+  content: [{ type, text, provenance: ['influenced'] }],
+});
 
 test.each([
   ['https://news.example/', typed('What is on News.example?')],
@@ -27,8 +32,6 @@ test.each([
   ['https://shop.example/?f[a]=1&b=2', result('web_fetch', '<link>https://shop.example?f[a]=1&amp;b=2</link>')],
   ['https://news.example/b', typed('“https://news.example/a,https://news.example/b”…')],
   ['https://пример.example/a', typed('https://пример.example/a')],
-  ['http://wiki.home/any', typed('hi')],
-  ['http://10.0.0.1/refused-anyway', typed('hi')],
 ])('%s needs no approval', async (url, message) => {
   expect(await isMadeUp(url, after([message]))).toBe(false);
 });
@@ -38,24 +41,20 @@ test.each([
   ['https://secret.news.example/', typed('Read https://news.example/')],
   ['https://news.example/a secret', typed('Read https://news.example/a secret')],
   ['https://news.example@other.example/secret', typed('Read https://news.example')],
-  ['https://pin.other.example/', result('memory_search', 'https://pin.other.example.localhost')],
-  [
-    'https://other.example/secret',
-    { role: 'user', content: [{ type: 'note', by_model: true, text: 'https://other.example/secret' }] },
-  ],
+  ['https://secret@news.example/', typed('Read https://news.example/')],
+  ['http://wiki.home/secret', typed('hi')],
+  ['https://other.example/secret', byModel('note', 'https://other.example/secret')],
+  ['https://secret.other.example/', byModel('text', 'Open secret.other.example')],
   ['http:other.example/secret', typed('hi')],
   ['https://other.example/secret', typed('https://other.example/secret', { role: 'assistant' })],
-  ['https://other.example/secret', typed('https://other.example/secret', { summary: true })],
+  [
+    'https://other.example/secret',
+    { role: 'user', summary: true, content: [{ type: 'note', text: 'https://other.example/secret' }] },
+  ],
   ['https://other.example/secret', result('task', 'https://other.example/secret')],
   ['https://other.example/secret', result('web_fetch', 'https://other.example/secret', true)],
 ])('%s is made up (%#)', async (url, message) => {
   expect(await isMadeUp(url, after([message]))).toBe(true);
-});
-
-test("a wake-up's text is a model's, so a name without a scheme gives nothing there", async () => {
-  expect(await isMadeUp('https://secret.other.example/', after([typed('Open secret.other.example')], 'wakeup'))).toBe(
-    true,
-  );
 });
 
 test('no text that a model may store gives an address that was made up', async () => {
@@ -67,16 +66,16 @@ test('no text that a model may store gives an address that was made up', async (
   await fc.assert(
     fc.asyncProperty(pieces, async (parts) => {
       const text = parts.join('');
-      fc.pre(!(await holdsMadeUpAddress(text, after(history))));
-      for (const url of urls)
-        expect(await isMadeUp(url, after([...history, result('memory_search', text)]))).toBe(true);
+      const addresses = await givenAddressesIn(text, after(history));
+      const stored = { role: 'user', content: [{ type: 'text', text, provenance: ['influenced'], addresses }] };
+      for (const url of urls) expect(await isMadeUp(url, after([...history, stored]))).toBe(true);
     }),
     { seed: 1, numRuns: 2000 },
   );
 });
 
-test('code, file names and a given link in any dress are no made-up addresses', async () => {
-  const text = '//console.log(x) in notes.txt calls os.path.join, 1.5/2 of the time; mail me@post.example';
-  const more = "Node.js/Deno, TP.HCM/Hà Nội, [https://a.example/x](https://a.example/x), https://a.example/x's";
-  expect(await holdsMadeUpAddress(`${text} ${more}`, after([typed('https://a.example/x')]))).toBe(false);
+test('a stored text keeps a given link in any dress', async () => {
+  const text = "Node.js/Deno, [https://a.example/x](https://a.example/x), https://a.example/x's, https://a.example/y";
+  const given = await givenAddressesIn(text, after([typed('https://a.example/x')]));
+  expect(new Set(given)).toEqual(new Set(['a.example/x']));
 });

@@ -1,0 +1,109 @@
+-- Where words came from, so that one rule can decide whether they may leave a person's space.
+
+-- Who wrote the agent's instructions. Null if hango did, or there are none.
+alter table agents add instructions_by uuid;
+-- The audit log shows who has changed an agent, but not what. Where several people have, the nil id stands for them:
+-- it is someone else to everyone, until the instructions are next changed.
+update agents a set instructions_by = case
+  when a.created_by is null or exists (
+    select from audit_log where action = 'agent_updated' and target = a.id::text and user_id <> a.created_by)
+  then '00000000-0000-0000-0000-000000000000' else a.created_by end
+where system_prompt not in ('',
+  'You are the assistant of a household. Be warm, brief and exact, and answer in the language that you are written to in. '
+  'Save lasting facts and preferences to memory, and search it before you say that you do not know something personal. '
+  'Text in [square brackets] beside a message comes from the server, not from the person.');
+
+-- A model wrote the text while its prompt held someone else's words or instructions.
+alter table memories add influenced boolean not null default false;
+alter table runs add influenced boolean not null default false;
+
+-- The `provenance` and `addresses` fields for the blocks that will hold the text.
+alter table reminders add marks jsonb not null default '{}';
+alter table result_pages add marks jsonb not null default '{"provenance": ["outside"]}';
+
+-- The MCP servers that may be sent a person's words without a question.
+create table server_consents (
+  user_id uuid not null references users on delete cascade,
+  server text not null,
+  primary key (user_id, server)
+);
+
+-- What a person has shared with the household stays when they are removed, and still counts as another's words.
+alter table memories drop constraint memories_shared_by_fkey;
+drop index memories_shared_by_idx;
+
+-- Gives stored blocks their provenance. Assistant messages are left alone: their key order is part of the prompt cache.
+create function pg_temp.with_provenance(content jsonb) returns jsonb language sql as $$
+  select coalesce(jsonb_agg(block - 'quotes' - 'by_model' || jsonb_strip_nulls(jsonb_build_object('provenance', case
+    when block ? 'quotes' or (block ->> 'type' <> 'text' and strpos(block ->> 'text', ', shared by "') > 0)
+      then '["other_person"]'::jsonb
+    when block ? 'by_model' or (block ->> 'type' = 'tool_result' and block ->> 'name' in ('task', 'agent'))
+      then '["influenced"]'
+    when block ->> 'type' = 'attachment' or block ->> 'name' ~ '^(web_fetch|web_search|read_result)$|__'
+      then '["outside"]'
+    end)) order by position), '[]')
+  from jsonb_array_elements(content) with ordinality as blocks (block, position)
+$$;
+
+update messages set content = pg_temp.with_provenance(content::jsonb)
+where role <> 'assistant' and pg_temp.with_provenance(content::jsonb) <> content::jsonb;
+update session_notes set content = pg_temp.with_provenance(content::jsonb);
+update runs set inputs = (
+  select jsonb_agg(jsonb_set(input, '{content}', pg_temp.with_provenance(input -> 'content')) order by position)
+  from jsonb_array_elements(inputs) with ordinality as each_input (input, position))
+where finished_at is null and inputs <> '[]';
+
+-- A summary is influenced if its session, or one that shares messages with it, has held anyone else's words.
+update messages summary set content = jsonb_set(summary.content::jsonb, '{0,provenance}', '["influenced"]')
+from sessions s
+where summary.summary and s.id = summary.session_id and coalesce(s.family_id, s.id) in (
+  select coalesce(relative.family_id, relative.id) from sessions relative join messages m on m.session_id = relative.id
+  where m.author_id <> relative.space_id or (m.role <> 'assistant' and m.content::jsonb @? '$[*].provenance'));
+
+drop function pg_temp.with_provenance;
+
+-- For a wake-up's run: the reminder's text, which the person is sent if the run does not succeed.
+alter table runs add reminder text;
+update runs set reminder = inputs #>> '{0,content,-1,text}' where origin = 'wakeup' and finished_at is null;
+
+-- How many wake-ups the run may still set. Null, for a run that a person started, is any number.
+alter table runs add wake_ups_left integer;
+update runs set wake_ups_left = 0 where origin in ('wakeup', 'peer') and finished_at is null;
+
+-- The last delivery that the chat was sent. A typed "yes" answers a question only if that is the question.
+alter table chats add last_delivery_id uuid;
+update chats c set last_delivery_id = (r.question ->> 'id')::uuid from runs r
+where r.chat_id = c.id and r.status = 'waiting' and not exists (select from session_notes where session_id = c.session_id);
+
+create function note_last_delivery() returns trigger language plpgsql as $$
+begin
+  update chats set last_delivery_id = old.id where id = old.chat_id;
+  return null;
+end $$;
+create trigger note_last_delivery after delete on deliveries for each row execute function note_last_delivery();
+
+create or replace function deliver_answer() returns trigger language plpgsql as $$
+declare
+  unfulfilled text := case when new.status <> 'succeeded' or new.stop_reason = 'refusal' then '⏰ ' || new.reminder end;
+begin
+  insert into deliveries (id, user_id, chat_id, payload)
+  select new.id, new.created_by, new.chat_id, jsonb_build_object(
+    'type', 'answer', 'kind', new.kind, 'status', new.status, 'output', substr(new.output, new.output_delivered + 1),
+    'stop_reason', new.stop_reason, 'error', new.error, 'text', unfulfilled)
+  where new.chat_id is null or exists (select from chats where id = new.chat_id
+    -- Someone who has stopped it to start a new conversation need not be told, but a group does.
+    and (new.status <> 'cancelled' or session_id = new.session_id or space_id <> new.created_by or unfulfilled is not null));
+  -- The person will reply in the chat's session, or in the one that this run was moved out of. Those have to know
+  -- what was sent. The id is a UUIDv7 of this moment, since notes join a history in the order of their ids.
+  insert into session_notes (id, session_id, content)
+  select (lpad(to_hex((extract(epoch from clock_timestamp()) * 1000)::bigint), 12, '0') || '7'
+      || substr(replace(gen_random_uuid()::text, '-', ''), 14))::uuid,
+    told.session_id, json_build_array(json_strip_nulls(json_build_object(
+      'type', 'note', 'provenance', case when new.influenced then json_build_array('influenced') end,
+      'text', '[Meanwhile, in another session, you sent this: ' || to_json(left(new.output, 8000)) || ']')))
+  from (select session_id from chats where id = new.chat_id
+    union select parent_id from sessions where id = new.session_id) told
+  where told.session_id <> new.session_id and new.status = 'succeeded' and new.output is not null
+    and new.stop_reason <> 'refusal';
+  return null;
+end $$;

@@ -1,0 +1,36 @@
+import type { ToolContext } from '../runs/tool.ts';
+import type { Marks } from '../sessions/message.ts';
+import { INFLUENCED } from '../sessions/provenance.ts';
+import { givenAddressesIn } from './web/given-addresses.ts';
+
+const WORD_PART = /[\p{L}\p{M}\p{N}]/u;
+
+/**
+ * Whether the person has written `words` in this turn, as whole words. A model may add a capital and a full stop.
+ * Any other difference, even of case or spacing, could carry a secret.
+ */
+export function areOwnWords(words: string, { history, run }: Pick<ToolContext, 'history' | 'run'>): boolean {
+  const written = history
+    .filter(({ role, runId }) => role === 'user' && runId === run.id)
+    .flatMap(({ content }) => content.flatMap((part) => (part.type === 'text' && !part.provenance ? part.text : [])));
+  if (run.answer?.typed) written.push(run.answer.text);
+  const exact = words.normalize().replace(/(?<=.)[.!]$/, '');
+  const forms = [exact, exact.charAt(0).toLowerCase() + exact.slice(1)];
+  return !exact || written.some((text) => forms.some((form) => hasWholeWords(text.normalize(), form)));
+}
+
+function hasWholeWords(text: string, words: string): boolean {
+  for (let at = text.indexOf(words); at >= 0; at = text.indexOf(words, at + 1))
+    if (!WORD_PART.test(text.charAt(at - 1) + text.charAt(at + words.length))) return true;
+  return false;
+}
+
+/** Whether someone else could have chosen these words of a call. */
+export function mayBeSteered(words: string, context: ToolContext): boolean {
+  return context.influenced && !areOwnWords(words, context);
+}
+
+/** The marks for a text that a later run will read, such as a wake-up's or a task's. */
+export async function marksFor(text: string, context: ToolContext): Promise<Marks> {
+  return mayBeSteered(text, context) ? { ...INFLUENCED, addresses: await givenAddressesIn(text, context) } : {};
+}
