@@ -51,8 +51,8 @@ export const settings = z.object({
   HANGO_TRANSCRIBE_API_KEY: value.key.optional(),
   HANGO_TRANSCRIBE_MODEL: z
     .string()
-    .regex(/^\S+$/, 'must be the name of a model, such as whisper-1')
-    .default('whisper-1'),
+    .regex(/^\S+$/, 'must be the name of a model, such as gpt-transcribe')
+    .default('gpt-transcribe'),
 
   HANGO_SEARXNG_URL: value.httpUrl.optional(),
   HANGO_WEB_FETCH_ALLOW: value.hosts.prefault(''),

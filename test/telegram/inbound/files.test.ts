@@ -130,7 +130,7 @@ test('a key goes only to the endpoint that it was set for', () => {
   expect(parseConfig(openai).transcribe).toMatchObject({ baseUrl: 'https://api.openai.com/v1', apiKey: 'openai' });
   expect(parseConfig({ ...openai, HANGO_TRANSCRIBE_BASE_URL: own }).transcribe).toEqual({
     baseUrl: own,
-    model: 'whisper-1',
+    model: 'gpt-transcribe',
   });
   expect(() => parseConfig({ ...openai, HANGO_TRANSCRIBE_API_KEY: 'own' })).toThrow('HANGO_TRANSCRIBE_BASE_URL');
 });
