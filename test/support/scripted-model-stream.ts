@@ -1,7 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import type { ServerResponse } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Body, extend, type Part, type Prefix, signThinking, writesUpdates } from './scripted-model-prompt.ts';
+import {
+  type Body,
+  extend,
+  type Part,
+  type Prefix,
+  prefixesOf,
+  signThinking,
+  writesUpdates,
+} from './scripted-model-prompt.ts';
 
 export interface MessageReply {
   /** One delta each. Before a call, more than two sentences become a progress update on the models that write those. */
@@ -32,7 +40,23 @@ export interface MessageReply {
 type StreamEvent = { type: string; [field: string]: unknown };
 type Prompt = { body: Body; whole: Prefix; usage: Record<string, number> };
 
-export async function streamReply(response: ServerResponse, reply: MessageReply, prompt: Prompt): Promise<void> {
+/** The hashes of the prompts that were answered with `stop_reason: refusal`. */
+const refusedPrompts = new Set<string>();
+
+/**
+ * The real API goes on refusing until the refused turn leaves the context. The very same prompt is left to the script,
+ * because tests start many sessions with the same words.
+ */
+function unlessRefusedBefore(reply: MessageReply, { body, whole }: Prompt): MessageReply {
+  refusedPrompts.delete(whole.hash);
+  if (reply.stopReason === 'refusal') refusedPrompts.add(whole.hash);
+  else if (refusedPrompts.size > 0 && prefixesOf(body).some(({ hash }) => refusedPrompts.has(hash)))
+    return { stopReason: 'refusal' };
+  return reply;
+}
+
+export async function streamReply(response: ServerResponse, scripted: MessageReply, prompt: Prompt): Promise<void> {
+  const reply = unlessRefusedBefore(scripted, prompt);
   const frames = [...eventsOf(reply, prompt)].map(
     (event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`,
   );
@@ -50,7 +74,8 @@ export async function streamReply(response: ServerResponse, reply: MessageReply,
 }
 
 /** The CLI asks without streaming after an `error` event. */
-export async function sendWholeReply(response: ServerResponse, reply: MessageReply, prompt: Prompt): Promise<void> {
+export async function sendWholeReply(response: ServerResponse, scripted: MessageReply, prompt: Prompt): Promise<void> {
+  const reply = unlessRefusedBefore(scripted, prompt);
   await reply.hold;
   if (reply.cut || reply.streamError) return void response.destroy();
   const message = {};

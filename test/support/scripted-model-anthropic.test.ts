@@ -36,3 +36,12 @@ test.each([
   await expect(ask(fields)).rejects.toMatchObject({ status: 400 });
   expect(model.refusals).toEqual([expect.stringContaining(reason)]);
 });
+
+test('after a refusal, every request that still holds that turn is refused', async () => {
+  const stopReasonFor = async (...texts: string[]) =>
+    (await ask({ messages: texts.map((content) => ({ role: 'user', content })) })).stop_reason;
+  model.queue({ stopReason: 'refusal' });
+  expect(await stopReasonFor('harmless', 'harmful')).toBe('refusal');
+  expect(await stopReasonFor('harmless', 'harmful', 'sorry')).toBe('refusal');
+  expect(await stopReasonFor('harmless', 'sorry')).toBe('end_turn');
+});
