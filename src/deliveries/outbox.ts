@@ -21,8 +21,8 @@ export interface AskedQuestion {
 export type Payload =
   /** A question of a run that came from a chat, with what the run has said up to it. A trigger adds it too. */
   | { type: 'question'; run_id: string; output: string | null; question: AskedQuestion }
-  /** hango's own words, or with `senderId` another person's, as plain text. */
-  | { type: 'text'; text: string; buttons?: Button[]; senderId?: string }
+  /** hango's own words, or with `senderId` another person's, as plain text. With `standsIn`, they say that another delivery failed. */
+  | { type: 'text'; text: string; buttons?: Button[]; senderId?: string; standsIn?: true }
   /** The end of a run that came from a chat. A trigger on `runs` adds it, under the run's id, in the commit that ends the run. */
   | {
       type: 'answer';
@@ -81,9 +81,26 @@ export async function saveProgress(db: Db, id: string, progress: unknown): Promi
   await db.rows(sql`update deliveries set progress = ${json(progress)} where id = ${id}`);
 }
 
-/** It was sent, or never can be. */
-export async function finishDelivery(db: Db, id: string): Promise<void> {
-  await db.rows(sql`delete from deliveries where id = ${id}`);
+/** It was sent, or never can be. False if it had left the outbox already. */
+export async function finishDelivery(db: Db, id: string): Promise<boolean> {
+  const rows = await db.rows(sql`delete from deliveries where id = ${id} and chat_id is not null returning id`);
+  return rows.length > 0;
+}
+
+/** Counts a try that ended in an unexpected error, and returns how many there have been. */
+export async function countFailedTry(db: Db, id: string): Promise<number> {
+  const [row] = await db.rows<{ failed_tries: number }>(
+    sql`update deliveries set failed_tries = failed_tries + 1 where id = ${id} returning failed_tries`,
+  );
+  return row?.failed_tries ?? 0;
+}
+
+/** Takes it out of its chat's way. Its person can still read it. False if it had left the outbox already. */
+export async function moveToNotifications(db: Db, id: string): Promise<boolean> {
+  const rows = await db.rows(sql`
+    update deliveries set chat_id = null, progress = null, failed_tries = 0
+    where id = ${id} and chat_id is not null returning id`);
+  return rows.length > 0;
 }
 
 /** In the transaction in which an account is first used: what was waiting for the person goes to their chat. */
@@ -100,7 +117,9 @@ export interface Notification {
 
 export async function listNotifications(db: Db, actor: Actor, page: PageRequest): Promise<Page<Notification>> {
   const rows = await db.rows<Notification>(sql`
-    select id, concat_ws(E'\n\n', payload ->> 'text', payload ->> 'output', payload #>> '{error,message}') as text, created_at from deliveries
+    select id, concat_ws(E'\n\n', payload ->> 'text', payload ->> 'output', payload #>> '{question,text}',
+      payload #>> '{error,message}') as text, created_at
+    from deliveries
     where user_id = ${actor.userId} and chat_id is null ${paged(page, 'newest')}`);
   return toPage(rows, page);
 }

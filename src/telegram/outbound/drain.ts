@@ -1,7 +1,15 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
 import { moveGroup } from '../../accounts/spaces.ts';
 import { type Repeater, repeat } from '../../common/repeat.ts';
-import { type Db, reportTo } from '../../db/database.ts';
-import { type Delivery, finishDelivery, nextDeliveries, saveProgress } from '../../deliveries/outbox.ts';
+import { type Db, isOutage, reportTo } from '../../db/database.ts';
+import {
+  countFailedTry,
+  type Delivery,
+  finishDelivery,
+  nextDeliveries,
+  saveProgress,
+} from '../../deliveries/outbox.ts';
 import { readPreview, savePreview } from '../../runs/chat-runs.ts';
 import type { Services } from '../../runs/services.ts';
 import { metrics } from '../../telemetry/metrics.ts';
@@ -10,23 +18,26 @@ import type { Messenger } from './messenger.ts';
 import { type Outcome, sendDelivery } from './send-delivery.ts';
 import { previewIdIn } from './stream.ts';
 import { isTrouble } from './trouble.ts';
-import { giveUpOn } from './undelivered.ts';
+import { giveUpOn, setAside } from './undelivered.ts';
 
 type Write = () => Promise<void>;
 
 const SWEEP_MS = 1000;
+/** After this many unexpected errors, a delivery is set aside so that its chat's next can go. */
+const MAX_TRIES = 3;
+const RETRY_MS = 750;
 
 /**
- * By chat, what has been sent but not recorded yet. It outlives a drain, because the outage that fails the write
+ * By delivery, what has been sent but not recorded yet. It outlives a drain, because the outage that fails the write
  * also costs the node its lead, and its next drain must not send that message again.
  */
-const unrecordedIn = new WeakMap<Db, Map<string, Write>>();
+const unrecordedIn = new WeakMap<Db, LRUCache<string, Write>>();
 
 /** Sends the outbox: each chat's deliveries in order, and no chat waiting for another. */
 export class Drain {
   readonly #busy = new Map<string, Promise<void>>();
   readonly #stopping = new AbortController();
-  readonly #unrecorded: Map<string, Write>;
+  readonly #unrecorded: LRUCache<string, Write>;
   readonly #rounds: Repeater;
   readonly #report: (error: unknown) => void;
 
@@ -36,7 +47,7 @@ export class Drain {
     /** Resolves when no more previews of that run can appear. */
     private readonly endStream: (runId: string) => Promise<void>,
   ) {
-    this.#unrecorded = unrecordedIn.get(services.db) ?? new Map<string, Write>();
+    this.#unrecorded = unrecordedIn.get(services.db) ?? new LRUCache<string, Write>({ max: 10_000 });
     unrecordedIn.set(services.db, this.#unrecorded);
     this.#report = reportTo(services.log, 'could not send from the outbox');
     this.#rounds = repeat(SWEEP_MS, () => this.#round(), this.#report);
@@ -61,7 +72,6 @@ export class Drain {
   async #round(): Promise<void> {
     // Taken before the read: a chat that is done meanwhile may still show the delivery that it has just sent.
     const busy = new Set(this.#busy.keys());
-    for (const [chatId, write] of this.#unrecorded) if (!busy.has(chatId)) await this.#record(chatId, write);
     for (const delivery of await nextDeliveries(this.services.db, SCHEME)) {
       const { chatId } = delivery;
       if (busy.has(chatId) || this.#stopping.signal.aborted) continue;
@@ -71,40 +81,61 @@ export class Drain {
 
   async #work(delivery: Delivery): Promise<void> {
     try {
-      await this.#deliver(delivery);
+      const write = this.#unrecorded.get(delivery.id);
+      await (write ? this.#record(delivery.id, write) : this.#deliver(delivery));
       this.wake();
     } catch (error) {
-      if (!this.#stopping.signal.aborted) this.#report(error);
+      if (!this.#stopping.signal.aborted) await this.#countFailure(delivery, error).catch(this.#report);
     } finally {
       this.#busy.delete(delivery.chatId);
     }
   }
 
+  /** An outage of Telegram never gets here, since the line waits it out. */
+  async #countFailure(delivery: Delivery, error: unknown): Promise<void> {
+    this.#report(error);
+    if (isOutage(error)) return;
+    if ((await countFailedTry(this.services.db, delivery.id)) < MAX_TRIES) {
+      await sleep(RETRY_MS, undefined, { signal: this.#stopping.signal }).catch(() => {});
+    } else {
+      await setAside(this.services, delivery);
+      this.#unrecorded.delete(delivery.id);
+      this.#observe(delivery, 'failed');
+    }
+    this.wake();
+  }
+
   async #deliver(delivery: Delivery): Promise<void> {
-    const { db, log } = this.services;
-    const { id, chatId, address, payload } = delivery;
+    const { db } = this.services;
+    const { id, address, topic, payload } = delivery;
     let outcome: Outcome | 'unreachable';
     try {
       outcome = await this.#send(delivery);
     } catch (error) {
-      if (isTrouble(error, 'migrated') && error.newChatId) return moveGroup(db, address, addressOf(error.newChatId));
+      const movedTo = isTrouble(error, 'migrated') && error.newChatId ? addressOf(error.newChatId) : address;
+      if (movedTo !== address && !isPrivate(placeOf(address, topic))) return moveGroup(db, address, movedTo);
       if (!isTrouble(error, 'unreachable', 'topic_gone')) throw error;
       outcome = 'unreachable';
     }
-    if (outcome === 'unreachable' || outcome === 'refused')
-      log.warn({ delivery_id: id, outcome }, 'Telegram did not take a message');
-    if (outcome === 'unreachable') await giveUpOn(this.services, delivery);
-    metrics.telegramDeliveries.add(1, { outcome });
-    await this.#record(chatId, async () => {
+    this.#observe(delivery, outcome);
+    await this.#record(id, async () => {
       // The preview has become the question, so what follows the answer needs a message of its own.
       if (payload.type === 'question') await savePreview(db, payload.run_id, null);
-      await finishDelivery(db, id);
+      if (outcome === 'unreachable') await giveUpOn(this.services, delivery);
+      else if (outcome === 'refused') await setAside(this.services, delivery);
+      else await finishDelivery(db, id);
     });
+  }
+
+  #observe({ id }: Delivery, outcome: Outcome | 'unreachable' | 'failed'): void {
+    metrics.telegramDeliveries.add(1, { outcome });
+    if (outcome !== 'sent' && outcome !== 'plain')
+      this.services.log.warn({ delivery_id: id, outcome }, 'Telegram did not take a message');
   }
 
   async #send(delivery: Delivery): Promise<Outcome> {
     const { db } = this.services;
-    const { id, chatId, payload } = delivery;
+    const { id, payload } = delivery;
     const place = placeOf(delivery.address, delivery.topic);
     const runId = payload.type === 'question' ? payload.run_id : id;
     await this.endStream(runId);
@@ -113,13 +144,13 @@ export class Drain {
       messenger: this.messenger,
       caller: { place, priority: 'message', signal: this.#stopping.signal },
       previewId: mayHavePreview ? previewIdIn(place, await readPreview(db, runId)) : undefined,
-      save: (progress) => this.#record(chatId, () => saveProgress(db, id, progress)),
+      save: (progress) => this.#record(id, () => saveProgress(db, id, progress)),
     });
   }
 
-  async #record(chatId: string, write: Write): Promise<void> {
-    this.#unrecorded.set(chatId, write);
+  async #record(id: string, write: Write): Promise<void> {
+    this.#unrecorded.set(id, write);
     await write();
-    if (this.#unrecorded.get(chatId) === write) this.#unrecorded.delete(chatId);
+    if (this.#unrecorded.get(id) === write) this.#unrecorded.delete(id);
   }
 }

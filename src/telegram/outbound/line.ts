@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Api } from 'grammy';
+import { type Api, GrammyError, HttpError } from 'grammy';
 import { LRUCache } from 'lru-cache';
 import type { Log } from '../../telemetry/log.ts';
 import { isPrivate, type Place } from '../place.ts';
@@ -7,7 +7,7 @@ import { LIMITS, Pacer, type Priority } from './pacer.ts';
 import { isTrouble, Trouble } from './trouble.ts';
 
 /** grammY declares its signals with the types of a polyfill. */
-type Signal = Parameters<Api['getMe']>[0];
+export type Signal = Parameters<Api['getMe']>[0];
 
 /** Who calls. `signal` ends the wait for a turn, never a call that has left: its outcome would be unknown. */
 export interface Caller {
@@ -20,6 +20,8 @@ export interface Caller {
 const TIMEOUT_MS: Record<Priority, number> = { message: 30_000, preview: 3000, action: 3000 };
 const FIRST_BACKOFF_MS = 250;
 const LONGEST_BACKOFF_MS = 15_000;
+/** After this long, a message that fails this many times in a row while its chat takes other calls is itself at fault. */
+const SUSPICION = { afterMs: 600_000, failures: 3 };
 
 /** Makes calls within Telegram's flood limits, with one pacer for each chat. */
 export class Line {
@@ -38,9 +40,18 @@ export class Line {
     while (this.#delay(caller) > 0) await this.#wait(caller);
   }
 
-  /** Throws a `Trouble`. A message is tried again through flood control and outages; a preview would be stale by then. */
-  async call<T>(caller: Caller, request: (signal: Signal) => Promise<T>): Promise<T> {
+  /**
+   * Throws a `Trouble`. A message is tried again through flood control and outages; a preview would be stale by then.
+   * `isChatUp` tells an outage from a message that Telegram always fails on, which would block its chat for good.
+   */
+  async call<T>(
+    caller: Caller,
+    request: (signal: Signal) => Promise<T>,
+    isChatUp?: () => Promise<boolean>,
+  ): Promise<T> {
     const { place, priority, signal } = caller;
+    const startedAt = performance.now();
+    let failuresAlone = 0;
     for (let backoffMs = FIRST_BACKOFF_MS; ; backoffMs = Math.min(backoffMs * 2, LONGEST_BACKOFF_MS)) {
       while (this.#delay(caller) > 0) await this.#wait(caller);
       signal.throwIfAborted();
@@ -52,6 +63,11 @@ export class Line {
         this.#pacerOf(place).hold(priority, performance.now() + (error.retryAfterMs ?? backoffMs));
         if (priority !== 'message') throw error;
         if (backoffMs === FIRST_BACKOFF_MS) this.log.warn({ reason: error.message }, 'a Telegram message is delayed');
+        const isSuspect = error.kind === 'unavailable' && performance.now() - startedAt > SUSPICION.afterMs;
+        failuresAlone = isSuspect && (await isChatUp?.()) ? failuresAlone + 1 : 0;
+        if (failuresAlone < SUSPICION.failures) continue;
+        error.kind = 'refused';
+        throw error;
       }
     }
   }
@@ -64,7 +80,8 @@ export class Line {
     try {
       return await request(call.signal as Signal);
     } catch (error) {
-      throw new Trouble(error);
+      // Any other error is hango's own, and waiting would not end it.
+      throw error instanceof GrammyError || error instanceof HttpError ? new Trouble(error) : error;
     } finally {
       clearTimeout(timer);
       this.#inFlight.delete(call);

@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import type { Button } from '../../deliveries/outbox.ts';
 import { richMessage } from '../markdown/index.ts';
 import { isPrivate } from '../place.ts';
-import type { Caller, Line } from './line.ts';
+import type { Caller, Line, Signal } from './line.ts';
 import { isTrouble } from './trouble.ts';
 
 export type Content = { markdown: string } | { text: string; entities?: MessageEntity[]; buttons?: Button[] };
@@ -60,16 +60,26 @@ export class Messenger {
 
   /** Skipped if it would have to wait, since that would hold up the first text. */
   async typing(caller: Caller): Promise<void> {
-    const { chatId, threadId } = caller.place;
     const action: Caller = { ...caller, priority: 'action' };
     if (!this.line.isReady(action)) return;
-    await this.line.call(action, (signal) => this.api.sendChatAction(chatId, 'typing', inThread(threadId), signal));
+    await this.line.call(action, (signal) => this.#sendTyping(caller, signal));
+  }
+
+  #sendTyping({ place }: Caller, signal: Signal): Promise<true> {
+    return this.api.sendChatAction(place.chatId, 'typing', inThread(place.threadId), signal);
+  }
+
+  /** Sends or edits a message. The sign of typing serves to test whether the chat takes other calls. */
+  #call<T>(caller: Caller, request: (signal: Signal) => Promise<T>): Promise<T> {
+    return this.line.call(caller, request, () =>
+      this.line.unpaced('action', (signal) => this.#sendTyping(caller, signal)).catch(() => false),
+    );
   }
 
   async #send(caller: Caller, content: Content): Promise<number> {
     const { chatId, threadId } = caller.place;
     const thread = inThread(threadId);
-    const sent = await this.line.call<{ message_id: number }>(caller, (signal) =>
+    const sent = await this.#call<{ message_id: number }>(caller, (signal) =>
       'markdown' in content
         ? this.api.sendRichMessage(chatId, richMessage(content.markdown), thread, signal)
         : this.api.sendMessage(chatId, content.text, { ...thread, ...formatOf(content), ...NO_LINK_PREVIEW }, signal),
@@ -81,7 +91,7 @@ export class Messenger {
     const [body, format] =
       'markdown' in content ? [richMessage(content.markdown), {}] : [content.text, formatOf(content)];
     try {
-      await this.line.call(caller, (signal) =>
+      await this.#call(caller, (signal) =>
         this.api.editMessageText(caller.place.chatId, messageId, body, { ...format, ...NO_LINK_PREVIEW }, signal),
       );
       return true;

@@ -43,12 +43,12 @@ export async function sendDelivery(delivery: Delivery, sending: Sending): Promis
   }
 
   for (let part = parts[at.part]; part; part = parts[at.part]) {
-    const { markdown, plain } = part;
+    const { markdown } = part;
     const whole = markdown !== undefined && at.piece === 0 && (await messenger.tryRich(markdown, put));
-    const piece = whole ? undefined : plain[at.piece];
+    const piece = whole ? undefined : part.plain[at.piece];
     if (piece && markdown !== undefined && outcome === 'sent') outcome = 'plain';
     if (piece && !(await putAny([piece, { text: withoutMentions(piece.text) }], put))) outcome = 'refused';
-    at = whole || at.piece + 1 >= plain.length ? { part: at.part + 1, piece: 0 } : { ...at, piece: at.piece + 1 };
+    at = whole || at.piece + 1 >= part.plain.length ? { part: at.part + 1, piece: 0 } : { ...at, piece: at.piece + 1 };
     if (at.part < parts.length) await sending.save(at);
   }
   return outcome;

@@ -1,4 +1,4 @@
-import { GrammyError } from 'grammy';
+import { GrammyError, type HttpError } from 'grammy';
 
 type Kind =
   /** Flood control. */
@@ -27,11 +27,11 @@ const BY_DESCRIPTION: [RegExp, Kind][] = [
 
 /** A failed Bot API call. It keeps nothing of grammY's error, which holds the text sent, or a URL with the token. */
 export class Trouble extends Error {
-  readonly kind: Kind;
+  kind: Kind;
   readonly retryAfterMs: number | undefined;
   readonly newChatId: number | undefined;
 
-  constructor(error: unknown) {
+  constructor(error: GrammyError | HttpError) {
     const refusal = error instanceof GrammyError ? error : undefined;
     super(refusal ? `Telegram answered ${refusal.method} with ${refusal.error_code}` : 'Telegram did not answer');
     this.kind = refusal ? kindOf(refusal) : 'unavailable';
@@ -49,8 +49,8 @@ function kindOf({ error_code, description, parameters, method }: GrammyError): K
   if (parameters.migrate_to_chat_id !== undefined) return 'migrated';
   if (error_code === 429) return 'throttled';
   if (error_code === 403) return 'unreachable';
-  // sendMessage has always existed, so there a 404 is about the token or a proxy.
-  if (error_code === 404 && method !== 'sendMessage') return 'no_such_method';
+  // These two have always existed, so there a 404 is about the token or a proxy.
+  if (error_code === 404 && method !== 'sendMessage' && method !== 'editMessageText') return 'no_such_method';
   if (error_code !== 400 && error_code !== 413) return 'unavailable';
   return BY_DESCRIPTION.find(([pattern]) => pattern.test(description))?.[1] ?? 'refused';
 }

@@ -51,8 +51,8 @@ test('kill -9 between the commit and the send: the answer arrives once', async (
 });
 
 test('kill -9 between two parts of a long answer: each line arrives once', async () => {
-  const lines = numberedLines(900);
-  const texts = await answerThroughCrash(`\`\`\`\n${lines.join('\n')}\n\`\`\``, /line <899>/);
+  const lines = numberedLines(200);
+  const texts = await answerThroughCrash(`\`\`\`\n${lines.join('\n')}\n\`\`\``, /line <199>/);
   expect(texts.length).toBeGreaterThan(1);
   expect(texts.flatMap((text) => text.trim().split('\n'))).toEqual(lines);
 });

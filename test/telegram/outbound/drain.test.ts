@@ -72,6 +72,14 @@ test('only an answer that a plain message cannot show is a rich message', async 
   expect(an.messages()[0].entities.map(({ type }) => type)).toEqual(['bold', 'bold', 'text_link', 'blockquote', 'pre']);
 });
 
+test.each([false, true])('a formula arrives beside prices (rich refused: %s)', async (refused) => {
+  const an = await rig.speaker();
+  rig.telegram.settings.refuseRich = refused;
+  await an.answer({ output: 'Pay \\(\\frac{1}{2}\\) of $12 and $7' });
+  const formulas = refused ? [] : ['\\frac{1}{2}'];
+  expect(await an.next()).toMatchObject({ text: 'Pay \\frac{1}{2} of $12 and $7', formulas });
+});
+
 test('refused rich text goes as entities, in whole lines of code, and then as bare text', async () => {
   const an = await rig.speaker();
   const lines = numberedLines(130);
@@ -104,7 +112,7 @@ test('a message that Telegram takes in no form does not hold up the next', async
   await an.deliver({ type: 'text', text: 'one' });
   await an.deliver({ type: 'text', text: 'two' });
   await drained();
-  expect(an.texts()).toEqual(['two']);
+  expect(an.texts()).toEqual(['two', en.failures.internal_error]);
 });
 
 test('a 429 delays the whole reply by retry_after, and no other chat', async () => {

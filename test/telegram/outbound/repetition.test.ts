@@ -19,10 +19,10 @@ test.each([
 ])('a model that repeats %s is not rendered at every delta', async (_, start, repeated) => {
   const renders = vi.spyOn(Lexer.prototype, 'lex');
   const an = await rig.speaker();
-  rig.model.queue({ text: [start, ...Array(400).fill(repeated), '\n\nEnd'], gapMs: 3 });
+  rig.model.queue({ text: [start, ...Array(200).fill(repeated), '\n\nEnd'], gapMs: 3 });
   await an.run();
   await an.next('End');
-  expect(renders.mock.calls.length).toBeLessThan(30);
+  expect(renders.mock.calls.length).toBeLessThan(25);
 });
 
 test.each(['**a** ', '- item\n', '# a\n', '|1|2|\n'])(

@@ -83,7 +83,7 @@ export async function startRig(options?: HangoOptions) {
     services,
     telegram,
     speaker,
-    waiting: async () => (await hango.sql('select from deliveries')).length,
+    waiting: async () => (await hango.sql('select from deliveries where chat_id is not null')).length,
     async restartOutbound(meanwhile?: () => unknown) {
       await outbound.stop();
       await meanwhile?.();
