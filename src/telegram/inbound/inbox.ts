@@ -1,5 +1,8 @@
 import { type Db, json, sql } from '../../db/database.ts';
 import type { Arrival } from './arrival.ts';
+import { expireSeries } from './series.ts';
+
+const DAY_MS = 86_400_000;
 
 /** Stores, in their order, those that have not been seen before. */
 export async function storeArrivals(db: Db, botId: number, arrivals: Arrival[]): Promise<void> {
@@ -34,4 +37,6 @@ export async function markHandled(tx: Db, botId: number, ids: number[]): Promise
 /** Telegram repeats an update for one day at most, and may use its id again after seven. */
 export async function pruneInbox(db: Db): Promise<void> {
   await db.rows(sql`delete from telegram_inbox where arrival is null and received_at < now() - interval '2 days'`);
+  // While Telegram is out of reach, a series waits for its rest; by now Telegram no longer has that.
+  await expireSeries(db, DAY_MS);
 }

@@ -29,11 +29,14 @@ export function startInbound(services: Services, bot: Bot, outbound: Outbound): 
   setMaxListeners(0, signal);
 
   const desk: Desk = { services, bot, outbound, stopping: signal, isOnline: () => poller.health === 'ok' };
-  const queues = new Queues((batch, overtaken) => handle(desk, batch, overtaken).catch(report));
+  const queues = new Queues(
+    (batch, overtaken) => handle(desk, batch, overtaken).catch(report),
+    () => poller.listeningSince,
+  );
   const dispatcher = repeat(SWEEP_MS, async () => queues.add(await unhandled(db, bot.id, queues.held)), report);
   const pruner = repeat(PRUNE_MS, () => pruneInbox(db), report);
   const intake = new Intake(services, bot, signal);
-  const poller: Poller = new Poller(bot, log, signal, (updates) => intake.take(updates).finally(dispatcher.wake));
+  const poller: Poller = new Poller(bot, log, signal, intake, dispatcher.wake);
 
   return {
     health: () => poller.health,

@@ -1,18 +1,24 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { GrammyError, HttpError } from 'grammy';
-import type { Update } from 'grammy/types';
 import type { Log } from '../../telemetry/log.ts';
 import { type Bot, forGrammy } from './bot.ts';
+import type { Intake } from './intake.ts';
 
 const POLL_SECONDS = 25;
+/** While a series is stored, so that it is deleted soon after it is over. */
+const SHORT_POLL_SECONDS = 2;
+/** A poll that brings this many may have left more behind. */
+const MAX_UPDATES = 100;
 const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 15_000;
 const KINDS = ['message', 'callback_query', 'stopped_message_generation'] as const;
 
-/** Long polling that acknowledges updates only once `store` has resolved. */
+/** Long polling that acknowledges updates only once the intake has stored them. */
 export class Poller {
   /** `ok`, or what is wrong. */
   health = 'connecting';
+  /** The `performance.now()` since which every poll has succeeded; undefined until one has. */
+  listeningSince: number | undefined;
   readonly done: Promise<void>;
   #offset: number | undefined;
   #pauseMs = FIRST_PAUSE_MS;
@@ -21,7 +27,8 @@ export class Poller {
     private readonly bot: Bot,
     private readonly log: Log,
     private readonly stopping: AbortSignal,
-    private readonly store: (updates: Update[]) => Promise<void>,
+    private readonly intake: Intake,
+    private readonly onStored: () => void,
   ) {
     this.done = this.#run();
   }
@@ -32,17 +39,19 @@ export class Poller {
 
   async #poll(): Promise<void> {
     // After trouble, a poll that returns at once shows that it is over.
-    const timeout = this.health === 'ok' ? POLL_SECONDS : 0;
+    const timeout = this.health !== 'ok' ? 0 : this.intake.hasSeries ? SHORT_POLL_SECONDS : POLL_SECONDS;
     await this.bot.username();
     const request = { offset: this.#offset, timeout, allowed_updates: KINDS };
     const updates = await this.bot.api.getUpdates(request, forGrammy(this.stopping));
     const last = updates.at(-1);
-    if (last) await this.store(updates);
+    if (last) await this.intake.take(updates).finally(this.onStored);
     // The offset is dropped once it has been used: after a quiet week, ids may start again lower.
     this.#offset = last && last.update_id + 1;
     if (timeout > 0) this.#pauseMs = FIRST_PAUSE_MS;
     else this.log.info('listening to Telegram');
     this.health = 'ok';
+    this.listeningSince ??= performance.now();
+    if (updates.length < MAX_UPDATES) await this.intake.forgetOld(performance.now() - this.listeningSince);
   }
 
   async #backOff(err: unknown): Promise<void> {
@@ -50,6 +59,7 @@ export class Poller {
     const health = diagnose(err);
     if (health !== this.health) this.log.warn({ err }, `Telegram: ${health}`);
     this.health = health;
+    this.listeningSince = undefined;
     const refusal = err instanceof GrammyError ? err : undefined;
     // A webhook left from the token's earlier use would block polling for good. If this fails, the next poll says so.
     if (refusal?.error_code === 409 && /webhook/i.test(refusal.description))

@@ -19,6 +19,9 @@ interface Queue {
   done: Promise<void>;
 }
 
+/** While polling fails, the rest of an album may be waiting at Telegram. Its first items wait this long for it. */
+const OUTAGE_PATIENCE_MS = 30_000;
+
 function isStop(arrival: Arrival): boolean {
   return arrival.kind === 'stop' || (arrival.kind === 'command' && arrival.name === 'stop');
 }
@@ -30,7 +33,11 @@ export class Queues {
   readonly #moves = new Map<number, Promise<void>>();
   #stopped = false;
 
-  constructor(private readonly handle: Handler) {}
+  constructor(
+    private readonly handle: Handler,
+    /** See `Poller`. */
+    private readonly listeningSince: () => number | undefined,
+  ) {}
 
   get held(): number[] {
     return [...this.#queues.values()].flatMap(({ arrivals }) => arrivals.map(({ id }) => id));
@@ -80,7 +87,8 @@ export class Queues {
     const { arrivals } = queue;
     for (let head = arrivals[0]; head; head = arrivals[0]) {
       await this.#moves.get(head.place.chatId);
-      const batch: Batch = isSaid(head) ? await this.#gather(queue, head) : [head];
+      // A message that cannot be read goes on alone, and `handle` reports it.
+      const batch: Batch = isSaid(head) ? await this.#gather(queue, head).catch((): Batch => [head]) : [head];
       if (this.#stopped) break;
       queue.interruption = new AbortController();
       setMaxListeners(0, queue.interruption.signal);
@@ -98,9 +106,11 @@ export class Queues {
     for (let index = 1; !this.#stopped; ) {
       const next = queue.arrivals[index];
       if (!next) {
-        const leftMs = queue.grownAt + patienceAfter(last.message) - performance.now();
-        if (leftMs <= 0) break;
-        await queue.grown.wait(leftMs);
+        const patienceMs = patienceAfter(last.message);
+        const quietSince = Math.max(queue.grownAt, this.listeningSince() ?? Infinity);
+        const leftMs = Math.min(quietSince + patienceMs, queue.grownAt + OUTAGE_PATIENCE_MS) - performance.now();
+        if (patienceMs === 0 || leftMs <= 0) break;
+        await queue.grown.wait(Math.min(leftMs, patienceMs));
         continue;
       }
       index++;
