@@ -54,6 +54,9 @@ interface Server {
   migrated: boolean;
 }
 
+/** Node's codes for a certificate that fails verification. */
+const CERTIFICATE_ERROR = /CERT|^UNABLE_TO_VERIFY_LEAF_SIGNATURE$/;
+
 /** A connection of its own. Throws `database_unreachable` with the remedy. */
 export async function connect(url: string): Promise<pg.Client> {
   try {
@@ -65,6 +68,12 @@ export async function connect(url: string): Promise<pg.Client> {
   } catch (error) {
     // A network error's message names the host, which in a mistyped URL is a piece of the password.
     const cause = error instanceof pg.DatabaseError ? error.message : (codeOf(error) ?? messageOf(error));
+    if (CERTIFICATE_ERROR.test(codeOf(error) ?? '')) {
+      throw new HangoError(
+        'database_unreachable',
+        `The certificate of the server in DATABASE_URL is not trusted (${cause}), and sslmode=require checks it as verify-full does. For a private CA, add sslrootcert=/path/to/ca.pem to the URL, and use the host name that is in the certificate. To encrypt without the check, use sslmode=require&uselibpqcompat=true.`,
+      );
+    }
     throw new HangoError(
       'database_unreachable',
       `Cannot connect to the database in DATABASE_URL (${cause}). Check that the server is running and that the host, port, database, user and password are right, with any @ : / # ? % in the password percent-encoded; or leave DATABASE_URL out to use the private cluster.`,

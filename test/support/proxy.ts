@@ -14,7 +14,7 @@ export const PROXY_PASSWORD = 'dummy p@ss:word';
 const AUTHORIZATION = `Basic ${btoa(`${PROXY_USER}:${PROXY_PASSWORD}`)}`;
 const NO_DNS = new URL('no-dns.mjs', import.meta.url).href;
 
-function makeCertificate(names: string[]) {
+export function makeCertificate(names: string[]) {
   const [keyFile, certFile] = ['key.pem', 'cert.pem'].map((name) => join(scratchDir(), name));
   const newKey = '-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes';
   const altNames = `subjectAltName=${names.map((name) => `DNS:${name}`).join()}`;
