@@ -62,7 +62,7 @@ async function apply(answers: Answers, isStarting = false): Promise<string> {
 
 function overridden(saved: Record<string, string>): string[] {
   return Object.entries(saved)
-    .filter(([name, value]) => (process.env[name]?.trim() ?? value) !== value)
+    .filter(([name, value]) => (process.env[name]?.trim() || value) !== value)
     .map(([name]) => `Your environment has another ${name}, which wins over .env. Run \`unset ${name}\`.`);
 }
 
