@@ -9,7 +9,7 @@ import { binaryFolders, findBinaries } from './binaries.ts';
 import { clusterMajor, SOCKET_FILE } from './cluster-folder.ts';
 import { lockFolder } from './cluster-lock.ts';
 import { runProgram } from './cluster-program.ts';
-import { isOutage } from './database.ts';
+import { outageReasonOf } from './outage.ts';
 
 const SETTINGS = {
   listen_addresses: '',
@@ -62,7 +62,7 @@ export async function adoptOrStart(
       await client.connect();
       return { gone: untilGone(client, server, signal) };
     } catch (error) {
-      if (!isOutage(error) || performance.now() > deadline) {
+      if (!outageReasonOf(error) || performance.now() > deadline) {
         throw new HangoError(
           'postgres_failed',
           `The cluster in ${folder} accepts no connection: ${messageOf(error)}. See postgres.log beside it.`,

@@ -4,7 +4,6 @@ import sql, { type Sql } from 'sql-template-tag';
 import { codeOf, messageOf } from '../common/errors.ts';
 import { clean, cleanJson } from '../common/text.ts';
 import type { Log } from '../telemetry/log.ts';
-import './watch-client.ts';
 import { DatabaseOutage, type OutageReason, outageReasonOf } from './outage.ts';
 
 export { empty, join, raw, type Sql } from 'sql-template-tag';
