@@ -31,6 +31,7 @@ import { repriceEstimates } from '../usage/records.ts';
 import { startDailyBackup } from './daily-backup.ts';
 import { measureDisk } from './disk.ts';
 import { startDiskWarning } from './disk-warning.ts';
+import { finishRestore } from './finish-restore.ts';
 import { startHousekeeping } from './housekeeping.ts';
 import { type Phase, readiness } from './readiness.ts';
 import { type FirstStart, seed } from './seed.ts';
@@ -125,6 +126,7 @@ async function connect(config: Config, log: Log, defer: Defer): Promise<Services
     defer(() => cluster.stop());
     ({ url } = cluster);
   }
+  await finishRestore(url, config, log);
   await migrate(url);
   const db = openDatabase(url, log, () => !config.databaseUrl && measureDisk(config.dataDir)?.state === 'full');
   defer(() => db.close());

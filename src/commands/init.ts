@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { confirm, intro, log, outro } from '@clack/prompts';
 import { HangoError } from '../common/errors.ts';
@@ -6,6 +5,7 @@ import type { Config } from '../config/config.ts';
 import { saveSettings } from '../config/save-settings.ts';
 import { survey } from '../db/client-program.ts';
 import { clusterFolder } from '../db/cluster.ts';
+import { hasCluster } from '../db/cluster-swap.ts';
 import { type Answers, configWith, type Flags, isSubscriptionOn, scriptedAnswers } from './init/answers.ts';
 import { type Household, setUpHousehold } from './init/household.ts';
 import { answered, askEverything } from './init/questions.ts';
@@ -26,7 +26,7 @@ export async function init(flags: Flags): Promise<void> {
 /** For `hango serve` on a terminal, when there is no `.env`. */
 export async function offerInit({ anthropic, openai, claudeCli, databaseUrl, dataDir }: Config): Promise<void> {
   if (anthropic.apiKey || openai || claudeCli.ownerId) return;
-  if (databaseUrl ? (await survey(databaseUrl)).isHango : existsSync(clusterFolder(dataDir))) return;
+  if (databaseUrl ? (await survey(databaseUrl)).isHango : hasCluster(clusterFolder(dataDir))) return;
   intro('Welcome to hango');
   if (await answered(confirm({ message: 'No model is set up yet. Set up hango now?' }))) await converse({}, true);
   else outro('Run `hango init` when you are ready.');

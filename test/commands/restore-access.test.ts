@@ -7,7 +7,7 @@ import { startApp } from '../../src/app/app.ts';
 import { parseConfig } from '../../src/config/config.ts';
 import { writeBackup } from '../../src/db/backup.ts';
 import type { Database } from '../../src/db/database.ts';
-import { connect } from '../../src/db/migrate.ts';
+import { connect, migrate } from '../../src/db/migrate.ts';
 import { createLog } from '../../src/telemetry/log.ts';
 import { type Client, createClient } from '../support/client.ts';
 import { type Env, type Hango, startHango } from '../support/hango.ts';
@@ -220,8 +220,7 @@ describe('with a backup from before the only admin handed over and left', () => 
     await holder.query('drop event trigger hold; commit');
     await holder.end();
 
-    await expect(statusesOn(env)).rejects.toThrow(/restore was interrupted/);
-    expect(await runHango(['backup'], env)).toMatchObject({ code: 0 });
+    await expect(migrate(url)).rejects.toThrow(/restore was interrupted/);
     expect(await statusesOn(env)).toEqual([401, 200]);
   });
 });

@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { authenticate } from '../../accounts/keys.ts';
 import { tenantIds } from '../../accounts/tenants.ts';
 import { findActor } from '../../accounts/users.ts';
@@ -9,6 +8,7 @@ import type { Config } from '../../config/config.ts';
 import { binaryFolders, findBinaries } from '../../db/binaries.ts';
 import { survey } from '../../db/client-program.ts';
 import { clusterFolder } from '../../db/cluster.ts';
+import { hasCluster } from '../../db/cluster-swap.ts';
 import { type Db, openDatabase } from '../../db/database.ts';
 import { checkServer, connect, isCurrent } from '../../db/migrate.ts';
 import { createLog } from '../../telemetry/log.ts';
@@ -19,7 +19,7 @@ export async function checkDatabase(config: Config): Promise<Finding> {
   const disk = measureDisk(config.dataDir);
   if (disk && disk.state !== 'ok')
     return failed(`The disk of ${config.dataDir} is ${disk.state} (${formatBytes(disk.free)} left). Free some space.`);
-  if (!config.databaseUrl && !existsSync(clusterFolder(config.dataDir))) return checkRoomForCluster(config);
+  if (!config.databaseUrl && !hasCluster(clusterFolder(config.dataDir))) return checkRoomForCluster(config);
   const log = await createLog('silent');
   return withDatabase(config, log, async ({ url }) => {
     const server = await survey(url);
