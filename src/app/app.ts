@@ -1,4 +1,5 @@
 import { codeOf, HangoError } from '../common/errors.ts';
+import { httpClient } from '../common/http-client.ts';
 import type { Repeater } from '../common/repeat.ts';
 import type { Config } from '../config/config.ts';
 import { exportsTraces } from '../config/telemetry.ts';
@@ -157,7 +158,7 @@ async function loadClaudeCli(config: Config, log: Log): Promise<ClaudeCli | unde
 
 async function loadMcpServers({ config, log }: Services, defer: Defer): Promise<ToolServer[]> {
   if (!config.mcpFile) return [];
-  const servers = (await import('../tools/mcp/server.ts')).startServers(config.mcpFile, log);
+  const servers = (await import('../tools/mcp/server.ts')).startServers(config.mcpFile, log, httpClient(config.env));
   defer(() => Promise.all(servers.map((server) => server.stop())));
   return servers;
 }

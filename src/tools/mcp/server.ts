@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Tool as ListedTool, ProtocolError } from '@modelcontextprotocol/client';
-import { type HttpClient, httpClient } from '../../common/http-client.ts';
+import type { HttpClient } from '../../common/http-client.ts';
 import { clean } from '../../common/text.ts';
 import type { ToolResult } from '../../runs/tool.ts';
 import type { Log } from '../../telemetry/log.ts';
@@ -16,7 +16,7 @@ const FIRST_PATIENCE_MS = 15_000;
 const LATER_PATIENCE_MS = 3000;
 
 /** Returns at once; the servers connect in the background. */
-export function startServers(file: string, log: Log, http: HttpClient = httpClient(process.env)): McpServer[] {
+export function startServers(file: string, log: Log, http: HttpClient): McpServer[] {
   return readServers(file).map((entry) => new McpServer(entry, http, log.child({ server: entry.prefix })));
 }
 
