@@ -3,7 +3,7 @@ import type { Agent } from '../agents/agent.ts';
 import type { Failure } from '../common/errors.ts';
 import type { Words } from '../deliveries/catalog/index.ts';
 import { settleMatters, tellAdminsOnce, tellOnce } from '../deliveries/once.ts';
-import { budgetResetDay } from '../usage/budget.ts';
+import { budgetResetDay, NEAR_SHARE } from '../usage/budget.ts';
 import type { Claim } from './claim.ts';
 import type { Run } from './run.ts';
 import type { Services } from './services.ts';
@@ -25,8 +25,6 @@ type AlertCode = (typeof CODES)[number];
 
 const ABOUT_AN_AGENT: AlertCode[] = ['provider_misconfigured', 'model_not_found'];
 
-const WARN_AT = 0.8;
-
 /** Tells people, once, when something needs them; and again only if it comes back after it was mended. */
 export class Alerts {
   /** Saves a write after every run. */
@@ -45,7 +43,7 @@ export class Alerts {
 
   /** Once for each month and limit: a person of their own budget, the admins of the household's. */
   async #warnOfBudget({ actor, budget: { person, tenant } }: Claim, addedUsd: number): Promise<void> {
-    const isNear = (spentUsd: number, limitUsd: number): boolean => spentUsd + addedUsd >= limitUsd * WARN_AT;
+    const isNear = (spentUsd: number, limitUsd: number): boolean => spentUsd + addedUsd >= limitUsd * NEAR_SHARE;
     const day = budgetResetDay();
     const { limit_usd: own } = person;
     if (own !== null && isNear(person.spent_usd, own)) {

@@ -42,7 +42,16 @@ export const runSchema = z.object({
   stop_reason: z.string().nullable(),
   iterations: z.number(),
   usage: runUsage,
-  error: z.object({ code: z.string(), message: z.string() }).nullable(),
+  error: z
+    .object({
+      code: z.string(),
+      message: z.string(),
+      provider_said: z
+        .string()
+        .optional()
+        .describe("The provider's words as admins get them, with none of the conversation."),
+    })
+    .nullable(),
   question: question.nullable().describe('What a waiting run needs answered.'),
   trace_id: z.string(),
   trace_url: z.string().nullable().describe('Its trace in Langfuse.'),

@@ -32,6 +32,7 @@ function anyOf(...patterns: RegExp[]): RegExp {
 const NO_CREDIT = anyOf(
   /billing_(error|required|hard_limit|not_active|unavailable)|spend_limit|insufficient_quota/,
   /credit balance|insufficient (credits?|balance|funds)|credits are depleted|(out of|used all available) credits/,
+  /out of extra usage/,
   /specified .{0,30}usage limits|spend(ing)? (limit|cap)|key limit exceeded|budget has been exceeded/,
 );
 /** A rate limit that no wait of a minute outlasts. Gemini gives a limit of 0 for a model that the plan lacks. */
@@ -51,7 +52,7 @@ const ACCOUNT = anyOf(
   /\b(inference_geo|cmek|claude_code|(parent_)?organization|workspace|user_profile)_\w+/,
   /data[ _-]retention|\bZDR\b|data policy|terms of service|consumer terms|enable billing|billing account/,
   /\b(organi[sz]ation|account|workspace|project|consumer)\b.{0,60}\b(disabled|deactivated|suspended|archived|on hold|not active|be verified)/,
-  /account_deactivated|access_terminated|SERVICE_DISABLED|FAILED_PRECONDITION|unsupported_country/,
+  /account_(deactivated|on_hold)|access_terminated|SERVICE_DISABLED|FAILED_PRECONDITION|unsupported_country/,
   /(location|country|region|territory)( is)? not supported|not (available|allowed) (in|from) .{0,20}(countr|region)/,
 );
 
@@ -75,6 +76,11 @@ const SETUP = anyOf(
 const MODERATION = anyOf(
   /\bflagged\b|content[ _](filter|policy|management policy)|invalid_prompt|PROHIBITED_CONTENT|data_inspection_failed/,
   /inappropriate content|content exists risk|blocked.{0,30}safety/,
+);
+/** The error points at a part of the conversation, or calls its text unfit. */
+const BAD_TEXT = anyOf(
+  /\bmessages(\.\d+|\[\d+\])\.content\b/,
+  /\b(bad|invalid|malformed|unreadable) (text|prompt|characters?|unicode|utf-?8)\b|\bsurrogate/,
 );
 const TOO_LARGE = /request_too_large|string_above_max_length|(payload|request|body) (size exceeds|(is )?too large)/i;
 
@@ -112,7 +118,7 @@ export function classifyError(error: ProviderError): ProviderErrorCode {
   if (status === 401 || BAD_KEY.test(clues)) return 'provider_auth_failed';
   if (SETUP.test(clues)) return 'provider_misconfigured';
   if (status === 404 || NO_MODEL.test(clues)) return 'model_not_found';
-  if (MODERATION.test(clues) || isAboutMedia(error)) return 'input_refused';
+  if (MODERATION.test(clues) || (!mayPassLater && BAD_TEXT.test(clues)) || isAboutMedia(error)) return 'input_refused';
   if (status === 403) return 'provider_auth_failed';
   return mayPassLater ? 'provider_unavailable' : 'provider_misconfigured';
 }

@@ -238,7 +238,7 @@ describe.each([
       transcript.includes('poison')
         ? {
             status: 400,
-            error: { type: 'invalid_request_error', message: 'This input was flagged by the content filter.' },
+            error: { type: 'invalid_request_error', message: 'Bad text.' },
           }
         : 'fine',
     );

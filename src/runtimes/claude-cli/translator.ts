@@ -2,6 +2,7 @@ import { neutralName } from '../../agents/native-tools.ts';
 import type { Generation, Recorder } from '../../runs/runtime.ts';
 import { type Block, callsOf, type ToolCallBlock, textOf } from '../../sessions/message.ts';
 import type { Tokens } from '../../usage/tokens.ts';
+import { writesUpdates } from '../progress-updates.ts';
 import {
   type ApiMessage,
   type ApiUsage,
@@ -12,8 +13,6 @@ import {
 } from './wire.ts';
 
 const NO_TOKENS: Tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
-/** The models whose thinking, asked for as `updates`, is documented to hold no reasoning. */
-const WRITES_UPDATES = /^claude-((sonnet|opus)-5-[56]|fable-5)/;
 
 export interface MessageListener {
   /** Asked before each model response: false leaves it unrecorded. */
@@ -194,7 +193,7 @@ export function callOf({ id, name, input }: Omit<ToolCallBlock, 'type'>): ToolCa
  */
 function isUpdate({ message, narration_block_indexes, thinking_display }: AssistantEvent, position: number): boolean {
   if (narration_block_indexes.includes(position)) return true;
-  return thinking_display === 'updates' && WRITES_UPDATES.test(message.model);
+  return thinking_display === 'updates' && writesUpdates(message.model);
 }
 
 function withTextBefore(text: string, blocks: Block[]): Block[] {

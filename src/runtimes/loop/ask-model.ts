@@ -67,6 +67,7 @@ function modelCall(turn: Turn): ModelCall {
     history: turn.history,
     signal: turn.signal,
     readAttachment: (id) => turn.readAttachment(id),
+    onTextReset: () => turn.recorder.resetText(),
     onText: (delta) => turn.recorder.text(delta),
   };
 }

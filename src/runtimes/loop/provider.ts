@@ -10,6 +10,8 @@ export interface ModelCall extends Pick<Turn, 'runId' | 'history' | 'signal' | '
   system: string;
   tools: Turn['tools']['specs'];
   onText(delta: string): void;
+  /** Takes back the text of this call so far. */
+  onTextReset(): void;
 }
 
 export type Usage = Pick<Generation, 'model' | 'tokens' | 'firstTokenAt'>;

@@ -46,6 +46,17 @@ test('a person sees only the answer of a server that streams its reasoning in ta
   const run = await hango.admin.run({ agent_id: await hango.agent('openai') });
   expect(run).toMatchObject({ text: 'Hello', output: 'Hello' });
   expect(JSON.stringify([run.events, await hango.admin.messages(run.session_id)])).not.toContain('Hm.');
+
+  hango.model.queue({ text: ['Hm.', '</think>', 'Hello'] });
+  expect(await hango.admin.run({ session_id: run.session_id })).toMatchObject({ text: 'Hello', output: 'Hello' });
+});
+
+test.each([
+  [[{ error: { code: 400, message: 'API key not valid.' } }], 'provider_auth_failed'],
+  [{ object: 'error', code: 400, message: "This model's maximum context length is 8192." }, 'context_too_long'],
+])('an error in mid-stream is recognised in any wrapping (%#)', async (frame, code) => {
+  model.queue({ frames: [frame] });
+  expect((await ask([hi])).failure.code).toBe(code);
 });
 
 const TAGGED = [

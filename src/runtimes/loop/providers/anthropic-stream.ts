@@ -7,9 +7,9 @@ import type {
 } from '@anthropic-ai/sdk/resources/messages';
 import type { Block } from '../../../sessions/message.ts';
 import type { Tokens } from '../../../usage/tokens.ts';
+import { writesUpdates } from '../../progress-updates.ts';
 import { CHARACTERS_PER_TOKEN } from '../context-size.ts';
 import { type ModelCall, type Reply, type Usage, unavailable } from '../provider.ts';
-import { writesUpdates } from './anthropic-updates.ts';
 import { type ApiError, parseApiError } from './api-errors.ts';
 import type { EventReader } from './transport.ts';
 

@@ -3,24 +3,9 @@ import { z } from 'zod';
 import type { Block } from '../../../sessions/message.ts';
 import { classifyError, type ProviderError } from '../../provider-errors.ts';
 
-// On current models, more than a sentence or two before a tool call arrives as a thinking block, a "progress update".
-// With these two, that block holds a summary for the person, and blocks of real reasoning stay empty.
+// With these two, a progress update holds a summary for the person, and blocks of real reasoning stay empty.
 export const UPDATES_BETA = 'thinking-display-updates-2026-08-18';
 export const SHOW_UPDATES: BetaThinkingConfigAdaptive = { type: 'adaptive', display: 'updates' };
-
-/** The version from which each family of models writes updates. */
-const FIRST_VERSIONS = new Map([
-  ['sonnet', 5.5],
-  ['opus', 5.5],
-  ['mythos', 5.1],
-  ['fable', 5],
-]);
-
-/** Gateways put their own prefixes on a model's name, and some write its version with a dot. */
-export function writesUpdates(model: string): boolean {
-  const [, family, major, minor = '0'] = /claude-([a-z]+)-(\d+)(?:[-.](\d)(?!\d))?/.exec(model) ?? [];
-  return Number(`${major}.${minor}`) >= (FIRST_VERSIONS.get(family ?? '') ?? Infinity);
-}
 
 /** Whether a model or a gateway has refused the `thinking` parameter or the beta header. */
 export function refusesUpdates(error: ProviderError): boolean {

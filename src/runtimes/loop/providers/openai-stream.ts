@@ -52,7 +52,8 @@ export class CompletionReader implements EventReader {
   take(data: string): Reply | ApiError | undefined {
     if (data.trim() === '[DONE]') return this.#finish();
     const chunk = JSON.parse(data) as Chunk;
-    if (chunk.error) return parseApiError(data);
+    // Gemini wraps an error in an array, and vLLM sends one at the top level.
+    if (chunk.error || Array.isArray(chunk) || String(chunk.object) === 'error') return parseApiError(data);
     this.#hasBegun = true;
     if (chunk.model) this.#meter.model = chunk.model;
     if (chunk.usage?.prompt_tokens) this.#count(chunk.usage);

@@ -22,7 +22,7 @@ const TAIL = Math.max(...MARKERS.map(({ length }) => length)) + 2;
 export interface TextSink {
   onText(delta: string): void;
   /** Takes back all the text so far. */
-  onTextReset?(): void;
+  onTextReset(): void;
 }
 
 /**
@@ -117,7 +117,7 @@ export class ReasoningSplitter {
     const text = delta.slice(0, found?.end);
     this.#held += text;
     if (found && endsReasoning(this.#held, found.tag)) {
-      if (this.#hasShown) this.sink.onTextReset?.();
+      if (this.#hasShown) this.sink.onTextReset();
       this.wasUnopened = true;
       this.#endReasoning();
       return delta.slice(found.end);
