@@ -1,6 +1,7 @@
 import { mayUseProvider } from '../agents/owner-rule.ts';
 import type { Failure } from '../common/errors.ts';
 import { type Db, throughOutage } from '../db/database.ts';
+import { wordsIn } from '../deliveries/catalog/index.ts';
 import { recall } from '../memory/recall.ts';
 import { readAttachment } from '../sessions/attachments.ts';
 import type { Histories } from '../sessions/history.ts';
@@ -105,6 +106,8 @@ export class Attempt {
       const recorder: RunRecorder = new RunRecorder(claim, history, journal, workshop.prices, trace);
       recorder.begin(leftOpen);
       const ending = await this.#reachEnding(recorder);
+      // A chat shows no events, so it is told in words.
+      if (recorder.hasCutHistory && claim.chatId) ending.notice ??= wordsIn(claim.actor.language).answers.historyCut;
       if ('stopReason' in ending) recorder.settle(ending);
       left = await journal.end(this.#abandon.signal.aborted ? null : ending);
       if (left) workshop.histories.keep(history);

@@ -16,13 +16,13 @@ import { fenced, LEASE, RunLostError, STOP_CLOCK } from './leases.ts';
 import type { PendingQuestion } from './questions.ts';
 import { type Lane, RUN, type Run, type RunUsage } from './run.ts';
 
-/** The ways out of `running` that an attempt takes itself. */
-export type Ending =
+/** The ways out of `running` that an attempt takes itself. The run's creator is sent the `notice`. */
+export type Ending = { notice?: string } & (
   | { status: 'succeeded' | 'cancelled'; stopReason: string }
   | { status: 'failed'; stopReason: string; error: Failure }
   | { status: 'waiting'; question: PendingQuestion | null }
-  /** The run's creator is sent the `notice`. */
-  | { status: 'queued'; lane: Lane; onFallback?: boolean; notice?: string };
+  | { status: 'queued'; lane: Lane; onFallback?: boolean }
+);
 
 /** Adds to a run's usage. A run waits for its tasks, so its first attempt has none that have ended. */
 const WITH_TASKS = sql`|| (
@@ -57,7 +57,7 @@ export interface Progress {
  * batch has an ending. Throws `RunLostError` if the attempt no longer owns the run.
  */
 export function commitBatch({ db, bus }: Outbox, claim: Claim, batch: Batch): Promise<Run | undefined> {
-  const text = batch.ending?.status === 'queued' && batch.ending.notice;
+  const text = batch.ending?.notice;
   if (!text) return writeBatch(db, claim, batch);
   return db.transaction(async (tx) => {
     const run = await writeBatch(tx, claim, batch);

@@ -27,6 +27,8 @@ export class RunRecorder implements Recorder {
   #iterations: number;
   /** Whether the last thing recorded is a whole answer. */
   answered = false;
+  /** Whether some of the conversation has left the model's prompt without a summary. */
+  hasCutHistory = false;
   /** The first question of this attempt. It is put when the attempt ends. */
   question: Omit<PendingQuestion, 'id' | 'expires_at'> | undefined;
   /** Whether anyone but hango and the run's creator has had a say in the prompt. It never goes back to false. */
@@ -83,6 +85,7 @@ export class RunRecorder implements Recorder {
   }
 
   notice(code: string, message: string): void {
+    this.hasCutHistory ||= code === 'history_cut';
     this.journal.report({ type: 'notice', data: { code, message } });
   }
 

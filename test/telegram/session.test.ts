@@ -65,6 +65,14 @@ test('/steer redirects an answer, and /compact summarises', async () => {
   expect(lastRequest().transcript).toMatch(/Going north[^]*south instead[^]*Going south/);
 });
 
+test('the chat is told when its oldest messages do not fit a summary', async () => {
+  const member = await hango.join();
+  for (const text of ['one', 'two', 'three']) await member.ask(text, 'ok');
+  hango.model.queue({ status: 400, error: { type: 'invalid_request_error', message: 'prompt is too long' } });
+  await member.ask('/compact', 'summarised');
+  expect((await member.next('no longer fit')).text).toContain('Send again');
+});
+
 test('"ok" after a reminder approves nothing, unless it replies to the question', async () => {
   const member = await hango.join();
   async function remindedWhileAsked(text: string) {

@@ -147,6 +147,8 @@ export const en = {
     onFallback: (model: string): string =>
       `The subscription is at its limit, so ${model} answers this one, paid for by the API key.`,
     compacted: 'I have summarised our conversation, and will go on from the summary.',
+    historyCut:
+      'Some older messages or files no longer fit the model, so I have lost sight of them. Send again what I still need.',
     mayI: 'May I do this?',
     allow: 'Allow',
     deny: 'Deny',

@@ -139,6 +139,8 @@ export const vi: Words = {
     resetsAt: (time) => `Giới hạn được đặt lại lúc ${time}.`,
     onFallback: (model) => `Gói thuê bao đã chạm giới hạn nên ${model} sẽ trả lời câu này, tính phí vào khoá API.`,
     compacted: 'Tôi đã tóm tắt cuộc trò chuyện và sẽ tiếp tục từ bản tóm tắt.',
+    historyCut:
+      'Một số tin nhắn hoặc tệp cũ không còn vừa với mô hình nên tôi không thấy chúng nữa. Bạn gửi lại những gì tôi còn cần nhé.',
     mayI: 'Tôi làm việc này được không?',
     allow: 'Cho phép',
     deny: 'Từ chối',
