@@ -17,10 +17,15 @@ const SECRETS =
  * only for the person whose run it is. `withWordsForAdmins` makes the version that others may read.
  */
 export function quoteProvider({ code, message }: Failure, words: string, apiKey?: string): Failure {
+  const quote = withoutSecrets(words, apiKey);
+  return { code, message: quote ? message + LEAD_IN + quote : message };
+}
+
+/** A provider's words as one short line, with no key in it. */
+export function withoutSecrets(words: string, apiKey: string | undefined): string {
   const keyless = apiKey ? words.replaceAll(apiKey, '[key]') : words;
   const line = clean(keyless).replace(SECRETS, '[key]').replace(/\s+/g, ' ').trim();
-  const quote = line.length > LONGEST_QUOTE ? `${line.slice(0, cutPoint(line, LONGEST_QUOTE))}…` : line;
-  return { code, message: quote ? message + LEAD_IN + quote : message };
+  return line.length > LONGEST_QUOTE ? `${line.slice(0, cutPoint(line, LONGEST_QUOTE))}…` : line;
 }
 
 /** For a failure from `quoteProvider`, sets `provider_said`: the same words, less anything from the conversation. */

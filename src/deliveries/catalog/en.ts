@@ -167,6 +167,8 @@ export const en = {
       'For the admin: the model provider refuses my requests because of how hango or an agent is set up. Check the settings and the agent.',
     model_not_found:
       "For the admin: the model provider does not know an agent's model. Give the agent another, or check the provider's address.",
+    transcription_broken:
+      'For the admin: the transcription service refuses my requests. Check its settings in .env on the server, and its account.',
     cli_outdated: 'For the admin: Claude Code on the server is too old. Run claude update there.',
     cli_would_bill_api:
       'For the admin: Claude Code on the server would bill an API key. Sign it in with the subscription.',
@@ -227,6 +229,7 @@ export const en = {
     download_failed: 'I could not fetch that file from Telegram. Please send it again.',
     transcription_off: 'I cannot listen to voice notes yet. Please type it, or ask the admin to set up transcription.',
     transcription_failed: 'I could not turn that recording into text. Please try again, or type it.',
+    transcription_broken: 'I cannot listen to voice notes at the moment, so please type it. The admin has been told.',
     nothing_heard: 'I heard no words in that recording.',
     question_expired: 'I had no answer to my question, so I have let that go. Write again when you want to go on.',
     no_question: 'That question is no longer open.',

@@ -159,6 +159,8 @@ export const vi: Words = {
       'Gửi quản trị viên: nhà cung cấp từ chối yêu cầu do cách cài đặt hango hoặc một trợ lý. Hãy kiểm tra phần cài đặt và trợ lý đó.',
     model_not_found:
       'Gửi quản trị viên: nhà cung cấp không có mô hình của một trợ lý. Hãy đổi mô hình cho trợ lý đó, hoặc kiểm tra địa chỉ của nhà cung cấp.',
+    transcription_broken:
+      'Gửi quản trị viên: dịch vụ chép lời từ chối yêu cầu của tôi. Hãy kiểm tra cài đặt trong .env trên máy chủ và tài khoản của dịch vụ đó.',
     cli_outdated: 'Gửi quản trị viên: Claude Code trên máy chủ đã quá cũ. Hãy chạy claude update ở đó.',
     cli_would_bill_api:
       'Gửi quản trị viên: Claude Code trên máy chủ sẽ tính phí vào khoá API. Hãy đăng nhập bằng gói thuê bao.',
@@ -218,6 +220,7 @@ export const vi: Words = {
     download_failed: 'Tôi không tải được tệp đó từ Telegram. Bạn gửi lại nhé.',
     transcription_off: 'Tôi chưa nghe được tin nhắn thoại. Bạn gõ chữ nhé, hoặc nhờ quản trị viên bật tính năng này.',
     transcription_failed: 'Tôi không chuyển được bản ghi âm đó thành chữ. Bạn thử lại hoặc gõ chữ nhé.',
+    transcription_broken: 'Hiện tôi không nghe được tin nhắn thoại, bạn gõ chữ nhé. Tôi đã báo quản trị viên.',
     nothing_heard: 'Tôi không nghe thấy lời nào trong bản ghi âm đó.',
     question_expired: 'Tôi không nhận được câu trả lời nên đã dừng việc đó. Khi nào muốn tiếp tục, bạn cứ nhắn lại.',
     no_question: 'Câu hỏi đó đã khép lại.',

@@ -5,18 +5,23 @@ import { codeOf, HangoError } from '../../common/errors.ts';
 import { httpClient, SILENT } from '../../common/http-client.ts';
 import type { Transcriber } from '../../config/config.ts';
 import { throughOutage } from '../../db/database.ts';
+import { settleMatters, tellAdminsOnce } from '../../deliveries/once.ts';
 import type { Services } from '../../runs/services.ts';
+import { classifyError, faultOf } from '../../runtimes/provider-errors.ts';
+import { withoutPrivateText, withoutSecrets } from '../../runtimes/provider-words.ts';
 import type { Upload } from '../../sessions/attachments.ts';
 import { audioTokens } from '../../usage/prices.ts';
 import type { Tokens } from '../../usage/tokens.ts';
 import { recordTranscription, transcriptionRefusal } from '../../usage/transcriptions.ts';
 import { addressOf } from '../place.ts';
-import { transcribe } from './transcribe.ts';
+import { TranscriptionRefused, transcribe } from './transcribe.ts';
 
 /** For a recording of unknown length: 32 kbit/s, as in a voice note. Most audio files take more. */
 const BYTES_A_SECOND = 4000;
 /** A request that ends in one of these has most likely been billed, although its usage will never be known. */
 const CUT_OFF: unknown[] = [SILENT, 'ECONNRESET'];
+const ABOUT_THE_RECORDING = /\baudio (file|duration|length|data)\b/i;
+const BROKEN = 'transcription_broken';
 
 export interface Recording {
   file_unique_id: string;
@@ -55,10 +60,25 @@ export async function openTranscription(
       try {
         const { text, usage } = await transcribe(httpClient(services.config.env), endpoint, upload, signal);
         tokens = usage ?? byLength;
+        await throughOutage(signal, () => settleMatters(services.db, [BROKEN]));
         return text;
       } catch (error) {
         if (signal.aborted || CUT_OFF.includes(codeOf(error))) tokens = byLength;
-        throw error;
+        if (!(error instanceof TranscriptionRefused)) throw error;
+        const fault = faultOf(classifyError(error.reply));
+        if (fault === 'service') throw error;
+        if (fault === 'message' || ABOUT_THE_RECORDING.test(error.reply.message))
+          throw new HangoError('transcription_failed', 'The service refused the recording.');
+        const said = withoutPrivateText(withoutSecrets(error.reply.message, endpoint.apiKey), upload.name, model);
+        await throughOutage(signal, () =>
+          tellAdminsOnce(
+            services,
+            payer.tenantId,
+            BROKEN,
+            ({ alerts }) => `${alerts[BROKEN]}\n${alerts.providerSaid(said || error.code)}`,
+          ),
+        );
+        throw new HangoError(BROKEN, 'The transcription service refuses the set-up or the account.');
       }
     },
     async bill() {

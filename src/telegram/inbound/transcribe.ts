@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import type { HttpClient } from '../../common/http-client.ts';
 import type { Transcriber } from '../../config/config.ts';
+import { type ApiError, parseApiError } from '../../runtimes/loop/providers/api-errors.ts';
 import type { Upload } from '../../sessions/attachments.ts';
 import { audioTokens } from '../../usage/prices.ts';
 import type { Tokens } from '../../usage/tokens.ts';
-import { statusError } from './response.ts';
 
 /** A model on the household's own computer can be slow. */
 const SILENCE_MS = 120_000;
@@ -17,6 +17,16 @@ const usage = z.union([
     .transform(({ input_tokens: input, output_tokens: output }) => ({ input, output, cacheRead: 0, cacheWrite: 0 })),
 ]);
 const transcription = z.object({ text: z.string().trim(), usage: usage.optional().catch(undefined) });
+
+/** Its own message holds nothing of the reply, so it can be logged. */
+export class TranscriptionRefused extends Error {
+  readonly code: string;
+
+  constructor(readonly reply: ApiError) {
+    super(`the transcription service answered ${reply.status}`);
+    this.code = `HTTP_${reply.status}`;
+  }
+}
 
 /** The words in a recording, by an OpenAI-compatible endpoint, and its usage if it reports any. */
 export async function transcribe(
@@ -32,6 +42,6 @@ export async function transcribe(
   const init = { method: 'POST', headers, body, signal };
   const response = await http.fetch(`${baseUrl}/audio/transcriptions`, init, SILENCE_MS);
   const text = await response.text();
-  if (response.status !== 200) throw statusError(response.status);
+  if (response.status !== 200) throw new TranscriptionRefused(parseApiError(text, response.status));
   return transcription.parse(JSON.parse(text));
 }

@@ -119,3 +119,21 @@ test("a household's own model is an estimate that the quota stops, until its pri
   await person.next(en.failures.nothing_heard);
   expect(await usageOf(person)).toMatchObject({ calls: 3, cost_usd: 0, estimated_cost_usd: 0 });
 });
+
+test("a refused set-up is not retried or blamed on the recording, and the admin gets the service's words once", async () => {
+  const person = await hango.join('Unheard');
+  const alerts = async () =>
+    (await hango.admin.get('/v1/notifications')).data.filter(({ text }) => text.includes('transcription'));
+  person.voice(Buffer.from('noise'));
+  await person.next('could not turn that recording');
+  expect(await alerts()).toEqual([]);
+
+  await hango.restart({ HANGO_TRANSCRIBE_MODEL: 'whisper-1' });
+  transcriber.statuses.length = 0;
+  for (const _ of [1, 2]) {
+    person.voice(MINUTE);
+    await person.next('The admin has been told');
+  }
+  expect(transcriber.statuses).toEqual([404, 404]);
+  expect(await alerts()).toMatchObject([{ text: expect.stringContaining('The model does not exist') }]);
+});
