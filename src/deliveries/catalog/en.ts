@@ -113,7 +113,7 @@ export const en = {
     from: (name: string): string => `✉️ Message from ${name}:`,
     to: (name: string): string => `✉️ Sent to ${name}:`,
     shared: '🏠 Shared with the household:',
-    notDelivered: (name: string): string => `Your message did not reach ${name}, who has blocked me.`,
+    notDelivered: (name: string): string => `Your message did not reach ${name}.`,
   },
 
   approvals: {
@@ -226,6 +226,7 @@ export const en = {
       'That is too large for me. The limits are 20 MB in all, 7 MB for an image and 500 kB for a text file.',
     too_many_attachments: 'I can take 20 files at a time, so I have left out the rest. Please send those again.',
     album_incomplete: 'Some of what you sent together did not reach me. Please send it again.',
+    delivery_set_aside: 'I could not send you a message here. You can read it among your notifications: /console',
     download_failed: 'I could not fetch that file from Telegram. Please send it again.',
     transcription_off: 'I cannot listen to voice notes yet. Please type it, or ask the admin to set up transcription.',
     transcription_failed: 'I could not turn that recording into text. Please try again, or type it.',

@@ -108,7 +108,7 @@ export const vi: Words = {
     from: (name) => `✉️ Tin nhắn từ ${name}:`,
     to: (name) => `✉️ Đã gửi cho ${name}:`,
     shared: '🏠 Đã chia sẻ với cả nhà:',
-    notDelivered: (name) => `Tin nhắn của bạn không đến được ${name}, vì người đó đã chặn tôi.`,
+    notDelivered: (name) => `Tin nhắn của bạn không đến được ${name}.`,
   },
 
   approvals: {
@@ -217,6 +217,7 @@ export const vi: Words = {
     attachment_too_large: 'Tệp lớn quá. Giới hạn là tổng cộng 20 MB, 7 MB cho một ảnh và 500 kB cho một tệp văn bản.',
     too_many_attachments: 'Mỗi lần tôi chỉ nhận được 20 tệp nên đã bỏ qua phần còn lại. Bạn gửi lại các tệp đó nhé.',
     album_incomplete: 'Một phần những gì bạn gửi cùng lúc đã không đến được chỗ tôi. Bạn gửi lại nhé.',
+    delivery_set_aside: 'Tôi không gửi được một tin cho bạn ở đây. Bạn đọc nó trong phần thông báo nhé: /console',
     download_failed: 'Tôi không tải được tệp đó từ Telegram. Bạn gửi lại nhé.',
     transcription_off: 'Tôi chưa nghe được tin nhắn thoại. Bạn gõ chữ nhé, hoặc nhờ quản trị viên bật tính năng này.',
     transcription_failed: 'Tôi không chuyển được bản ghi âm đó thành chữ. Bạn thử lại hoặc gõ chữ nhé.',

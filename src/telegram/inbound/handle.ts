@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Actor, isInPrivate } from '../../accounts/actor.ts';
-import { inGroupAt, moveGroup, personAt } from '../../accounts/spaces.ts';
+import { isInPrivate } from '../../accounts/actor.ts';
+import { moveGroup } from '../../accounts/spaces.ts';
 import { HangoError } from '../../common/errors.ts';
 import { timeOf } from '../../common/ids.ts';
 import { type Db, throughOutage } from '../../db/database.ts';
@@ -16,13 +16,14 @@ import type { Services } from '../../runs/services.ts';
 import type { CommandCall, Reply } from '../commands/command.ts';
 import { runCommand } from '../commands/index.ts';
 import type { Outbound } from '../outbound/index.ts';
-import { addressOf, isPrivate, type Place, topicOf } from '../place.ts';
+import { addressOf, type Place, topicOf } from '../place.ts';
 import { showsQuestion } from '../question.ts';
 import { type Commanded, isSaid } from './arrival.ts';
 import type { Fetcher } from './files.ts';
 import { markHandled } from './inbox.ts';
 import { type Input, readInput, withReply } from './input.ts';
 import type { Batch } from './queues.ts';
+import { actorAt } from './sender.ts';
 
 const PAUSES_MS = [100, 500];
 
@@ -144,11 +145,4 @@ function once({ services, bot, stopping }: Desk, batch: Batch, work: (tx: Db) =>
       if (await markHandled(tx, bot.id, ids)) await work(tx);
     }),
   );
-}
-
-/** Undefined for someone who has been removed since they wrote, and in another household's group. */
-async function actorAt(db: Db, senderId: number, place: Place): Promise<Actor | undefined> {
-  const person = await personAt(db, addressOf(senderId));
-  if (!person || isPrivate(place)) return person;
-  return inGroupAt(db, person, addressOf(place.chatId));
 }

@@ -1,6 +1,6 @@
 import type { Update } from 'grammy/types';
 import { LRUCache } from 'lru-cache';
-import { inGroupAt, personAt } from '../../accounts/spaces.ts';
+import { personAt } from '../../accounts/spaces.ts';
 import { type Db, reportTo, throughOutage } from '../../db/database.ts';
 import { explain, wordsIn } from '../../deliveries/catalog/index.ts';
 import { openChat } from '../../deliveries/chats.ts';
@@ -12,6 +12,7 @@ import { type Bot, forGrammy } from './bot.ts';
 import { Door } from './door.ts';
 import { belongTogether, continuesPaste, patienceAfter } from './fragments.ts';
 import { markSeen, storeArrivals } from './inbox.ts';
+import { actorAt } from './sender.ts';
 import { deleteSeries, expireSeries, loadSeries, type Series, saveSeries } from './series.ts';
 
 /** How long a series is kept after its last message, counting only time in which more could have arrived. */
@@ -148,8 +149,7 @@ export class Intake {
   /** `code` names one of the catalog's failures. */
   #tellSender({ senderId, place }: { senderId: number; place: Place }, code: string): Promise<void> {
     return this.#query(async (db) => {
-      const person = await personAt(db, addressOf(senderId));
-      const actor = person && !isPrivate(place) ? await inGroupAt(db, person, addressOf(place.chatId)) : person;
+      const actor = await actorAt(db, senderId, place);
       if (!actor) return;
       const { id: chatId } = await openChat(db, actor, topicOf(place));
       const text = explain(wordsIn(actor.language), code);

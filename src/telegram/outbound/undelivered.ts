@@ -59,7 +59,7 @@ async function tellOfUnreachableGroup(services: Services, { userId, chatId, addr
 /** In the chat where they wait for it. Nobody waits for another person's message, or for this notice itself. */
 async function tellReader(services: Services, { userId, chatId, language, payload }: Delivery): Promise<void> {
   if (payload.type === 'text' && (payload.senderId || payload.standsIn)) return;
-  const text = wordsIn(language).failures.internal_error;
+  const text = wordsIn(language).failures.delivery_set_aside;
   await deliver(services, { userId, chatId }, { type: 'text', text, standsIn: true });
 }
 

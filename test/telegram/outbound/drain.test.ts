@@ -112,7 +112,7 @@ test('a message that Telegram takes in no form does not hold up the next', async
   await an.deliver({ type: 'text', text: 'one' });
   await an.deliver({ type: 'text', text: 'two' });
   await drained();
-  expect(an.texts()).toEqual(['two', en.failures.internal_error]);
+  expect(an.texts()).toEqual(['two', en.failures.delivery_set_aside]);
 });
 
 test('a 429 delays the whole reply by retry_after, and no other chat', async () => {

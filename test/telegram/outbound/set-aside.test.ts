@@ -19,10 +19,10 @@ beforeEach(() => {
 });
 afterEach(() => {
   vi.restoreAllMocks();
-  expect(JSON.stringify(rig.logs.splice(0))).not.toContain('Secret');
+  if (JSON.stringify(rig.logs.splice(0)).includes('Secret')) throw new Error("A message's text reached the log.");
 });
 
-const FAILED = en.failures.internal_error;
+const FAILED = en.failures.delivery_set_aside;
 const drained = () => expect.poll(rig.waiting).toBe(0);
 const texts = ({ data }: { data: { text: string }[] }) => data.map(({ text }) => text);
 const notifications = async ({ actor }: Speaker) =>

@@ -1,0 +1,11 @@
+import type { Actor } from '../../accounts/actor.ts';
+import { inGroupAt, personAt } from '../../accounts/spaces.ts';
+import type { Db } from '../../db/database.ts';
+import { addressOf, isPrivate, type Place } from '../place.ts';
+
+/** Undefined for someone who has been removed since they wrote, and in another household's group. */
+export async function actorAt(db: Db, senderId: number, place: Place): Promise<Actor | undefined> {
+  const person = await personAt(db, addressOf(senderId));
+  if (!person || isPrivate(place)) return person;
+  return inGroupAt(db, person, addressOf(place.chatId));
+}
