@@ -70,17 +70,11 @@ update runs set reminder = inputs #>> '{0,content,-1,text}' where origin = 'wake
 alter table runs add wake_ups_left integer;
 update runs set wake_ups_left = 0 where origin in ('wakeup', 'peer') and finished_at is null;
 
--- The last delivery that the chat was sent. A typed "yes" answers a question only if that is the question.
-alter table chats add last_delivery_id uuid;
+-- The last delivery that the chat was sent, and the channel's number for its last message. A typed "yes" answers a
+-- question only if that is the question, and came before it.
+alter table chats add last_delivery_id uuid, add last_message_number bigint;
 update chats c set last_delivery_id = (r.question ->> 'id')::uuid from runs r
 where r.chat_id = c.id and r.status = 'waiting' and not exists (select from session_notes where session_id = c.session_id);
-
-create function note_last_delivery() returns trigger language plpgsql as $$
-begin
-  update chats set last_delivery_id = old.id where id = old.chat_id;
-  return null;
-end $$;
-create trigger note_last_delivery after delete on deliveries for each row execute function note_last_delivery();
 
 create or replace function deliver_answer() returns trigger language plpgsql as $$
 declare

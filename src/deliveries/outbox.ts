@@ -31,6 +31,8 @@ export type Payload =
       output: string | null;
       stop_reason: string | null;
       error: Failure | null;
+      /** For a wake-up that did not succeed: its reminder. */
+      text?: string | null;
     };
 
 /** A message that waits for a channel to send it. */
@@ -81,8 +83,16 @@ export async function saveProgress(db: Db, id: string, progress: unknown): Promi
   await db.rows(sql`update deliveries set progress = ${json(progress)} where id = ${id}`);
 }
 
-/** It was sent, or never can be. False if it had left the outbox already. */
-export async function finishDelivery(db: Db, id: string): Promise<boolean> {
+/** It was sent. `messageNumber` is its last message's place in the chat, which counts people's messages too. */
+export async function finishDelivery(db: Db, id: string, messageNumber: number | undefined): Promise<void> {
+  await db.rows(sql`
+    with sent as (delete from deliveries where id = ${id} and chat_id is not null returning chat_id)
+    update chats set last_delivery_id = ${id}, last_message_number = ${messageNumber ?? null}
+    where id = (select chat_id from sent) and ${messageNumber !== undefined}`);
+}
+
+/** It can never be sent. False if it had left the outbox already. */
+export async function dropDelivery(db: Db, id: string): Promise<boolean> {
   const rows = await db.rows(sql`delete from deliveries where id = ${id} and chat_id is not null returning id`);
   return rows.length > 0;
 }

@@ -56,8 +56,10 @@ export interface OpenQuestion {
   sessionId: string;
   askedId: string;
   question: Question;
-  /** It does not wait in the outbox. */
-  sent: boolean;
+  /** It still waits in the outbox. */
+  isUnsent: boolean;
+  /** If it is the last thing that the chat was sent: the number of its message there. */
+  messageNumber: number | null;
   /** The chat has had nothing since, and is about to get nothing, to which a "yes" could be the reply. */
   isLatest: boolean;
 }
@@ -66,7 +68,8 @@ export interface OpenQuestion {
 export function openQuestions(db: Db, chatId: string): Promise<OpenQuestion[]> {
   return db.rows<OpenQuestion>(sql`
     select r.id as "runId", r.session_id as "sessionId", r.created_by as "askedId", r.question,
-      not exists (select from deliveries d where d.id = (r.question ->> 'id')::uuid) as sent,
+      exists (select from deliveries d where d.id = (r.question ->> 'id')::uuid) as "isUnsent",
+      case when c.last_delivery_id = (r.question ->> 'id')::uuid then c.last_message_number end as "messageNumber",
       coalesce((select d.id from deliveries d where d.chat_id = c.id order by d.seq desc limit 1), c.last_delivery_id)
         is not distinct from (r.question ->> 'id')::uuid as "isLatest"
     from chats c join runs r on r.chat_id = c.id or r.session_id = c.session_id

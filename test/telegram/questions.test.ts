@@ -61,6 +61,17 @@ test('"yes" approves nothing after a command\'s reply, or when the question was 
   expect(probe.ran).toEqual([]);
 });
 
+test('an "ok" that was written before the question, and arrives after it, approves nothing', async () => {
+  const member = await hango.join('Hasty');
+  hango.model.queue(pay('rent'), 'Left it.', 'Noted.');
+  const question = await member.ask('pay', 'May I');
+  await expect.poll(() => hango.sql('select from deliveries where chat_id is not null')).toEqual([]);
+  member.say('ok', { fields: { message_id: question.id - 1 } });
+  member.press(question, 'Deny');
+  await member.next('Noted.');
+  expect(probe.ran).toEqual([]);
+});
+
 test.each([
   ['the loop', () => hango.join('Waiting'), 'pay'],
   ['the subscription', () => hango.joinAdmin(), 'mcp__hango__pay'],

@@ -10,7 +10,7 @@ import { deliver } from '../../deliveries/outbox.ts';
 import { cancelInChat } from '../../runs/cancel.ts';
 import { createRun } from '../../runs/create.ts';
 import { makeWay } from '../../runs/make-way.ts';
-import { answerQuestion, openQuestions } from '../../runs/questions.ts';
+import { answerQuestion, type OpenQuestion, openQuestions } from '../../runs/questions.ts';
 import type { Run } from '../../runs/run.ts';
 import type { Services } from '../../runs/services.ts';
 import type { CommandCall, Reply } from '../commands/command.ts';
@@ -94,7 +94,10 @@ async function answerOrStart(visit: Visit, input: Input, request: NonNullable<In
   const { services, actor, chat, words } = visit;
   const sessionId = await sessionOf(services.db, services.config.claudeCli.ownerId, actor, chat);
   const open = await openQuestions(services.db, chat.id);
-  const own = open.filter(({ askedId, sent, question }) => askedId === actor.userId && (sent || !question.approval));
+  // A message that was written before an approval was shown cannot be about it.
+  const couldSee = ({ isUnsent, messageNumber }: OpenQuestion): boolean =>
+    !isUnsent && (messageNumber ?? 0) < input.messageId;
+  const own = open.filter((each) => each.askedId === actor.userId && (!each.question.approval || couldSee(each)));
   const { inReplyTo } = input;
   const meant = own.find(({ isLatest, question }) =>
     inReplyTo ? showsQuestion(inReplyTo.text, question, words) : isLatest,

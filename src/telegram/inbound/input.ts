@@ -20,6 +20,8 @@ export interface Input {
   /** It has no file and no forward, and so can be the answer to a question. */
   isOnlyText: boolean;
   inReplyTo: Replied | undefined;
+  /** Of its first message. The ids in a chat count up. */
+  messageId: number;
 }
 
 /** The message that a message replies to. */
@@ -78,6 +80,7 @@ export async function readInput(fetcher: Fetcher, messages: Message[], signal: A
     refusals: [...refusals],
     isOnlyText: uploads.length === 0 && refusals.size === 0 && quotes.length === 0,
     inReplyTo,
+    messageId: messages[0]?.message_id ?? 0,
   };
 }
 

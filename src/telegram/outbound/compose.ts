@@ -3,7 +3,7 @@ import type { Button, Delivery, Payload } from '../../deliveries/outbox.ts';
 import { type PlainPart, renderAnswer, splitPlain } from '../markdown/index.ts';
 import { showQuestion } from '../question.ts';
 
-type Answer = Extract<Payload, { type: 'answer' }> & { text?: string | null };
+type Answer = Extract<Payload, { type: 'answer' }>;
 
 /** One rich message, or its `plain` pieces. hango's own words have only those. */
 export interface Outgoing {
@@ -28,9 +28,8 @@ export function compose(delivery: Delivery, hasPreview: boolean): Outgoing[] {
     const { text, buttons } = showQuestion(payload.question, words);
     return [...parts, ownWords(text, buttons)];
   }
-  const { text: reminder }: Answer = payload;
-  if (reminder) {
-    const lines = [reminder, words.reminders.couldNotRun, remarkOn(payload, delivery, words)];
+  if (payload.text) {
+    const lines = [payload.text, words.reminders.couldNotRun, remarkOn(payload, delivery, words)];
     return [...parts, ownWords(lines.join('\n'))];
   }
   // A steered run is followed by the answer to what steered it, but its preview must not stay.

@@ -15,7 +15,7 @@ import type { Services } from '../../runs/services.ts';
 import { metrics } from '../../telemetry/metrics.ts';
 import { addressOf, isPrivate, placeOf, SCHEME } from '../place.ts';
 import type { Messenger } from './messenger.ts';
-import { type Outcome, sendDelivery } from './send-delivery.ts';
+import { type Outcome, type Sent, sendDelivery } from './send-delivery.ts';
 import { previewIdIn } from './stream.ts';
 import { isTrouble } from './trouble.ts';
 import { giveUpOn, setAside } from './undelivered.ts';
@@ -109,8 +109,9 @@ export class Drain {
     const { db } = this.services;
     const { id, address, topic, payload } = delivery;
     let outcome: Outcome | 'unreachable';
+    let lastMessageId: number | undefined;
     try {
-      outcome = await this.#send(delivery);
+      ({ outcome, lastMessageId } = await this.#send(delivery));
     } catch (error) {
       const movedTo = isTrouble(error, 'migrated') && error.newChatId ? addressOf(error.newChatId) : address;
       if (movedTo !== address && !isPrivate(placeOf(address, topic))) return moveGroup(db, address, movedTo);
@@ -123,7 +124,7 @@ export class Drain {
       if (payload.type === 'question') await savePreview(db, payload.run_id, null);
       if (outcome === 'unreachable') await giveUpOn(this.services, delivery);
       else if (outcome === 'refused') await setAside(this.services, delivery);
-      else await finishDelivery(db, id);
+      else await finishDelivery(db, id, lastMessageId);
     });
   }
 
@@ -133,7 +134,7 @@ export class Drain {
       this.services.log.warn({ delivery_id: id, outcome }, 'Telegram did not take a message');
   }
 
-  async #send(delivery: Delivery): Promise<Outcome> {
+  async #send(delivery: Delivery): Promise<Sent> {
     const { db } = this.services;
     const { id, payload } = delivery;
     const place = placeOf(delivery.address, delivery.topic);

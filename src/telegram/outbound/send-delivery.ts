@@ -14,6 +14,12 @@ export interface Progress {
 /** `plain`: some of it went without rich formatting. `refused`: Telegram took some of it in no form. */
 export type Outcome = 'sent' | 'plain' | 'refused';
 
+export interface Sent {
+  outcome: Outcome;
+  /** Undefined if there was nothing to send. */
+  lastMessageId?: number | undefined;
+}
+
 interface Sending {
   messenger: Messenger;
   caller: Caller;
@@ -24,21 +30,26 @@ interface Sending {
 }
 
 /** Sends what is left of a delivery. Throws a `Trouble` that concerns the whole chat. */
-export async function sendDelivery(delivery: Delivery, sending: Sending): Promise<Outcome> {
+export async function sendDelivery(delivery: Delivery, sending: Sending): Promise<Sent> {
   const { messenger } = sending;
   const parts = compose(delivery, sending.previewId !== undefined);
   let { caller } = sending;
   let at = (delivery.progress as Progress | null) ?? { part: 0, piece: 0 };
   let outcome: Outcome = 'sent';
+  let lastMessageId: number | undefined;
 
   async function put(content: Content): Promise<void> {
     try {
-      await messenger.put(caller, content, at.part === 0 && at.piece === 0 ? sending.previewId : undefined);
+      lastMessageId = await messenger.put(
+        caller,
+        content,
+        at.part === 0 && at.piece === 0 ? sending.previewId : undefined,
+      );
     } catch (error) {
       if (!isTrouble(error, 'topic_gone') || caller.place.threadId === undefined) throw error;
       // The same people read the chat outside its topics.
       caller = { ...caller, place: { ...caller.place, threadId: undefined } };
-      await messenger.put(caller, content, undefined);
+      lastMessageId = await messenger.put(caller, content, undefined);
     }
   }
 
@@ -51,7 +62,7 @@ export async function sendDelivery(delivery: Delivery, sending: Sending): Promis
     at = whole || at.piece + 1 >= part.plain.length ? { part: at.part + 1, piece: 0 } : { ...at, piece: at.piece + 1 };
     if (at.part < parts.length) await sending.save(at);
   }
-  return outcome;
+  return { outcome, lastMessageId };
 }
 
 /** Whether Telegram took one of `forms`, tried in order. */

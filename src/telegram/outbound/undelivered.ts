@@ -2,7 +2,7 @@ import { findActor } from '../../accounts/users.ts';
 import { isOutage, sql } from '../../db/database.ts';
 import { wordsIn } from '../../deliveries/catalog/index.ts';
 import { tellAdminsOnce, tellOnce } from '../../deliveries/once.ts';
-import { type Delivery, deliver, finishDelivery, moveToNotifications } from '../../deliveries/outbox.ts';
+import { type Delivery, deliver, dropDelivery, moveToNotifications } from '../../deliveries/outbox.ts';
 import { cancelUnaskable } from '../../runs/cancel.ts';
 import type { Services } from '../../runs/services.ts';
 import { isPrivate, placeOf } from '../place.ts';
@@ -11,7 +11,7 @@ type Step = (services: Services, delivery: Delivery) => Promise<void>;
 
 /** Drops a delivery whose chat takes no messages, and lets whoever counts on it know. */
 export function giveUpOn(services: Services, delivery: Delivery): Promise<void> {
-  return takeOut(services, delivery, finishDelivery, [cancelQuestion, tellSender, tellOfUnreachableGroup]);
+  return takeOut(services, delivery, dropDelivery, [cancelQuestion, tellSender, tellOfUnreachableGroup]);
 }
 
 /** Keeps a delivery that cannot be sent among its person's notifications, and lets whoever counts on it know. */
@@ -20,7 +20,7 @@ export function setAside(services: Services, delivery: Delivery): Promise<void> 
 }
 
 /** Frees the chat and takes the `steps` in one commit. A step that fails is skipped, or the chat would stay blocked. */
-function takeOut(services: Services, delivery: Delivery, remove: typeof finishDelivery, steps: Step[]): Promise<void> {
+function takeOut(services: Services, delivery: Delivery, remove: typeof dropDelivery, steps: Step[]): Promise<void> {
   return services.db.transaction(async (db) => {
     if (!(await remove(db, delivery.id))) return;
     for (const step of steps) {

@@ -92,9 +92,9 @@ test('an alert that fails too raises no endless others', async () => {
   expect(await alertsAbout('Chi')).toHaveLength(1);
   expect((await notifications(admin)).toSorted()).toEqual([
     en.alerts.delivery_set_aside('Chi'),
+    FAILED,
+    FAILED,
     'Secret',
-    FAILED,
-    FAILED,
   ]);
 });
 
