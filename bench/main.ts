@@ -1,6 +1,7 @@
 import { availableParallelism, cpus, loadavg } from 'node:os';
 import { resolve } from 'node:path';
 import { runScript } from '../test/support/run-script.ts';
+import { approvals } from './growth/approvals.ts';
 import { largeDatabase } from './growth/database.ts';
 import { largeReply, largeToolResult, longSessions } from './growth/inputs.ts';
 import { commits, deepQueue, manyRuns, slowStreams } from './growth/load.ts';
@@ -31,6 +32,7 @@ const LEGS: Record<string, (rig: Rig) => Promise<Figure[]>> = {
 const GROWTH: typeof LEGS = {
   'growth-sessions': longSessions,
   'growth-operations': sessionOperations,
+  'growth-approvals': approvals,
   'growth-reply': largeReply,
   'growth-tool': largeToolResult,
   'growth-commits': commits,

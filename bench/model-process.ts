@@ -5,6 +5,8 @@ import { DELTAS, repeatsIn } from './answer.ts';
 function reply({ lastUserText }: ModelRequest): Reply {
   const [order, amount] = lastUserText.slice(lastUserText.lastIndexOf('\n') + 1).split(' ');
   if (order === 'call') return { calls: [{ name: 'large__result', input: { bytes: Number(amount) } }] };
+  // The person is asked about this address, and never allows it.
+  if (order === 'open') return { calls: [{ name: 'web_fetch', input: { url: 'https://news.invalid/?q=made-up' } }] };
   if (order === 'hang') return { text: DELTAS, hold: new Promise(() => {}) };
   if (order === 'slowly') return { text: DELTAS, gapMs: 100 };
   return {

@@ -4,13 +4,15 @@ const RUNS = 1_000_000;
 const SESSIONS = 50_000;
 const MEMORIES = 100_000;
 export const LINE = 'A line of ordinary length, such as a person or a model might write in a chat.';
+const TEXT = { type: 'text', text: LINE };
 
-export async function lengthen({ sql }: Rig, sessionId: string, length: number): Promise<void> {
+/** Adds `length` messages to a session, in turns: a person's, which holds `asked`, and an answer. */
+export async function lengthen({ sql }: Rig, sessionId: string, length: number, asked: object = TEXT): Promise<void> {
   await sql(`
     with added as (select n, gen_random_uuid() as id from generate_series(1, ${length}) n), stored as (
       insert into messages (id, session_id, parent_id, role, content, summary)
       select added.id, s.id, coalesce(lag(added.id) over (order by n), head_id), (array['assistant', 'user'])[n % 2 + 1],
-        '[{"type":"text","text":"${LINE}"}]', false
+        (array['${JSON.stringify([TEXT])}', '${JSON.stringify([asked])}'])[n % 2 + 1]::json, false
       from added, sessions s where s.id = '${sessionId}')
     update sessions set head_id = (select id from added where n = ${length}) where id = '${sessionId}'`);
 }
