@@ -17,7 +17,7 @@ const LATE_MS = 2000;
 /** A clock that is set back by less than this repeats no reminder. */
 const CLOCK_SLACK_MS = WAKE_UP_INTERVAL_MS;
 
-type Due = Reminder & Source & { actor: Actor; now: Date; restored: boolean };
+type Due = Reminder & Source & { actor: Actor; now: Date; restored: boolean; pulledFrom: Date | null };
 
 /** Every node fires. An occurrence commits together with its message or run, so it happens once. */
 export function startReminders(services: Services): Repeater {
@@ -47,9 +47,9 @@ async function pullBack(db: Db, now: Date): Promise<void> {
   );
   for (const { cron, timezone } of schedules) {
     const [next, latest] = [0, CLOCK_SLACK_MS].map((ms) => tryNextAfter(new Date(now.getTime() + ms), cron, timezone));
-    await db.rows(
-      sql`update reminders set due_at = ${next} where cron = ${cron} and timezone = ${timezone} and due_at > ${latest}`,
-    );
+    await db.rows(sql`
+      update reminders set due_at = ${next}, pulled_from = coalesce(pulled_from, due_at)
+      where cron = ${cron} and timezone = ${timezone} and due_at > ${latest}`);
   }
 }
 
@@ -67,7 +67,7 @@ const DUE = sql`reminders r where due_at <= now() and (select kind from spaces w
 async function fireNext(services: Services): Promise<boolean> {
   const { db } = services;
   const [due] = await db.rows<Due>(sql`
-    select id, text, wake_up, restored, due_at, cron, timezone, marks, now(),
+    select id, text, wake_up, restored, due_at, cron, timezone, marks, now(), pulled_from as "pulledFrom",
       chat_id as "chatId", session_id as "sessionId", agent_id as "agentId",
       (select ${actorJson(sql`r.space_id`)} from users u where u.id = r.user_id) as actor
     from ${DUE} order by due_at limit 1 for update skip locked`);
@@ -93,9 +93,12 @@ async function fire(services: Services, due: Due): Promise<void> {
     due.cron && nextAfter(new Date(Math.max(due.now.getTime(), restsUntil)), due.cron, due.timezone ?? 'UTC');
   await db.rows(
     next
-      ? sql`update reminders set due_at = ${next}, restored = false where id = ${due.id}`
+      ? sql`update reminders set due_at = ${next}, restored = false, pulled_from = null where id = ${due.id}`
       : sql`delete from reminders where id = ${due.id}`,
   );
+  // If it is back where `pullBack` found it, the clock was behind and has been put right, and nothing was missed.
+  const isLongOverdue = due.now.getTime() - due.due_at.getTime() > CLOCK_SLACK_MS;
+  if (isLongOverdue && next && next.getTime() === due.pulledFrom?.getTime()) return;
   await (due.wake_up ? wakeUp(services, due) : remind(services, due));
 }
 

@@ -69,8 +69,11 @@ export function renewLeases(db: Db, held: Fence[]): Promise<Renewed[]> {
     select id, attempt, ${MUST_STOP} as "cancelRequested", ${AWAITS_TURN} as "awaitsTurn" from runs where ${mine}`);
 }
 
-/** No lease could be renewed while PostgreSQL was down, so after its restart the workers get one lease's time. */
-const EXPIRED = sql`lease_until < now() and pg_postmaster_start_time() < now() - ${LEASE}`;
+/**
+ * No lease could be renewed while PostgreSQL was down, so after its restart the workers get one lease's time. Its start
+ * lies in the future if the clock has been set back since.
+ */
+const EXPIRED = sql`lease_until < now() and pg_postmaster_start_time() not between now() - ${LEASE} and now()`;
 
 /**
  * Takes back the runs whose lease has ended. A node that has just started need not wait for the leases of the one
