@@ -57,7 +57,10 @@ export async function deleteSession(services: Services, actor: Actor, id: string
   await db.transaction(async (tx) => {
     const tell = (chatId: string | null, text: string): Promise<void> =>
       deliver({ db: tx, bus }, { userId: actor.userId, chatId }, { type: 'text', text });
-    const dropped = await dropRuns({ db: tx, bus }, sql`session_id = ${id}`, id);
+    // A wake-up that went past a question runs in a child session, which is deleted with this one.
+    const which = sql`session_id = any(array(select id from sessions where id = ${id} or parent_id = ${id}))
+      and (session_id = ${id} or origin = 'wakeup')`;
+    const dropped = await dropRuns({ db: tx, bus }, which, id);
     for (const chatId of new Set(dropped.flatMap(({ chatId }) => chatId ?? [])))
       await tell(chatId, wordsIn(actor.language).answers.stopped);
     for (const { chatId, reminder } of dropped) if (reminder) await tell(chatId, `⏰ ${reminder}`);

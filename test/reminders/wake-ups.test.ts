@@ -52,6 +52,19 @@ test('a wake-up that is over budget, or loses its session, arrives as a plain re
   expect(await notified(member)).toEqual(['⏰ Feed the cat']);
 });
 
+test('a wake-up that went past a question arrives as a plain reminder if the session is deleted', async () => {
+  const member = await hango.member({ name: 'Silent' });
+  const { id: session_id } = await member.post('/v1/sessions', { agent_id });
+  await member.post('/v1/reminders', { ...wakeUp('Feed the cat'), session_id });
+  hango.model.queue({ calls: [{ name: 'ask_user', input: { question: 'Which?' } }] }, () => never);
+  await (await member.start({ session_id })).until('question');
+  const started = hango.model.nextRequest();
+  await makeDue();
+  await started;
+  await member.delete(`/v1/sessions/${session_id}`);
+  expect(await notified(member)).toEqual(['⏰ Feed the cat']);
+});
+
 test('a chain of wake-ups cannot grow, and its links are an hour apart', async () => {
   const member = await hango.member({ name: 'Chained', timezone: 'UTC' });
   await member.post('/v1/reminders', wakeUp('first'));
