@@ -30,18 +30,22 @@ export async function cancelRun(
   return run;
 }
 
-/** Cancels what a chat and its session are busy with, or all that is unfinished there. Returns how many runs that was. */
+/**
+ * Cancels what a chat and its session are busy with, or all that is unfinished there. Returns how many runs that was.
+ * In a group, the `current` run is one of the actor's own, unless they are an admin.
+ */
 export async function cancelInChat(
   services: Services,
   actor: Actor,
   chat: Chat,
   which: 'current' | 'all',
 ): Promise<number> {
-  const runs = await services.db.rows<{ id: string }>(sql`
-    select id from (
-      select id, status, attempt, seq from runs where session_id = ${chat.sessionId} and finished_at is null
-      union select id, status, attempt, seq from runs where chat_id = ${chat.id} and finished_at is null) unfinished
-    order by status <> 'running', attempt = 0, seq limit ${which === 'current' ? 1 : null}`);
+  const runs = await services.db.rows<{ id: string; mayStop: boolean }>(sql`
+    select id, created_by = ${actor.userId} or ${which === 'all' || actor.role === 'admin'} as "mayStop"
+    from runs where finished_at is null and (session_id = ${chat.sessionId} or chat_id = ${chat.id})
+    order by "mayStop" desc, status <> 'running', created_by <> ${actor.userId}, attempt = 0, seq
+    limit ${which === 'current' ? 1 : null}`);
+  if (runs.some(({ mayStop }) => !mayStop)) throw notYours();
   // The last goes first, so that none starts meanwhile.
   for (const { id } of runs.reverse()) await cancelRun(services, actor, id);
   return runs.length;
@@ -63,6 +67,9 @@ export async function interruptTurn(services: Services, actor: Actor, sessionId:
     select id, created_by = ${actor.userId} as "isOwn", status = 'waiting' and question is not null as asks
     from runs where session_id = ${sessionId} and finished_at is null and attempt > 0`);
   if (run?.isOwn) await cancelRun(services, actor, run.id, 'steered');
-  else if (run && !run.asks)
-    throw new HangoError('not_yours', "That answer is someone else's. Wait for it to end.", 403);
+  else if (run && !run.asks) throw notYours();
+}
+
+function notYours(): HangoError {
+  return new HangoError('not_yours', "That answer is someone else's. Wait for it to end.", 403);
 }

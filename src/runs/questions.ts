@@ -60,7 +60,7 @@ export interface OpenQuestion {
   isUnsent: boolean;
   /** If it is the last thing that the chat was sent: the number of its message there. */
   messageNumber: number | null;
-  /** The chat has had nothing since, and is about to get nothing, to which a "yes" could be the reply. */
+  /** Nothing that a "yes" could reply to has been sent to the chat since, waits in the outbox, or is being written. */
   isLatest: boolean;
 }
 
@@ -71,7 +71,10 @@ export function openQuestions(db: Db, chatId: string): Promise<OpenQuestion[]> {
       exists (select from deliveries d where d.id = (r.question ->> 'id')::uuid) as "isUnsent",
       case when c.last_delivery_id = (r.question ->> 'id')::uuid then c.last_message_number end as "messageNumber",
       coalesce((select d.id from deliveries d where d.chat_id = c.id order by d.seq desc limit 1), c.last_delivery_id)
-        is not distinct from (r.question ->> 'id')::uuid as "isLatest"
+        is not distinct from (r.question ->> 'id')::uuid and not exists (
+          select from runs writing
+          where writing.chat_id = c.id and writing.finished_at is null and writing.attempt > 0 and writing.question is null
+        ) as "isLatest"
     from chats c join runs r on r.chat_id = c.id or r.session_id = c.session_id
     where c.id = ${chatId} and r.status = 'waiting' and r.question is not null`);
 }

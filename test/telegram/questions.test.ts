@@ -72,6 +72,30 @@ test('an "ok" that was written before the question, and arrives after it, approv
   expect(probe.ran).toEqual([]);
 });
 
+test("a message that was written before the model's question is not its answer", async () => {
+  const member = await hango.join('Previous');
+  hango.model.queue({ calls: [{ name: 'ask_user', input: { question: 'Cancel the trip?' } }] }, 'Noted.');
+  const question = await member.ask('plan', 'Cancel the trip?');
+  await expect.poll(() => hango.sql('select from deliveries where chat_id is not null')).toEqual([]);
+  await member.ask('sure', 'Noted.', { fields: { message_id: question.id - 1 } });
+  expect(lastRequest().transcript).toMatch(/did not answer[^]*sure/);
+});
+
+test('"yes" approves nothing while a wake-up is still writing below the question', async () => {
+  const member = await joinWithKey('Prompt');
+  await member.api.post('/v1/reminders', { text: 'weather', in_minutes: 60, wake_up: true });
+  const held = gate();
+  hango.model.queue(pay('rent'), { text: ['Shall I remind you?', ' Say so.'], hold: held.promise }, 'Reminding.');
+  await member.ask('pay', 'May I');
+  const started = hango.model.nextRequest();
+  await makeDue();
+  await started;
+  await member.ask('yes', 'Reminding.');
+  held.open();
+  await member.next('Say so.');
+  expect(probe.ran).toEqual([]);
+});
+
 test.each([
   ['the loop', () => hango.join('Waiting'), 'pay'],
   ['the subscription', () => hango.joinAdmin(), 'mcp__hango__pay'],
@@ -143,6 +167,23 @@ test("in a group, a turn is for its own person to undo or steer, and an admin's 
   await other.ask('/steer south', "someone else's");
   expect(await hango.sql(`select from runs where status = 'running' and not cancel_requested`)).toHaveLength(1);
   await asker.ask('/stop', 'Stopped.');
+});
+
+test("in a group, /stop ends one's own turn, and another's only for an admin", async () => {
+  const group = hango.telegram.group();
+  const [asked, other] = [(await hango.join('Asked')).in(group), (await hango.join('Stopper')).in(group)];
+  const admin = (await hango.join('Chair', { role: 'admin' })).in(group);
+  hango.model.queue(pay('rent'), pay('gas'), 'Paid.', pay('water'));
+  const forRent = await asked.ask(`${bot} pay the rent`, 'May I');
+  await other.ask(`${bot} pay the gas`, 'May I');
+  await other.ask('/stop', 'Stopped.');
+  await other.ask('/stop', "someone else's");
+  asked.press(forRent, 'Allow');
+  await group.next('Paid.');
+  expect(probe.ran).toEqual(['pay rent']);
+
+  await asked.ask(`${bot} pay the water`, 'May I');
+  await admin.ask('/stop', 'Stopped.');
 });
 
 test("in a group, a reminder is for its own person to cancel, and an admin's cancel names them", async () => {

@@ -94,14 +94,15 @@ async function answerOrStart(visit: Visit, input: Input, request: NonNullable<In
   const { services, actor, chat, words } = visit;
   const sessionId = await sessionOf(services.db, services.config.claudeCli.ownerId, actor, chat);
   const open = await openQuestions(services.db, chat.id);
-  // A message that was written before an approval was shown cannot be about it.
-  const couldSee = ({ isUnsent, messageNumber }: OpenQuestion): boolean =>
-    !isUnsent && (messageNumber ?? 0) < input.messageId;
-  const own = open.filter((each) => each.askedId === actor.userId && (!each.question.approval || couldSee(each)));
-  const { inReplyTo } = input;
-  const meant = own.find(({ isLatest, question }) =>
-    inReplyTo ? showsQuestion(inReplyTo.text, question, words) : isLatest,
+  // A message that was written before a question was shown is not its answer. If that is an approval, it waits behind it.
+  const cameAfter = ({ messageNumber }: OpenQuestion): boolean => (messageNumber ?? 0) < input.messageId;
+  const own = open.filter(
+    (each) => each.askedId === actor.userId && (!each.question.approval || (!each.isUnsent && cameAfter(each))),
   );
+  const { inReplyTo } = input;
+  const meant = own
+    .filter(cameAfter)
+    .find(({ isLatest, question }) => (inReplyTo ? showsQuestion(inReplyTo.text, question, words) : isLatest));
   if (meant && input.isOnlyText) return answerQuestion(services, actor, meant.runId, request.text, meant.question.id);
 
   const run = await createRun(services, actor, {
