@@ -43,6 +43,8 @@ export class Bus extends EventEmitter<Topics> {
   readonly #unsent = new Set<string>();
   readonly #pinger = setInterval(() => this.#send(MARK_PRESENT, [this.nodeId]), PING_MS);
   #client: pg.Client | undefined;
+  /** The driver takes one query at a time. After a failure this stays rejected, so nothing more goes to that client. */
+  #sending: Promise<unknown> = Promise.resolve();
   #gathering: NodeJS.Timeout | undefined;
   #reconnecting: NodeJS.Timeout | undefined;
   #closed = false;
@@ -72,6 +74,7 @@ export class Bus extends EventEmitter<Topics> {
       await client.connect();
       await client.query(`listen ${CHANNEL}`);
       await client.query(MARK_PRESENT, [this.nodeId]);
+      this.#sending = Promise.resolve();
       if (this.#closed) await client.end();
       else this.#client = client;
     } catch {
@@ -92,6 +95,7 @@ export class Bus extends EventEmitter<Topics> {
     this.#notify();
     const client = this.#client;
     this.#client = undefined;
+    await this.#sending.catch(() => {});
     await client?.end();
   }
 
@@ -116,7 +120,9 @@ export class Bus extends EventEmitter<Topics> {
 
   #send(text: string, values?: unknown[]): void {
     const client = this.#client;
-    client?.query(text, values).catch((error: unknown) => this.#drop(client, error));
+    if (!client) return;
+    this.#sending = this.#sending.then(() => client.query(text, values));
+    this.#sending.catch((error: unknown) => this.#drop(client, error));
   }
 
   #drop(client: pg.Client, err: unknown): void {

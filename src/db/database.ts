@@ -127,18 +127,26 @@ class Connections {
     const client = await this.pool.connect().catch((error: unknown) => {
       throw this.#outage(this.pool.ending ? 'closed' : (outageReasonOf(error) ?? 'unreachable'), error);
     });
+    const send = async <Row>(statement: pg.QueryConfig): Promise<Row[]> => {
+      if (connection.broken) throw connection.broken;
+      try {
+        return (await client.query(statement)).rows as Row[];
+      } catch (error) {
+        const reason = outageReasonOf(error);
+        if (!reason) throw error;
+        const outage = this.#outage(reason, error);
+        // A read-only session stays so, while a new one may reach the new primary or get the new setting.
+        if (reason === 'unreachable' || reason === 'read_only') connection.broken = outage;
+        throw outage;
+      }
+    };
+    // Work in a transaction may start several queries at once, but the driver takes one at a time.
+    let previous: Promise<unknown> = Promise.resolve();
     const connection: Connection = {
-      query: async <Row>(statement: pg.QueryConfig) => {
-        try {
-          return (await client.query(statement)).rows as Row[];
-        } catch (error) {
-          const reason = outageReasonOf(error);
-          if (!reason) throw error;
-          const outage = this.#outage(reason, error);
-          // A read-only session stays so, while a new one may reach the new primary or get the new setting.
-          if (reason === 'unreachable' || reason === 'read_only') connection.broken ??= outage;
-          throw outage;
-        }
+      query: <Row>(statement: pg.QueryConfig) => {
+        const rows = previous.then(() => send<Row>(statement));
+        previous = rows.catch(() => {});
+        return rows;
       },
     };
     try {
@@ -197,8 +205,7 @@ async function transact<T>(connection: Connection, work: (db: Db) => Promise<T>)
     for (const action of actions) action();
     return result;
   } catch (error) {
-    if (!connection.broken)
-      await connection.query({ text: 'rollback' }).catch((failure: Error) => (connection.broken = failure));
+    await connection.query({ text: 'rollback' }).catch((failure: Error) => (connection.broken = failure));
     throw error;
   }
 }

@@ -1,7 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import pg from 'pg';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { z } from 'zod';
+import { Bus } from '../../src/db/bus.ts';
 import { isOutage, openDatabase, raw, reportTo, sql, throughOutage } from '../../src/db/database.ts';
 import { createLog } from '../../src/telemetry/log.ts';
 import { defineTool } from '../../src/tools/define.ts';
@@ -105,4 +107,31 @@ test('nothing waits for a pool that has been closed', async () => {
   const db = openDatabase(hango.env.DATABASE_URL as string, await createLog('silent'));
   await db.close();
   expect(await throughOutage(new AbortController().signal, () => db.rows(sql`select`)).catch(isOutage)).toBe(true);
+});
+
+test('no connection is given a query while it has one, which pg has deprecated', async ({ onTestFinished }) => {
+  const { db, log } = hango.app().services;
+  const bus = new Bus(hango.env.DATABASE_URL as string, log);
+  await bus.connect();
+  const client = pg.Client.prototype as unknown as { query: (...args: unknown[]) => unknown };
+  const send = client.query;
+  const busy = new Set<unknown>();
+  let overlaps = 0;
+  const spy = vi.spyOn(client, 'query').mockImplementation(function (this: unknown, ...args) {
+    if (busy.has(this)) overlaps++;
+    busy.add(this);
+    return (send.apply(this, args) as Promise<unknown>).finally(() => busy.delete(this));
+  });
+  onTestFinished(() => spy.mockRestore());
+
+  const rows = await db.transaction((tx) => Promise.all([1, 2, 3].map((n) => tx.rows(sql`select ${n}::int as n`))));
+  expect(rows.flat()).toEqual([{ n: 1 }, { n: 2 }, { n: 3 }]);
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  for (const id of ['a', 'b', 'c']) {
+    bus.publish('run', id);
+    vi.advanceTimersByTime(10);
+  }
+  vi.useRealTimers();
+  await bus.close();
+  expect(overlaps).toBe(0);
 });
