@@ -125,7 +125,7 @@ test('so do `doctor` and the commands that call the API', async () => {
   expect(users).toMatchObject({ code: 0, stdout: expect.stringContaining(world.ownerId) });
 });
 
-test("an exporter keeps its collector's own certificate", async () => {
+test("an exporter and `doctor` keep the collector's own certificate", async () => {
   const other = await createWorld();
   const own = {
     OTEL_EXPORTER_OTLP_ENDPOINT: 'https://collector.test',
@@ -133,10 +133,14 @@ test("an exporter keeps its collector's own certificate", async () => {
     OTEL_METRIC_EXPORT_INTERVAL: '100',
     OTEL_EXPORTER_OTLP_HEADERS: 'node=second',
   };
-  await startServer({ ...other.env, NODE_OPTIONS: env.NODE_OPTIONS, ...own }, folder);
+  const settings = { ...other.env, NODE_OPTIONS: env.NODE_OPTIONS, ...own };
+  await startServer(settings, folder);
   await other.model.close();
   const request = await collector.until(() => collector.requests.find(({ headers }) => headers.node === 'second'));
   expect(request.status).toBe(200);
+  expect((await runHango(['doctor'], settings, folder)).stdout).toContain('collector.test accepts traces');
+  const missing = { ...settings, OTEL_EXPORTER_OTLP_CERTIFICATE: join(folder, 'missing.pem') };
+  expect((await runHango(['doctor'], missing, folder)).stdout).toContain('OTEL_EXPORTER_OTLP_CERTIFICATE must');
 });
 
 test("a wrong password or URL is named, and the proxy's login is shown nowhere", async () => {

@@ -26,6 +26,7 @@ export interface RequestOptions {
   silenceMs?: number | undefined;
   /** Connects to one of these and to nothing else. Neither this machine nor a proxy looks up the URL's name. */
   addresses?: LookupAddress[] | undefined;
+  tls?: Tls | undefined;
 }
 
 const clients = new WeakMap<Variables, HttpClient>();
@@ -56,7 +57,12 @@ export class HttpClient {
     const route = addresses ? await pinnedRoute(url, proxy, addresses) : { agent: await this.#agentFor(url, proxy) };
     signal?.throwIfAborted();
     const headers = { 'user-agent': 'hango', ...options.headers, host: url.host };
-    const request = (url.protocol === 'https:' ? https : http).request(url, { method, headers, ...route });
+    const request = (url.protocol === 'https:' ? https : http).request(url, {
+      method,
+      headers,
+      ...route,
+      ...options.tls,
+    });
     const response = responseTo(request, options, proxy !== undefined);
     if (body instanceof Readable) body.on('error', (error) => request.destroy(error)).pipe(request);
     else request.end(body);

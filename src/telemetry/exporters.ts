@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type DiagLogger, DiagLogLevel, diag, metrics, trace } from '@opentelemetry/api';
 import { detectResources, envDetector, type Resource, resourceFromAttributes } from '@opentelemetry/resources';
 import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from '@opentelemetry/sdk-trace-base';
-import { httpClient, type Tls } from '../common/http-client.ts';
+import { httpClient } from '../common/http-client.ts';
 import { version } from '../common/package.ts';
 import type { Environment } from '../config/config.ts';
 import { langfuseEndpoint, type OtlpProtocol, type TelemetryConfig } from '../config/telemetry.ts';
@@ -66,8 +66,7 @@ function toLangfuse(langfuse: NonNullable<TelemetryConfig['langfuse']>, env: Env
 
 function toCollector(signal: OtlpSignal, env: Environment): ExporterOptions {
   const { url } = otlpEndpoint(env, signal);
-  const tls = (): Tls => (url.protocol === 'https:' ? otlpTls(env, signal) : {});
-  return { url: url.href, httpAgentOptions: () => httpClient(env).newAgent(url, tls()) };
+  return { url: url.href, httpAgentOptions: () => httpClient(env).newAgent(url, otlpTls(env, signal)) };
 }
 
 async function spanExporter(protocol: OtlpProtocol, options: ExporterOptions): Promise<SpanExporter> {

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { codeOf, HangoError } from '../common/errors.ts';
 import type { Tls } from '../common/http-client.ts';
 import type { Environment } from '../config/config.ts';
 
@@ -15,9 +16,19 @@ export function otlpEndpoint(env: Environment, signal: OtlpSignal): { url: URL; 
 
 /** The certificates that the standard OTLP settings name. The SDK reads them only for an agent of its own making. */
 export function otlpTls(env: Environment, signal: OtlpSignal): Tls {
+  if (otlpEndpoint(env, signal).url.protocol !== 'https:') return {};
   const read = (name: string): Buffer | undefined => {
-    const file = env[`OTEL_EXPORTER_OTLP_${signal}_${name}`]?.trim() || env[`OTEL_EXPORTER_OTLP_${name}`]?.trim();
-    return file ? readFileSync(file) : undefined;
+    const own = `OTEL_EXPORTER_OTLP_${signal}_${name}`;
+    const setting = env[own]?.trim() ? own : `OTEL_EXPORTER_OTLP_${name}`;
+    const file = env[setting]?.trim();
+    try {
+      return file ? readFileSync(file) : undefined;
+    } catch (error) {
+      throw new HangoError(
+        'invalid_settings',
+        `${setting} must be a file that this account can read (${codeOf(error)}).`,
+      );
+    }
   };
   return { ca: read('CERTIFICATE'), cert: read('CLIENT_CERTIFICATE'), key: read('CLIENT_KEY') };
 }

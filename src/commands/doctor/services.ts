@@ -1,8 +1,9 @@
+import type { Tls } from '../../common/http-client.ts';
 import { type Address, anthropicAddress } from '../../common/model-api.ts';
 import type { Config, Environment } from '../../config/config.ts';
 import { langfuseEndpoint } from '../../config/telemetry.ts';
 import { addressOf } from '../../runtimes/loop/providers/openai.ts';
-import { otlpEndpoint } from '../../telemetry/otlp.ts';
+import { otlpEndpoint, otlpTls } from '../../telemetry/otlp.ts';
 import { ask, askBotName, askModels } from '../support/remote.ts';
 import { type Finding, failed, off, ok } from './finding.ts';
 
@@ -45,18 +46,24 @@ export function checkOtlp({ telemetry: { otlpTraces }, env }: Config): Finding |
   const headers = Object.fromEntries(
     [...pairs].map(([, name = '', value = '']) => [name.trim(), decodeURIComponent(value.trim())]),
   );
-  return exportNothing(env, { url, headers }, otlpTraces, setting, 'OTEL_EXPORTER_OTLP_HEADERS');
+  return exportNothing(
+    env,
+    { url, headers, tls: otlpTls(env, 'TRACES') },
+    otlpTraces,
+    setting,
+    'OTEL_EXPORTER_OTLP_HEADERS',
+  );
 }
 
 async function exportNothing(
   env: Environment,
-  { url, headers }: Address,
+  { url, headers, tls }: Address & { tls?: Tls },
   protocol: keyof typeof EMPTY_EXPORT,
   urlSetting: string,
   credentials: string,
 ): Promise<Finding> {
   const { type, body } = EMPTY_EXPORT[protocol];
-  const { status } = await ask(env, urlSetting, { url, headers: { ...headers, 'content-type': type } }, body);
+  const { status } = await ask(env, urlSetting, { url, tls, headers: { ...headers, 'content-type': type } }, body);
   if (status < 300) return ok(`${url.host} accepts traces.`);
   const suspect = status === 401 || status === 403 ? credentials : urlSetting;
   return failed(`${url.host} refuses traces (HTTP ${status}). Check ${suspect}.`);

@@ -1,7 +1,7 @@
 import { json as readJson } from 'node:stream/consumers';
 import { z } from 'zod';
 import { codeOf, HangoError } from '../../common/errors.ts';
-import { httpClient } from '../../common/http-client.ts';
+import { httpClient, type Tls } from '../../common/http-client.ts';
 import type { Address } from '../../common/model-api.ts';
 import type { Environment } from '../../config/config.ts';
 
@@ -14,13 +14,13 @@ const botReply = z.object({ result: z.object({ username: z.string() }) });
 export async function ask(
   env: Environment,
   setting: string,
-  { url, headers }: Address,
+  { url, headers, tls }: Address & { tls?: Tls },
   body?: string,
 ): Promise<{ status: number; json: unknown }> {
   const http = httpClient(env);
   const signal = AbortSignal.timeout(TIMEOUT_MS);
   try {
-    const response = await http.request(url, { headers, body, signal });
+    const response = await http.request(url, { headers, body, signal, tls });
     return { status: response.statusCode ?? 0, json: await readJson(response).catch(() => undefined) };
   } catch (error) {
     const cause = signal.aborted ? `waited ${TIMEOUT_MS / 1000} s` : (codeOf(error) ?? 'no connection');
