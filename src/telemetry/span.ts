@@ -55,9 +55,11 @@ export class Span {
     attributes: Attributes,
     startTime?: number,
   ) {
+    // A start that comes from the database's clock can lie just ahead, and would put a wait after the work that follows it.
+    const start = startTime && Math.min(startTime, Date.now());
     // Attributes that are given at the start get copied three times.
     this.#span = tracer
-      .startSpan(name, { startTime }, parent)
+      .startSpan(name, { startTime: start }, parent)
       .setAttributes(scope.attributes)
       .setAttributes(attributes);
   }
