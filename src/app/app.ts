@@ -127,8 +127,9 @@ async function connect(config: Config, log: Log, defer: Defer): Promise<Services
     defer(() => cluster.stop());
     ({ url } = cluster);
   }
-  await finishRestore(url, config, log);
+  // In this order: `migrate` waits for a backup that is still being loaded, which `finishRestore` could not yet see.
   await migrate(url);
+  await finishRestore(url, config, log);
   const db = openDatabase(url, log, () => !config.databaseUrl && measureDisk(config.dataDir)?.state === 'full');
   defer(() => db.close());
   const bus = new Bus(url, log);
@@ -163,7 +164,7 @@ async function loadMcpServers({ config, log }: Services, defer: Defer): Promise<
   return servers;
 }
 
-async function loadTelegram(services: Services): Promise<Telegram | undefined> {
+async function loadTelegram(services: Services & { db: Database }): Promise<Telegram | undefined> {
   const { token } = services.config.telegram;
   if (!token) return undefined;
   const edge = await import('../telegram/telegram.ts');

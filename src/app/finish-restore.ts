@@ -8,7 +8,7 @@ import { HangoError, messageOf } from '../common/errors.ts';
 import type { Config } from '../config/config.ts';
 import { Bus } from '../db/bus.ts';
 import { type Db, one, openDatabase, raw, sql } from '../db/database.ts';
-import { isRestoreUnfinished, UNFINISHED_RESTORE, updateSchema } from '../db/migrate.ts';
+import { isRestoreUnfinished, migrate, UNFINISHED_RESTORE } from '../db/migrate.ts';
 import { LiveRuns } from '../runs/live.ts';
 import type { Log } from '../telemetry/log.ts';
 import { type Carried, carryAccess } from './carry-access.ts';
@@ -36,7 +36,7 @@ export async function finishRestore(url: string, config: Config, log: Log): Prom
   if (!(await isRestoreUnfinished(url))) return undefined;
   const [db, bus] = [openDatabase(url, log), new Bus(url, log)];
   try {
-    await updateSchema(url);
+    await migrate(url);
     return await db.transaction(async (tx) => {
       await tx.rows(sql`select pg_advisory_xact_lock(hashtext('hango finish restore'))`);
       const record = await waitingRecord(tx);

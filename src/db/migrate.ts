@@ -11,17 +11,6 @@ export const UNFINISHED_RESTORE = 'hango_unfinished_restore';
 /** "hango" in ASCII. */
 const MIGRATION_LOCK = 0x68616e676f;
 
-/** Makes the database ready to serve. It refuses one whose restore is unfinished, since revoked keys work there. */
-export async function migrate(url: string): Promise<void> {
-  if (await isRestoreUnfinished(url)) {
-    throw new HangoError(
-      'restore_unfinished',
-      'A restore was interrupted before it had carried over removals and revocations. Run `hango doctor`, which finishes it, and start again.',
-    );
-  }
-  await updateSchema(url);
-}
-
 export async function isRestoreUnfinished(url: string): Promise<boolean> {
   const client = await connect(url);
   const query = `select where to_regclass('${UNFINISHED_RESTORE}') is not null`;
@@ -29,7 +18,7 @@ export async function isRestoreUnfinished(url: string): Promise<boolean> {
 }
 
 /** Brings the schema up to date, wholly or not at all. Any number of nodes may call this at once. */
-export async function updateSchema(url: string): Promise<void> {
+export async function migrate(url: string): Promise<void> {
   const client = await connect(url);
   try {
     const { rows } = await client.query<Server>(`select current_setting('server_version_num')::int / 10000 as major,

@@ -7,7 +7,7 @@ import { startApp } from '../../src/app/app.ts';
 import { parseConfig } from '../../src/config/config.ts';
 import { writeBackup } from '../../src/db/backup.ts';
 import type { Database } from '../../src/db/database.ts';
-import { connect, migrate } from '../../src/db/migrate.ts';
+import { connect, isRestoreUnfinished } from '../../src/db/migrate.ts';
 import { createLog } from '../../src/telemetry/log.ts';
 import { type Client, createClient } from '../support/client.ts';
 import { type Env, type Hango, startHango } from '../support/hango.ts';
@@ -176,6 +176,11 @@ describe('with a backup from before the only admin handed over and left', () => 
     return Promise.all(asked).finally(() => app.stop());
   }
 
+  const blocked = (url: string) =>
+    expect.poll(() =>
+      query(url, `select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`),
+    );
+
   beforeAll(async () => {
     hango = await startTelegramHango();
     await joinTelegram(hango.telegram, hango.admin, hango.ownerId, { first_name: 'Founder' });
@@ -209,18 +214,33 @@ describe('with a backup from before the only admin handed over and left', () => 
     const holder = await connect(url);
     await holder.query(`create schema hold; create function hold.wait() returns event_trigger language plpgsql as $$
       begin
-        if current_setting('application_name') = 'hango' then lock table hold.gate; end if;
+        if current_setting('application_name') = 'hango' then perform from hold.gate for update; end if;
       end $$;
-      create table hold.gate (); create event trigger hold on ddl_command_start when tag in ('DROP TABLE') execute function hold.wait()`);
-    await holder.query('begin; lock table hold.gate');
+      create table hold.gate as select 1 as id;
+      create event trigger hold on ddl_command_start when tag in ('DROP TABLE') execute function hold.wait()`);
+    await holder.query('begin; select from hold.gate for update');
     const restoring = spawnHango(['restore', '--replace', early], env);
-    const waiting = `select from pg_locks where not granted and relation = 'hold.gate'::regclass`;
-    await expect.poll(() => query(url, waiting)).toHaveLength(1);
+    await blocked(url).toHaveLength(1);
     await restoring.kill();
     await holder.query('drop event trigger hold; commit');
     await holder.end();
 
-    await expect(migrate(url)).rejects.toThrow(/restore was interrupted/);
+    expect(await isRestoreUnfinished(url)).toBe(true);
     expect(await statusesOn(env)).toEqual([401, 200]);
+  });
+
+  test('a start that meets the last moments of a killed restore waits for it, and finishes it', async () => {
+    const { env, url } = await copyOf(late);
+    // The load ends with `analyze; commit`, which psql goes on to run without hango. This lock holds up the first.
+    const holder = await connect(url);
+    await holder.query('create schema hold; create table hold.gate ()');
+    await holder.query('begin; lock table hold.gate');
+    const restoring = spawnHango(['restore', '--replace', early], env);
+    await blocked(url).toHaveLength(1);
+    await restoring.kill();
+    const statuses = statusesOn(env);
+    await blocked(url).toHaveLength(2);
+    await holder.end();
+    expect(await statuses).toEqual([401, 200]);
   });
 });
