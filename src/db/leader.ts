@@ -11,18 +11,21 @@ interface Term {
   stop(deposed: boolean): Promise<void>;
 }
 
+export interface Candidacy {
+  /** Whether this node held the role when the database last answered. Undefined until it has answered once. */
+  wasElected(): boolean | undefined;
+  stop(): Promise<void>;
+}
+
 /**
  * Has one node at a time do the work of `role`: `begin` is called whenever this node gets it, and what it returns is
  * stopped when the node loses it. A node that wakes from a freeze overlaps with its successor for a moment, so the
  * work has to bear that.
  */
-export function lead(
-  { db, bus, log }: { db: Db; bus: Bus; log: Log },
-  role: string,
-  begin: () => Term,
-): { stop(): Promise<void> } {
+export function lead({ db, bus, log }: { db: Db; bus: Bus; log: Log }, role: string, begin: () => Term): Candidacy {
   const report = reportTo(log, `leading ${role} failed`);
   let term: Term | undefined;
+  let elected: boolean | undefined;
   let ended = Promise.resolve();
   let lapse: NodeJS.Timeout | undefined;
 
@@ -36,7 +39,8 @@ export function lead(
   async function campaign(): Promise<void> {
     await ended;
     const asked = performance.now();
-    if (!(await takeLease(db, bus, role))) return resign();
+    elected = await takeLease(db, bus, role);
+    if (!elected) return resign();
     clearTimeout(lapse);
     // Cut off from the database, a leader has to step down by itself.
     lapse = setTimeout(() => void resign(), asked + LEASE_MS - performance.now());
@@ -46,6 +50,7 @@ export function lead(
 
   const campaigns = repeat(RENEW_MS, campaign, report);
   return {
+    wasElected: () => elected,
     async stop() {
       await campaigns.stop();
       await resign(false);

@@ -2,10 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { issueInvite } from '../accounts/invites.ts';
 import { adminToInvite } from '../accounts/spaces.ts';
 import { httpClient } from '../common/http-client.ts';
-import { lead } from '../db/leader.ts';
+import type { Repeater } from '../common/repeat.ts';
+import type { Database } from '../db/database.ts';
+import { type Candidacy, lead } from '../db/leader.ts';
 import type { Services } from '../runs/services.ts';
 import { Bot } from './inbound/bot.ts';
 import { type Inbound, startInbound } from './inbound/index.ts';
+import { startUnwritableNotices } from './inbound/unwritable.ts';
 import { inviteLink } from './invite-link.ts';
 import { startOutbound } from './outbound/index.ts';
 
@@ -15,11 +18,12 @@ const PATIENCE_MS = 2000;
 export class Telegram {
   readonly #bot: Bot;
   readonly #draining = new AbortController();
-  #leader: { stop(): Promise<void> } | undefined;
+  #leader: Candidacy | undefined;
+  #notices: Repeater | undefined;
   #inbound: Inbound | undefined;
 
   constructor(
-    private readonly services: Services,
+    private readonly services: Services & { db: Database },
     token: string,
   ) {
     const { telegram, env } = services.config;
@@ -39,11 +43,13 @@ export class Telegram {
         },
       };
     });
+    const isStalled = (): boolean => this.#leader?.wasElected() === true && (this.#inbound?.isStoring() ?? true);
+    this.#notices = startUnwritableNotices(this.services, this.#bot, this.#draining.signal, isStalled);
   }
 
   /** `ok`, or why this node hears nothing although it should. */
   health(): string {
-    return this.#inbound?.health() ?? 'ok';
+    return this.#inbound?.health() ?? (this.#leader?.wasElected() === false ? 'ok' : 'connecting');
   }
 
   /** Null as long as Telegram has never told the bot's name. */
@@ -68,7 +74,7 @@ export class Telegram {
   /** The first step of a drain: take nothing more in, but go on sending. */
   async stopPolling(): Promise<void> {
     this.#draining.abort();
-    await this.#inbound?.stop();
+    await Promise.all([this.#inbound?.stop(), this.#notices?.stop()]);
   }
 
   async stop(): Promise<void> {

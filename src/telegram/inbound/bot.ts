@@ -1,7 +1,6 @@
 import { buffer, json } from 'node:stream/consumers';
 import { Api } from 'grammy';
 import type { HttpClient, RequestOptions } from '../../common/http-client.ts';
-import { statusError } from './response.ts';
 
 /** Longer than a poll. */
 const REQUEST_SECONDS = 40;
@@ -67,6 +66,7 @@ export class Bot {
     const response = await this.http.request(url, { signal, silenceMs: DOWNLOAD_SILENCE_MS });
     if (response.statusCode === 200) return buffer(response);
     response.destroy();
-    throw statusError(response.statusCode);
+    const { statusCode } = response;
+    throw Object.assign(new Error(`the server answered ${statusCode}`), { code: `HTTP_${statusCode}` });
   }
 }

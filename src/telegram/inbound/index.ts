@@ -16,6 +16,8 @@ const PRUNE_MS = 3_600_000;
 
 export interface Inbound {
   health(): string;
+  /** See `Poller`. */
+  isStoring(): boolean;
   /** What is not handled by then stays in the inbox. */
   stop(): Promise<void>;
 }
@@ -40,6 +42,7 @@ export function startInbound(services: Services, bot: Bot, outbound: Outbound): 
 
   return {
     health: () => poller.health,
+    isStoring: () => poller.isStoring,
     async stop() {
       stopping.abort();
       await Promise.all([queues.stop(), poller.done, dispatcher.stop(), pruner.stop()]);

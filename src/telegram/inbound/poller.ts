@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { GrammyError, HttpError } from 'grammy';
+import type { Update } from 'grammy/types';
 import type { Log } from '../../telemetry/log.ts';
 import { type Bot, forGrammy } from './bot.ts';
 import type { Intake } from './intake.ts';
@@ -19,6 +20,8 @@ export class Poller {
   health = 'connecting';
   /** The `performance.now()` since which every poll has succeeded; undefined until one has. */
   listeningSince: number | undefined;
+  /** Whether it waits for the intake, and so has no poll open. */
+  isStoring = false;
   readonly done: Promise<void>;
   #offset: number | undefined;
   #pauseMs = FIRST_PAUSE_MS;
@@ -44,7 +47,7 @@ export class Poller {
     const request = { offset: this.#offset, timeout, allowed_updates: KINDS };
     const updates = await this.bot.api.getUpdates(request, forGrammy(this.stopping));
     const last = updates.at(-1);
-    if (last) await this.intake.take(updates).finally(this.onStored);
+    if (last) await this.#store(updates);
     // The offset is dropped once it has been used: after a quiet week, ids may start again lower.
     this.#offset = last && last.update_id + 1;
     if (timeout > 0) this.#pauseMs = FIRST_PAUSE_MS;
@@ -52,6 +55,16 @@ export class Poller {
     this.health = 'ok';
     this.listeningSince ??= performance.now();
     if (updates.length < MAX_UPDATES) await this.intake.forgetOld(performance.now() - this.listeningSince);
+  }
+
+  async #store(updates: Update[]): Promise<void> {
+    this.isStoring = true;
+    try {
+      await this.intake.take(updates);
+    } finally {
+      this.isStoring = false;
+      this.onStored();
+    }
   }
 
   async #backOff(err: unknown): Promise<void> {

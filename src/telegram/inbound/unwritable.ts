@@ -1,0 +1,62 @@
+// While PostgreSQL cannot write, no update can be stored and the outbox cannot be used. Updates then wait at Telegram,
+// and their senders are told directly.
+
+import type { Update } from 'grammy/types';
+import { type Repeater, repeat } from '../../common/repeat.ts';
+import { type Database, isOutage } from '../../db/database.ts';
+import { explain, wordsIn } from '../../deliveries/catalog/index.ts';
+import type { Log } from '../../telemetry/log.ts';
+import type { Place } from '../place.ts';
+import { type Identity, isAddressed, isSaid, readUpdate, senderOf } from './arrival.ts';
+import { type Bot, forGrammy } from './bot.ts';
+
+const LOOK_MS = 2000;
+
+/**
+ * Tells each chat once that its messages have to wait. `isStalled` says that this node is the one to poll and has no
+ * poll open, since Telegram allows only one at a time.
+ */
+export function startUnwritableNotices(
+  { db, log }: { db: Database; log: Log },
+  bot: Bot,
+  stopping: AbortSignal,
+  isStalled: () => boolean,
+): Repeater {
+  /** The waiting updates whose chats have been told. */
+  let told = new Set<number>();
+
+  async function look(): Promise<void> {
+    if (!isStalled() || !(await isUnwritable(db)) || !isStalled()) return;
+    const me = { id: bot.id, username: await bot.username() };
+    // Without an offset, this acknowledges nothing.
+    const updates = await bot.api.getUpdates({ timeout: 0 }, forGrammy(stopping));
+    const waiting = updates.flatMap((update) => requestIn(update, me) ?? []);
+    const toldChats = new Set(waiting.filter(({ id }) => told.has(id)).map(({ place }) => place.chatId));
+    told = new Set(waiting.map(({ id }) => id));
+    for (const { place, language } of waiting) {
+      if (toldChats.has(place.chatId)) continue;
+      toldChats.add(place.chatId);
+      const text = explain(wordsIn(language), 'database_unwritable');
+      await bot.api
+        .sendMessage(place.chatId, text, { message_thread_id: place.threadId }, forGrammy(stopping))
+        .catch(report);
+    }
+  }
+
+  const report = (err: unknown): void => log.debug({ err }, 'could not tell a Telegram chat that it has to wait');
+  return repeat(LOOK_MS, look, report);
+}
+
+function isUnwritable(db: Database): Promise<boolean> {
+  return db.checkWritable().then(
+    () => false,
+    (error: unknown) => isOutage(error) && (error.reason === 'full' || error.reason === 'read_only'),
+  );
+}
+
+/** Undefined if the update expects no answer. */
+function requestIn(update: Update, me: Identity): { id: number; place: Place; language?: string } | undefined {
+  const arrival = readUpdate(update, me);
+  if (!arrival || !(isSaid(arrival) ? isAddressed(arrival, me) : arrival.kind === 'command')) return undefined;
+  return { id: arrival.id, place: arrival.place, language: senderOf(update)?.language_code };
+}
