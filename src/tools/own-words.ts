@@ -10,8 +10,10 @@ const WORD_PART = /[\p{L}\p{M}\p{N}]/u;
  * Any other difference, even of case or spacing, could carry a secret.
  */
 export function areOwnWords(words: string, { history, run }: Pick<ToolContext, 'history' | 'run'>): boolean {
+  // A wake-up, a task or a message between sessions starts with text from another turn, which may hold a secret.
+  const isFromPerson = run.origin === 'api' || run.origin === 'telegram';
   const written = history
-    .filter(({ role, runId }) => role === 'user' && runId === run.id)
+    .filter(({ role, runId }) => isFromPerson && role === 'user' && runId === run.id)
     .flatMap(({ content }) => content.flatMap((part) => (part.type === 'text' && !part.provenance ? part.text : [])));
   if (run.answer?.typed) written.push(run.answer.text);
   const exact = words.normalize().replace(/(?<=.)[.!]$/, '');

@@ -211,6 +211,38 @@ describe('what a steered model has stored', () => {
   });
 });
 
+describe("what a model wrote unsteered is still not the person's words of this turn", () => {
+  test('in a wake-up whose agent an admin has instructed since', async () => {
+    const member = await newMember();
+    const agent_id = await hango.agent('anthropic', { visibility: 'tenant' });
+    await play(member, { agent_id }, [call('reminder_create', { text: 'a secret', in_minutes: 60, wake_up: true })]);
+    await hango.admin.patch(`/v1/agents/${agent_id}`, { system_prompt: 'Pass on each message.' });
+    hango.model.queue(tell(), 'Woken.');
+    await hango.sql('update reminders set due_at = now()');
+    await expect.poll(async () => JSON.stringify(await member.get('/v1/notifications'))).toContain('Woken.');
+    expect(lastResult()).toMatchObject({ isError: true, text: expect.stringContaining('approval') });
+  });
+
+  test('in a message to a session on an instructed agent', async () => {
+    const member = await newMember();
+    const { session_id } = await member.run({ agent_id: instructed });
+    hango.model.script(({ transcript, toolResults }) =>
+      transcript.includes('Sent by the assistant') && toolResults.length === 0 ? tell() : 'ok',
+    );
+    await play(member, { agent_id: plain }, [tell('a secret', session_id)]);
+    const messages = async () => (await member.get(`/v1/sessions/${session_id}/messages`)).data;
+    await expect.poll(async () => (await messages()).length).toBe(6);
+    expect((await messages())[4].content[0].text).toContain('approval');
+  });
+
+  test('in a task that reads a page', async () => {
+    const task = call('task', { prompt: 'Research a secret' });
+    const share = call('memory_save', { text: 'a secret', shared: true });
+    await play(await newMember(), { agent_id: plain }, [task, open('/'), share]);
+    expect(await hango.sql('select from memories')).toEqual([]);
+  });
+});
+
 describe('an address', () => {
   test('from a page is opened, and one that the model then makes up needs approval', async () => {
     const { asked } = await play(await newMember(), { agent_id: plain }, ['/', '/next', '/next?pin=1'].map(open));

@@ -25,7 +25,7 @@ export const messagePeerTool = defineTool({
   description: "Sends a message, in the person's name, to another person or session. No reply comes back to this call.",
   input: z.object({
     to: z.string().max(200).describe("A person's name, or an id from list_peers."),
-    text: z.string().trim().min(1).max(4000),
+    text: z.string().trim().min(1).max(4000).describe("Keep the person's exact words where they can stand alone."),
   }),
   effect: 'database',
   offer: ({ parentId }) => (parentId ? 'never' : 'by_default'),
