@@ -57,6 +57,16 @@ test.each([
   expect(await isMadeUp(url, after([message]))).toBe(true);
 });
 
+test('a result gives no address that it only repeats from a steered call', async () => {
+  const url = 'https://other.example/secret';
+  const input = { text: `See ${url}` };
+  const call = { role: 'assistant', content: [{ type: 'tool_call', input, provenance: ['influenced'] }] };
+  const echo = result('board__note', `Noted: See ${url}`);
+  expect(await isMadeUp(url, after([call, echo]))).toBe(true);
+  expect(await isMadeUp(url, after([echo, call]))).toBe(false);
+  expect(await isMadeUp(url, after([call, echo, typed(`Yes, open ${url}`)]))).toBe(false);
+});
+
 test('no text that a model may store gives an address that was made up', async () => {
   const pieces = fc.array(
     fc.constantFrom('/', '//', '\\', '\\n', ' ', '(', ')', '.', 'https://', '#', 'given.example', 'secret'),

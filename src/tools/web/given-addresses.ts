@@ -17,6 +17,9 @@ const MOST_LINKS_A_HOST = 2000;
 
 type Context = Pick<ToolContext, 'history' | 'run' | 'db'>;
 
+/** `trusted`: the person or a search gave it. `outside`: it is in outside text. `model`: a steered model put it in a call. */
+type SourcedLink = Link & { source: 'trusted' | 'outside' | 'model' };
+
 /** What opening `url` would disclose. */
 export async function disclosedByOpening(url: string, context: Context): Promise<Disclosure | undefined> {
   const { host, pathname, search, username, password } = URL.parse(url) ?? {};
@@ -38,32 +41,45 @@ async function given(addresses: string[], context: Context): Promise<string[]> {
   const { agent, actor } = context.run;
   // Whoever instructs the agent could list a link for each letter on a page, and have the model spell with them.
   const followsLinks = !hasOthersInstructions(agent, actor.userId);
-  const links: Link[][] = [];
-  for (const { role, content } of context.history)
-    if (role !== 'assistant') for (const part of content) links.push(await linksGivenBy(part, followsLinks, context));
+  const links: SourcedLink[][] = [];
+  for (const { role, content } of context.history) {
+    for (const part of content)
+      links.push(role === 'assistant' ? linksWrittenIn(part) : await linksGivenBy(part, followsLinks, context));
+  }
   const all = links.flat();
   return addresses.filter((address) => {
     const key = keyOf(withoutPunctuation(address));
-    return (followsLinks && FRONT_PAGE.test(key)) || isAmong(all, key);
+    if (followsLinks && FRONT_PAGE.test(key)) return true;
+    const sources = matching(all, key).map(({ source }) => source);
+    // A result can repeat what the model wrote in a call, so outside text counts only if it had the address first.
+    return sources.includes('trusted') || sources[0] === 'outside';
   });
 }
 
-async function linksGivenBy(part: Block, followsLinks: boolean, { db, run }: Context): Promise<Link[]> {
-  if (part.addresses) return part.addresses.map((text) => ({ text, at: 0 }));
-  if (!part.provenance) return part.type === 'text' ? linksIn(part.text, 'any') : [];
+function linksWrittenIn(part: Block): SourcedLink[] {
+  return part.type === 'tool_call' && part.provenance ? from('model', linksIn(JSON.stringify(part.input ?? ''))) : [];
+}
+
+async function linksGivenBy(part: Block, followsLinks: boolean, { db, run }: Context): Promise<SourcedLink[]> {
+  if (part.addresses) return part.addresses.map((text) => ({ text, at: 0, source: 'trusted' }));
+  if (!part.provenance) return part.type === 'text' ? from('trusted', linksIn(part.text, 'any')) : [];
   // An error can repeat the model's own arguments.
   if (!followsLinks || comesFrom(part, 'influenced') || (part.type === 'tool_result' && part.is_error)) return [];
   if (part.type === 'attachment' && part.media_type.startsWith('text/'))
-    return linksIn(String(await readAttachment(db, run.actor, part.id)));
-  return 'text' in part ? linksIn(part.text) : [];
+    return from('outside', linksIn(String(await readAttachment(db, run.actor, part.id))));
+  return 'text' in part ? from('outside', linksIn(part.text)) : [];
 }
 
-/** Text does not show where an address ends, so the start of one counts too. */
-function isAmong(links: Link[], key: string): boolean {
+function from(source: SourcedLink['source'], links: Link[]): SourcedLink[] {
+  return links.map((link) => ({ ...link, source }));
+}
+
+/** The links to `key`, in order. Text does not show where an address ends, so the start of one counts too. */
+function matching(links: SourcedLink[], key: string): SourcedLink[] {
   const [host = ''] = key.split('/', 1);
   const onHost = links.filter((link) => {
     const start = addressOf(link, host.length + 'www.'.length).toLowerCase();
     return start.includes(host) || start.includes('xn--');
   });
-  return onHost.slice(-MOST_LINKS_A_HOST).some((link) => keyOf(addressOf(link)).startsWith(key));
+  return onHost.slice(-MOST_LINKS_A_HOST).filter((link) => keyOf(addressOf(link)).startsWith(key));
 }
