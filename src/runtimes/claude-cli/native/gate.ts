@@ -2,7 +2,7 @@ import { NATIVE_TOOLS, type NativeTool, neutralName } from '../../../agents/nati
 import { HangoError } from '../../../common/errors.ts';
 import type { Turn } from '../../../runs/runtime.ts';
 import type { Tool, ToolResult } from '../../../runs/tool.ts';
-import type { ToolCallBlock } from '../../../sessions/message.ts';
+import type { Marks, ToolCallBlock } from '../../../sessions/message.ts';
 import { OUTSIDE } from '../../../sessions/provenance.ts';
 import { disclosedByOpening } from '../../../tools/web/given-addresses.ts';
 import type { Calls } from '../calls.ts';
@@ -136,11 +136,19 @@ export class Gate {
     return this.turn.history.findLast(({ role }) => role === 'assistant')?.id ?? '';
   }
 
+  #marksOfResult(name: string): Marks {
+    const kind = NATIVE_TOOLS.get(name)?.kind;
+    if (kind === 'network') return OUTSIDE;
+    // An owner who lets commands run unasked trusts the workspace. Otherwise every command but the first would ask.
+    const isTrusted = this.turn.agent.cli?.permissions === 'allow' && this.#granted('bash');
+    // The model may have written the file itself, so no address in it counts as given.
+    return (kind === 'read' || kind === 'command') && !isTrusted ? { ...OUTSIDE, addresses: [] } : {};
+  }
+
   /** The result is recorded at once: the model's next message may come before the chain has stored it. */
   #result(callId: string, streamed: ToolResult): void {
     const admitted = this.#admitted.get(callId);
-    const isFromWeb = admitted && NATIVE_TOOLS.get(admitted.call.name)?.kind === 'network';
-    const result = { ...streamed, diff: admitted?.diff, ...(isFromWeb && OUTSIDE) };
+    const result = { ...streamed, diff: admitted?.diff, ...(admitted && this.#marksOfResult(admitted.call.name)) };
     this.#subagents.result(callId, result);
     if (admitted) {
       this.turn.recorder.toolResult(admitted.call, result);
