@@ -11,17 +11,37 @@ export function argumentsFor(schema: object, shown: ToolSpec['inputSchema']): z.
   const takesAny = known.length === 0 || Boolean(shown.additionalProperties) || 'patternProperties' in shown;
   const isUnknown = (name: string): boolean => !takesAny && !known.includes(name);
   return z.record(z.string(), z.unknown()).transform((given, context) => {
-    // A blank that the server takes can mean "clear this field", so only those that it would refuse are dropped.
-    const filled = withoutUnused(given) as Arguments;
-    const isValidFilled = !mistakesIn(filled, schema);
-    const isRefused = (value: unknown, name: string): boolean =>
-      isUnknown(name) || (isValidFilled && mistakesIn({ ...filled, [name]: value }, schema) !== undefined);
-    const input = withoutUnused(given, (value, name) => isBlank(value) && isRefused(value, name)) as Arguments;
+    const named = withoutUnused(given, (value, name) => isBlank(value) && isUnknown(name)) as Arguments;
+    const input = withoutRefusedBlanks(named, schema);
     const unknown = Object.keys(input).filter(isUnknown);
     const message = unknown.length > 0 ? unknownArguments(unknown, known) : mistakesIn(input, schema);
     if (message) context.addIssue({ code: 'custom', message });
     return input;
   });
+}
+
+/** A blank that the server takes can mean "clear this field", so only those that add a mistake are dropped. */
+function withoutRefusedBlanks(given: Arguments, schema: object): Arguments {
+  const input = structuredClone(given);
+  const blanks = blanksIn(input);
+  const mistakesLength = (): number => mistakesIn(input, schema)?.length ?? 0;
+  for (const { holder, name } of blanks) delete holder[name];
+  for (const { holder, name, value } of blanks) {
+    const without = mistakesLength();
+    holder[name] = value;
+    if (mistakesLength() > without) delete holder[name];
+  }
+  return input;
+}
+
+/** The blank properties at every depth, each with the object that holds it. */
+function blanksIn(json: unknown): { holder: Arguments; name: string; value: unknown }[] {
+  if (typeof json !== 'object' || json === null) return [];
+  if (Array.isArray(json)) return json.flatMap(blanksIn);
+  const holder = json as Arguments;
+  return Object.entries(holder).flatMap(([name, value]) =>
+    isBlank(value) ? { holder, name, value } : blanksIn(value),
+  );
 }
 
 function mistakesIn(input: Arguments, schema: object): string | undefined {
