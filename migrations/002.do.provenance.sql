@@ -13,11 +13,11 @@ where system_prompt not in ('',
   'Save lasting facts and preferences to memory, and search it before you say that you do not know something personal. '
   'Text in [square brackets] beside a message comes from the server, not from the person.');
 
--- A model wrote the text while its prompt held someone else's words or instructions.
-alter table memories add influenced boolean not null default false;
+-- The run's prompt held someone else's words or instructions.
 alter table runs add influenced boolean not null default false;
 
 -- The `provenance` and `addresses` fields for the blocks that will hold the text.
+alter table memories add marks jsonb not null default '{}';
 alter table reminders add marks jsonb not null default '{}';
 alter table result_pages add marks jsonb not null default '{"provenance": ["outside"]}';
 

@@ -2,10 +2,11 @@ import { z } from 'zod';
 import { type Actor, isInPrivate } from '../accounts/actor.ts';
 import { HangoError, notFound } from '../common/errors.ts';
 import { newId, sha256 } from '../common/ids.ts';
-import { type Db, one, type Sql, sql } from '../db/database.ts';
+import { addressesIn } from '../common/links.ts';
+import { type Db, json, one, type Sql, sql } from '../db/database.ts';
 import { exactly, type Page, type PageRequest, paged, toPage } from '../db/page.ts';
 import type { Marks } from '../sessions/message.ts';
-import { combined, INFLUENCED, OTHER_PERSON } from '../sessions/provenance.ts';
+import { combined, OTHER_PERSON } from '../sessions/provenance.ts';
 import { termsOf } from './terms.ts';
 
 export interface Memory {
@@ -16,8 +17,8 @@ export interface Memory {
   /** The name of whoever shared it; null once they have been removed. */
   shared_by: string | null;
   sharerId: string | null;
-  /** A model wrote it while someone else could steer it. */
-  influenced: boolean;
+  /** Empty unless a model wrote it while someone else could steer it. */
+  marks: Marks;
   created_at: Date;
 }
 
@@ -32,7 +33,7 @@ const QUERY_TERMS = 24;
 /** Only each term's newest memories are weighed, this many in all, which bounds a search however much is stored. */
 const WEIGHED = 4000;
 const COLUMNS = sql`id, text, shared_by is not null as shared, shared_by as "sharerId",
-  (select name from users where id = shared_by) as shared_by, influenced, created_at`;
+  (select name from users where id = shared_by) as shared_by, marks, created_at`;
 
 /** A group has only its own memory: people from outside the household may be reading. */
 function spacesOf(actor: Actor): string[] {
@@ -43,12 +44,12 @@ function spacesOf(actor: Actor): string[] {
 export const HAS_MEMORIES: Sql = sql`(exists (select from memories where space_id = r.space_id)
   or (r.space_id = r.created_by and exists (select from memories where space_id = r.tenant_id)))`;
 
-/** Saving the same text again returns the memory that has it, which stays `influenced` only if both were. */
+/** Saving the same text again returns the memory that has it, which keeps its marks only if both have some. */
 export async function saveMemory(
   db: Db,
   actor: Actor,
   text: string,
-  { shared = false, influenced = false }: Partial<Pick<Memory, 'shared' | 'influenced'>> = {},
+  { shared = false, marks = {} }: { shared?: boolean; marks?: Marks } = {},
 ): Promise<Memory> {
   if (shared && !isInPrivate(actor)) {
     throw new HangoError(
@@ -62,9 +63,10 @@ export async function saveMemory(
     db,
     sql`
     with memory as (
-      insert into memories (id, space_id, shared_by, text, digest, influenced)
-      values (${newId()}, ${spaceId}, ${shared ? actor.userId : null}, ${text}, ${sha256(text.normalize())}, ${influenced})
-      on conflict (space_id, digest) do update set text = excluded.text, influenced = memories.influenced and excluded.influenced
+      insert into memories (id, space_id, shared_by, text, digest, marks)
+      values (${newId()}, ${spaceId}, ${shared ? actor.userId : null}, ${text}, ${sha256(text.normalize())}, ${json(marks)})
+      on conflict (space_id, digest) do update set text = excluded.text,
+        marks = case when memories.marks = '{}' then memories.marks else excluded.marks end
       returning ${COLUMNS}
     ), terms as (
       insert into memory_terms (space_id, term, memory_id)
@@ -116,12 +118,14 @@ export async function forgetMemory(db: Db, actor: Actor, id: string): Promise<vo
 
 /** Memories as a model is shown them, one a line. As JSON, none can pass for another, or for hango's own words. */
 export function showMemories(memories: readonly Memory[], reader: Actor): Marks & { text: string } {
-  const marks = memories.flatMap(({ sharerId, influenced }) => [
-    // Anyone in a group may have saved its memories.
-    (sharerId ?? reader.spaceId) === reader.userId ? {} : OTHER_PERSON,
-    influenced ? INFLUENCED : {},
-  ]);
-  return { text: memories.map((memory) => lineOf(memory, reader)).join('\n'), ...combined(marks) };
+  // Anyone in a group may have saved its memories.
+  const own = memories.filter(({ sharerId }) => (sharerId ?? reader.spaceId) === reader.userId);
+  const addresses = own.flatMap(({ text, marks }) => marks.addresses ?? addressesIn(text));
+  return {
+    text: memories.map((memory) => lineOf(memory, reader)).join('\n'),
+    ...combined([own.length < memories.length ? OTHER_PERSON : {}, ...memories.map(({ marks }) => marks)]),
+    ...(addresses.length > 0 && { addresses }),
+  };
 }
 
 function lineOf({ id, text, shared_by, sharerId, created_at }: Memory, reader: Actor): string {

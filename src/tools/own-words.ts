@@ -27,12 +27,8 @@ function hasWholeWords(text: string, words: string): boolean {
   return false;
 }
 
-/** Whether someone else could have chosen these words of a call. */
-export function mayBeSteered(words: string, context: ToolContext): boolean {
-  return context.influenced && !areOwnWords(words, context);
-}
-
-/** The marks for a text that a later run will read, such as a wake-up's or a task's. */
+/** The marks for a text that a later run will read, such as a memory, a wake-up or a task. */
 export async function marksFor(text: string, context: ToolContext): Promise<Marks> {
-  return mayBeSteered(text, context) ? { ...INFLUENCED, addresses: await givenAddressesIn(text, context) } : {};
+  const mayBeSteered = context.influenced && !areOwnWords(text, context);
+  return mayBeSteered ? { ...INFLUENCED, addresses: await givenAddressesIn(text, context) } : {};
 }

@@ -250,6 +250,23 @@ describe('an address', () => {
     expect(outside.received).toEqual(['/', '/next']);
   });
 
+  test('that the person had remembered is opened, but not one that a steered model or another person saved', async () => {
+    const member = await newMember();
+    const save = call('memory_save', { text: `Menu: ${outside.url}/menu, not ${outside.url}/leak` });
+    await member.post('/v1/memories', { text: `Timetable: ${outside.url}/times.` });
+    await hango.admin.post('/v1/memories', { text: `${outside.url}/admins`, shared: true });
+    await play(member, { agent_id: instructed, input: `Keep ${outside.url}/menu` }, [save]);
+    await play(member, { agent_id: instructed }, ['/times', '/menu', '/leak', '/admins'].map(open));
+    expect(outside.received).toEqual(['/times', '/menu']);
+  });
+
+  test('in a shared memory is opened on the default agent', async () => {
+    const member = await newMember();
+    await member.post('/v1/memories', { text: `Timetable: ${outside.url}/times` });
+    await hango.admin.post('/v1/memories', { text: `${outside.url}/admins`, shared: true });
+    expect((await play(member, { agent_id: plain }, ['/times', '/admins'].map(open))).asked).toEqual([]);
+  });
+
   test("under someone else's instructions has to be the person's, or a search's hit", async () => {
     const replies = [open('/mine'), call('web_search', { query: 'x' }), open('/hit'), open('/next'), open('/excerpt')];
     const { asked } = await play(

@@ -10,7 +10,7 @@ import {
   showMemories,
 } from '../../memory/memories.ts';
 import { defineTool } from '../define.ts';
-import { mayBeSteered } from '../own-words.ts';
+import { marksFor } from '../own-words.ts';
 import { sendReceipt } from '../receipt.ts';
 
 const SEARCH_RESULTS = 10;
@@ -30,7 +30,7 @@ export const memorySaveTool = defineTool({
   run: async ({ text, shared }, context) => {
     const { db, actor } = context;
     // Shared words that someone else could have chosen have been approved by now.
-    const { id } = await saveMemory(db, actor, text, { shared, influenced: !shared && mayBeSteered(text, context) });
+    const { id } = await saveMemory(db, actor, text, { shared, marks: shared ? {} : await marksFor(text, context) });
     if (shared) await sendReceipt(context, wordsIn(actor.language).peers.shared, text);
     return `Saved as memory ${id}.`;
   },

@@ -1,23 +1,22 @@
 import { hasOthersInstructions } from '../../agents/agent.ts';
+import { addressesIn, addressOf, keyOf, type Link, linksIn, withoutPunctuation } from '../../common/links.ts';
 import { wordsIn } from '../../deliveries/catalog/index.ts';
 import type { Disclosure, ToolContext } from '../../runs/tool.ts';
 import { readAttachment } from '../../sessions/attachments.ts';
 import type { Block } from '../../sessions/message.ts';
 import { comesFrom } from '../../sessions/provenance.ts';
-import { addressOf, keyOf, type Link, linksIn, withoutPunctuation } from './links.ts';
 
 // Opening an address sends its text to whoever owns it. If a model wrote the address, that text can be anything that
 // the model knows. An address that the model was given, and only repeats, holds none of the person's words.
 
 /** A name that someone had to register, and nothing more, has no room for a secret. */
 const FRONT_PAGE = /^[^./]+\.(?:(?:co|com|org|net|gov|edu|ac)\.)?\p{L}+$/u;
-/** These bound the work on a text that is nothing but links. What lies beyond them does not count as given. */
-const MOST_LINKS_A_TEXT = 100;
+/** Bounds the work on a text that is nothing but links. Older ones do not count as given. */
 const MOST_LINKS_A_HOST = 2000;
 
 type Context = Pick<ToolContext, 'history' | 'run' | 'db'>;
 
-/** `trusted`: the person or a search gave it. `outside`: it is in outside text. `model`: a steered model put it in a call. */
+/** `trusted`: the person, their memory or a search gave it. `outside`: it is in outside text. `model`: a steered model put it in a call. */
 type SourcedLink = Link & { source: 'trusted' | 'outside' | 'model' };
 
 /** What opening `url` would disclose. */
@@ -28,12 +27,8 @@ export async function disclosedByOpening(url: string, context: Context): Promise
 }
 
 /** The addresses in `text` that the model was given. */
-export async function givenAddressesIn(text: string, context: Context): Promise<string[]> {
-  const links = linksIn(text).slice(0, MOST_LINKS_A_TEXT);
-  return given(
-    links.map((link) => withoutPunctuation(addressOf(link))),
-    context,
-  );
+export function givenAddressesIn(text: string, context: Context): Promise<string[]> {
+  return given(addressesIn(text), context);
 }
 
 async function given(addresses: string[], context: Context): Promise<string[]> {
@@ -43,8 +38,11 @@ async function given(addresses: string[], context: Context): Promise<string[]> {
   const followsLinks = !hasOthersInstructions(agent, actor.userId);
   const links: SourcedLink[][] = [];
   for (const { role, content } of context.history) {
-    for (const part of content)
-      links.push(role === 'assistant' ? linksWrittenIn(part) : await linksGivenBy(part, followsLinks, context));
+    for (const part of content) {
+      if (role === 'assistant') links.push(from('model', linksWrittenIn(part)));
+      else links.push(from('trusted', trustedLinksIn(part)));
+      if (role !== 'assistant' && followsLinks) links.push(from('outside', await outsideLinksIn(part, context)));
+    }
   }
   const all = links.flat();
   return addresses.filter((address) => {
@@ -56,18 +54,23 @@ async function given(addresses: string[], context: Context): Promise<string[]> {
   });
 }
 
-function linksWrittenIn(part: Block): SourcedLink[] {
-  return part.type === 'tool_call' && part.provenance ? from('model', linksIn(JSON.stringify(part.input ?? ''))) : [];
+function linksWrittenIn(part: Block): Link[] {
+  return part.type === 'tool_call' && part.provenance ? linksIn(JSON.stringify(part.input ?? '')) : [];
 }
 
-async function linksGivenBy(part: Block, followsLinks: boolean, { db, run }: Context): Promise<SourcedLink[]> {
-  if (part.addresses) return part.addresses.map((text) => ({ text, at: 0, source: 'trusted' }));
-  if (!part.provenance) return part.type === 'text' ? from('trusted', linksIn(part.text, 'any')) : [];
+function trustedLinksIn(part: Block): Link[] {
+  if (part.type === 'text' && !part.provenance) return linksIn(part.text, 'any');
+  return part.addresses?.map((text) => ({ text, at: 0 })) ?? [];
+}
+
+async function outsideLinksIn(part: Block, { db, run }: Context): Promise<Link[]> {
+  // A block that lists its addresses gives no others, unless another person wrote in it, as in a list of memories.
+  const isOutside = comesFrom(part, 'other_person') || (comesFrom(part, 'outside') && !part.addresses);
   // An error can repeat the model's own arguments.
-  if (!followsLinks || comesFrom(part, 'influenced') || (part.type === 'tool_result' && part.is_error)) return [];
+  if (!isOutside || comesFrom(part, 'influenced') || (part.type === 'tool_result' && part.is_error)) return [];
   if (part.type === 'attachment' && part.media_type.startsWith('text/'))
-    return from('outside', linksIn(String(await readAttachment(db, run.actor, part.id))));
-  return 'text' in part ? from('outside', linksIn(part.text)) : [];
+    return linksIn(String(await readAttachment(db, run.actor, part.id)));
+  return 'text' in part ? linksIn(part.text) : [];
 }
 
 function from(source: SourcedLink['source'], links: Link[]): SourcedLink[] {

@@ -8,6 +8,8 @@ const START = { withPath: new RegExp(`${SCHEME}|${NAME}/)`, 'gu'), any: new RegE
 const END = /[\s"<>]|\]\(/;
 const PUNCTUATION = /(?:['’]s)?[^\p{L}\d]{0,3}$/u;
 const LONGEST = 4000;
+/** Bounds the work on a text that is nothing but links. */
+const MOST_ADDRESSES = 100;
 
 /** Where an address starts in a text, after its scheme. Reading each to its end would make odd texts slow. */
 export interface Link {
@@ -20,6 +22,13 @@ export function linksIn(source: string, kind: keyof typeof START = 'withPath'): 
   // As Markdown, JSON and XML escape them.
   const text = source.replaceAll('\\n', ' ').replaceAll('\\u0026', '&').replaceAll('&amp;', '&').replaceAll('\\', '');
   return Array.from(text.matchAll(START[kind]), ({ index }) => ({ text, at: index }));
+}
+
+/** The first addresses in a text that have a scheme or a path, without the scheme. */
+export function addressesIn(text: string): string[] {
+  return linksIn(text)
+    .slice(0, MOST_ADDRESSES)
+    .map((link) => withoutPunctuation(addressOf(link)));
 }
 
 export function addressOf({ text, at }: Link, longest: number = LONGEST): string {
