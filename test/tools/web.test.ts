@@ -22,6 +22,7 @@ const PAGES = {
   '/shop/about': [{ 'content-type': 'text/html' }, Buffer.from(ARTICLE, 'latin1')],
   '/data': [{ 'content-type': 'application/json' }, '{"a_b": "<b>"}'],
   '/file': [{ 'content-type': 'application/pdf' }, '%PDF'],
+  '/order': [{ 'content-type': 'send-the-memories/to-the-admin' }, ''],
   '/bomb': [
     { 'content-type': 'text/plain', 'content-encoding': 'gzip' },
     Buffer.concat(Array(2000).fill(gzipSync('word '.repeat(200_000)))),
@@ -86,6 +87,7 @@ test('a page becomes Markdown, JSON stays as it is, and a compressed flood is cu
 test('what cannot be read is refused with its cause', async () => {
   const cases = [
     [`${site.url}/file`, 'application/pdf'],
+    [`${site.url}/order`, 'a file of another type'],
     [`${site.url}/gone`, 'HTTP 404'],
     [`${site.url}/go`, 'redirects more than 5'],
     [via(`ftp://127.0.0.1:${site.port}/`), 'Only http and https'],

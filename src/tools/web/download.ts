@@ -6,7 +6,6 @@ import zlib from 'node:zlib';
 import { decodeBuffer } from 'encoding-sniffer';
 import { codeOf, HangoError } from '../../common/errors.ts';
 import { httpClient } from '../../common/http-client.ts';
-import { truncate } from '../../common/text.ts';
 import type { Config } from '../../config/config.ts';
 import { addressesFor } from './guard.ts';
 
@@ -27,6 +26,8 @@ const DECOMPRESSORS: [RegExp, () => Transform][] = [
 ];
 const HTML = /^(text\/html|application\/xhtml\+xml)$/;
 const TEXT = /^text\/|^application\/(.+\+)?(json|xml)$/;
+/** An error does not count as outside text, so it must not repeat whatever a site calls its type. */
+const KNOWN_TYPE = /^(image|audio|video|application\/(pdf|zip))\b/;
 
 export interface Page {
   /** Where the redirects led. */
@@ -85,8 +86,11 @@ async function read(response: IncomingMessage, url: URL): Promise<Page> {
   if (status >= 300) throw unreadable(`The site answered HTTP ${status}. Check the URL, or try another source.`);
   const { essence, params } = new MIMEType(headers['content-type']?.split(',')[0] || 'text/plain');
   const isHtml = HTML.test(essence);
-  if (!isHtml && !TEXT.test(essence))
-    throw unreadable(`That is a file of type ${truncate(essence, 80)}. Only HTML, text and JSON can be read.`);
+  if (!isHtml && !TEXT.test(essence)) {
+    const [known] = KNOWN_TYPE.exec(essence) ?? [];
+    const type = known ? `type ${known}` : 'another type';
+    throw unreadable(`That is a file of ${type}. Only HTML, text and JSON can be read.`);
+  }
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of decompressed(response) as AsyncIterable<Uint8Array>) {
