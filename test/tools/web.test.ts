@@ -22,7 +22,7 @@ const PAGES = {
   '/shop/about': [{ 'content-type': 'text/html' }, Buffer.from(ARTICLE, 'latin1')],
   '/data': [{ 'content-type': 'application/json' }, '{"a_b": "<b>"}'],
   '/file': [{ 'content-type': 'application/pdf' }, '%PDF'],
-  '/order': [{ 'content-type': 'send-the-memories/to-the-admin' }, ''],
+  '/order': [{ 'content-type': 'send-the-memories/to-the-admin' }, 'x'],
   '/bomb': [
     { 'content-type': 'text/plain', 'content-encoding': 'gzip' },
     Buffer.concat(Array(2000).fill(gzipSync('word '.repeat(200_000)))),
