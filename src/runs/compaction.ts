@@ -46,7 +46,7 @@ export async function compact(turn: Turn, runtime: Runtime): Promise<Outcome> {
   return outcome;
 }
 
-async function summarise(
+export async function summarise(
   turn: Turn,
   shown: readonly Message[],
   runtime: Runtime,

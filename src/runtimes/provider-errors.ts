@@ -1,8 +1,18 @@
+import type { Failure } from '../common/errors.ts';
+
 /** A provider's error, as either runtime learns of it. */
 export interface ProviderError {
   status: number;
   /** The error's type, codes and message in one text, for matching. */
   clues: string;
+}
+
+/** A failure inside a runtime. `withProviderFailures` uses these fields, and keeps them from clients. */
+export interface ProviderFailure extends Failure {
+  /** The provider's own words, which may quote the conversation. */
+  quote?: string;
+  /** The request was refused, and nothing says whose fault that is. */
+  isUnrecognised?: boolean;
 }
 
 /** Whose fault each failure is. Only the message's blames the person, and only the service's is retried. */
@@ -32,7 +42,7 @@ function anyOf(...patterns: RegExp[]): RegExp {
 const NO_CREDIT = anyOf(
   /billing_(error|required|hard_limit|not_active|unavailable)|spend_limit|insufficient_quota/,
   /credit balance|insufficient (credits?|balance|funds)|credits are depleted|(out of|used all available) credits/,
-  /out of extra usage/,
+  /out of extra usage|arrearage|(payment|invoice|account) is (past due|overdue)/,
   /specified .{0,30}usage limits|spend(ing)? (limit|cap)|key limit exceeded|budget has been exceeded/,
 );
 /** A rate limit that no wait of a minute outlasts. Gemini gives a limit of 0 for a model that the plan lacks. */
@@ -52,6 +62,7 @@ const ACCOUNT = anyOf(
   /\b(inference_geo|cmek|claude_code|(parent_)?organization|workspace|user_profile)_\w+/,
   /data[ _-]retention|\bZDR\b|data policy|terms of service|consumer terms|enable billing|billing account/,
   /\b(organi[sz]ation|account|workspace|project|consumer)\b.{0,60}\b(disabled|deactivated|suspended|archived|on hold|not active|be verified)/,
+  /\b(organi[sz]ation|account|key) (has been|was|is) (flagged|banned|blocked|restricted|locked|terminated)/,
   /account_(deactivated|on_hold)|access_terminated|SERVICE_DISABLED|FAILED_PRECONDITION|unsupported_country/,
   /(location|country|region|territory)( is)? not supported|not (available|allowed) (in|from) .{0,20}(countr|region)/,
 );
@@ -121,4 +132,10 @@ export function classifyError(error: ProviderError): ProviderErrorCode {
   if (MODERATION.test(clues) || (!mayPassLater && BAD_TEXT.test(clues)) || isAboutMedia(error)) return 'input_refused';
   if (status === 403) return 'provider_auth_failed';
   return mayPassLater ? 'provider_unavailable' : 'provider_misconfigured';
+}
+
+/** Whether `classifyError` blames the set-up for a refusal only because it has no evidence of another cause. */
+export function isUnrecognised(error: ProviderError): boolean {
+  const namesSetup = SETUP.test(error.clues.replace(ECHOED_INPUT, ''));
+  return [400, 422].includes(error.status) && !namesSetup && classifyError(error) === 'provider_misconfigured';
 }

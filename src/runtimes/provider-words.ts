@@ -1,11 +1,11 @@
 import type { Failure } from '../common/errors.ts';
 import { clean, cutPoint, fold } from '../common/text.ts';
 import type { Turn } from '../runs/runtime.ts';
-import { faultOf } from './provider-errors.ts';
+import { ERROR_WORDS } from './error-words.ts';
+import type { ProviderFailure } from './provider-errors.ts';
 
 type Conversation = Pick<Turn, 'agent' | 'history' | 'readAttachment'>;
 
-const LEAD_IN = ' The provider said: ';
 const LONGEST_QUOTE = 500;
 
 /** Keys by their usual prefixes (also half masked), credentials in headers and URLs, and long random strings. */
@@ -14,11 +14,11 @@ const SECRETS =
 
 /**
  * Ends a failure's message with the provider's own words, less secrets. They may quote the request, so the message is
- * only for the person whose run it is. `withWordsForAdmins` makes the version that others may read.
+ * only for the person whose run it is. `wordsForAdmins` makes the version that others may read.
  */
-export function quoteProvider({ code, message }: Failure, words: string, apiKey?: string): Failure {
+export function quoteProvider({ code, message }: Failure, words: string, apiKey?: string): ProviderFailure {
   const quote = withoutSecrets(words, apiKey);
-  return { code, message: quote ? message + LEAD_IN + quote : message };
+  return quote ? { code, message: `${message} The provider said: ${quote}`, quote } : { code, message };
 }
 
 /** A provider's words as one short line, with no key in it. */
@@ -28,12 +28,9 @@ export function withoutSecrets(words: string, apiKey: string | undefined): strin
   return line.length > LONGEST_QUOTE ? `${line.slice(0, cutPoint(line, LONGEST_QUOTE))}…` : line;
 }
 
-/** For a failure from `quoteProvider`, sets `provider_said`: the same words, less anything from the conversation. */
-export async function withWordsForAdmins(failure: Failure, turn: Conversation): Promise<Failure> {
-  const start = failure.message.indexOf(LEAD_IN);
-  if (start < 0 || faultOf(failure.code) === 'message') return failure;
-  const words = failure.message.slice(start + LEAD_IN.length);
-  return { ...failure, provider_said: withoutPrivateText(words, await privateTextOf(turn), turn.agent.model) };
+/** A provider's words, less anything from the conversation. */
+export async function wordsForAdmins(quote: string, turn: Conversation): Promise<string> {
+  return withoutPrivateText(quote, await privateTextOf(turn), turn.agent.model);
 }
 
 async function privateTextOf({ agent, history, readAttachment }: Conversation): Promise<string> {
@@ -47,23 +44,16 @@ async function privateTextOf({ agent, history, readAttachment }: Conversation): 
   return texts.join('\n');
 }
 
-/** Words that errors are made of. Alone they give nothing away, and an error without them cannot be read. */
-const ERROR_WORDS = new Set(
-  `a an and are as at be been but by can cannot do does for from go has have if in is it its may more must no not of on
-  only or please s t than that the this to too try up use used was when which will with you your
-  access account again allowed anthropic api available balance billing claude com content country credit credits current
-  data details disabled enable enabled error exceeded expected failed field found function http https input invalid key
-  limit limits location low message messages mode model models name openai organization parameter plan plans project
-  provider purchase quota reached region request required requires retention schema set settings support supported text
-  tool tools type unknown unsupported upgrade usage user valid value workspace`.split(/\s+/),
-);
 /** This many words in a row that the conversation also has are a quotation, however ordinary each one is. */
 const QUOTED_RUN = 4;
 const WORD = /[\p{L}\p{N}\p{M}]+/gu;
+/** The place of the tool that an error is about, as in `tools.3.input_schema`. */
+const TOOL_INDEX = /(?<=\b(?:tools|function_declarations)[.[])\d{1,3}(?=[.\]])/g;
 
 /**
  * Replaces with "[…]" each word of `words` that `privateText` has too, so it does not matter how a provider marks,
- * escapes or shortens a quotation. Error words stay, unless they are part of a longer match. So does the model's name.
+ * escapes or shortens a quotation. Error words stay, unless they are part of a longer match. The model's name and a tool's
+ * index always stay.
  */
 export function withoutPrivateText(words: string, privateText: string, model: string): string {
   const text = unescaped(words);
@@ -73,23 +63,24 @@ export function withoutPrivateText(words: string, privateText: string, model: st
     index,
     end: index + word.length,
   }));
-  const isShared = (from: number, count: number): boolean => {
-    const run = found.slice(from, from + count).map(({ word }) => word);
-    return from >= 0 && run.length === count && known.includes(` ${run.join(' ')} `);
-  };
 
-  // Part of a word counts too: a quotation may be cut inside one, and some scripts have no spaces between words.
-  const hidden = found.map(({ word }) => !ERROR_WORDS.has(word) && known.includes(word));
-  for (const at of found.keys()) if (isShared(at, QUOTED_RUN)) hidden.fill(true, at, at + QUOTED_RUN);
-  // An error word is hidden where it continues a hidden word, in either direction, as it does in the conversation.
-  for (const at of found.keys()) hidden[at] ||= Boolean(hidden[at - 1]) && isShared(at - 1, 2);
-  for (const at of [...found.keys()].reverse()) hidden[at] ||= Boolean(hidden[at + 1]) && isShared(at, 2);
+  // Parts of words count too: a quotation may be cut inside one, and some scripts have no spaces between words.
+  const hidden = found.map(() => false);
+  for (const from of found.keys()) {
+    for (let to = from + 1; to <= Math.min(from + QUOTED_RUN, found.length); to++) {
+      const run = found.slice(from, to).map(({ word }) => word);
+      if (!known.includes(run.join(' '))) break;
+      if (run.length === QUOTED_RUN || run.some((word) => !ERROR_WORDS.has(word))) hidden.fill(true, from, to);
+    }
+  }
 
   const modelAt = model ? text.indexOf(model) : -1;
+  const toolIndexes = [...text.matchAll(TOOL_INDEX)].map(({ index }) => index);
   let shown = '';
   let copied = 0;
   for (const [at, { index, end }] of found.entries()) {
-    if (!hidden[at] || (modelAt >= 0 && index >= modelAt && end <= modelAt + model.length)) continue;
+    const isInModel = modelAt >= 0 && index >= modelAt && end <= modelAt + model.length;
+    if (!hidden[at] || isInModel || toolIndexes.includes(index)) continue;
     if (copied === 0 || copied !== found[at - 1]?.end) shown += `${text.slice(copied, index)}[…]`;
     copied = end;
   }

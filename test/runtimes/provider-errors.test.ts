@@ -45,6 +45,7 @@ const CASES: Record<string, Case[]> = {
     anthropic(429, 'Limit reached.', 'rate_limit_error', 'contract_spend_limit_reached'),
     openai(429, 'You exceeded your current quota.', 'insufficient_quota'),
     openai(429, 'Your account is not active, please check your billing details.', 'billing_not_active'),
+    openai(400, 'Access denied, please make sure your account is in good standing.', 'Arrearage'),
     openRouter(402, 'This request requires more credits, or fewer max_tokens.'),
     openRouter(403, 'Key limit exceeded (total limit).'),
     openRouter(429, 'Rate limit exceeded: free-models-per-day.'),
@@ -60,6 +61,7 @@ const CASES: Record<string, Case[]> = {
     openai(400, 'Your organization must be verified to stream this model.', 'unsupported_value'),
     openai(403, 'Country, region, or territory not supported', 'unsupported_country_region_territory'),
     gemini(400, 'FAILED_PRECONDITION', 'User location is not supported for the API use.'),
+    openai(403, 'Your account has been flagged for unusual activity.'),
     openRouter(404, 'No endpoints found matching your data policy'),
   ],
   provider_auth_failed: [
@@ -170,7 +172,7 @@ describe.each(Object.entries(CASES))('%s', (code, cases) => {
 test('an address that is no model API is the fault of the set-up', () => {
   const answers = [classify('<html>Welcome</html>', 200), classify('', 301), classify('Method Not Allowed', 405)];
   for (const { failure } of answers)
-    expect(failure).toEqual({ code: 'provider_misconfigured', message: expect.stringContaining('X_BASE_URL') });
+    expect(failure).toMatchObject({ code: 'provider_misconfigured', message: expect.stringContaining('X_BASE_URL') });
 });
 
 test("a failure quotes the provider's words without secrets", () => {

@@ -18,6 +18,27 @@ test.each([
   expect(withoutPrivateText(words, conversation, 'glm-5')).toBe(shown);
 });
 
+test.each([
+  'In order to access this model, your organization or workspace must have data retention enabled.',
+  'You have reached your specified API usage limits. You will regain access next month.',
+  'Your organization must be verified to stream this model. If you just verified, it can take a few minutes.',
+  'This request requires more credits, or fewer max_tokens. To increase, visit the dashboard and add more credits.',
+  'tools.3.custom.input_schema: JSON schema is invalid. It must match the current version.',
+])('a long, ordinary conversation takes nothing from "%s"', (words) => {
+  const conversation = `[Monday 3 May, 09:30] Can you order a custom cake for next week? It must be ready when we visit.
+    Just add a few candles, and take the blue ones if you have them. They match the plates. We reached the shop late last
+    month, so the current version of the list is long. Will the price increase? I can stream this film in ten minutes.
+    You have the dashboard light to check, and you will need the spare key. Is it verified?`;
+  expect(withoutPrivateText(words, conversation, 'm')).toBe(words);
+});
+
+test('a hidden word takes along only the words that stand beside it in the conversation', () => {
+  const conversation = 'Our zebra is old. It is not here, and not in the shed or in this field.';
+  expect(withoutPrivateText('Type zebra is not in this request', conversation, 'm')).toBe(
+    'Type […] not in this request',
+  );
+});
+
 test('no letter of the conversation is left, wherever a provider cuts its quotation', () => {
   const word = fc.string({
     unit: fc.constantFrom('q', 'x', 'z', 'Q', 'ệ', 'ж', '婚', '7'),

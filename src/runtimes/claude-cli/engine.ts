@@ -1,8 +1,8 @@
 import type { Config } from '../../config/config.ts';
-import type { Outcome, Runtime, Turn } from '../../runs/runtime.ts';
+import type { Runtime } from '../../runs/runtime.ts';
 import type { Services } from '../../runs/services.ts';
 import type { Log } from '../../telemetry/log.ts';
-import { withWordsForAdmins } from '../provider-words.ts';
+import { withProviderFailures } from '../provider-failures.ts';
 import { Account } from './account.ts';
 import { Attempt, type Engine } from './attempt.ts';
 import { Bridge } from './bridge.ts';
@@ -49,7 +49,10 @@ export async function startClaudeCli(config: Config, log: Log): Promise<ClaudeCl
       early = new EarlyStarts(engine);
       services.bus.on('session', (id) => early?.expect(id));
       early.afterRestart();
-      return (turn) => pool.during(turn.sessionId, () => runTurn(engine, turn));
+      const runtime = withProviderFailures((turn) =>
+        runWithinContext(turn, (each, past) => new Attempt(engine, each, past).play()),
+      );
+      return (turn) => pool.during(turn.sessionId, () => runtime(turn));
     },
     async forget(sessionId) {
       await pool.vacate(sessionId);
@@ -60,9 +63,4 @@ export async function startClaudeCli(config: Config, log: Log): Promise<ClaudeCl
       await Promise.all([account?.stored(), bridge.close()]);
     },
   };
-}
-
-async function runTurn(engine: Engine, turn: Turn): Promise<Outcome> {
-  const outcome = await runWithinContext(turn, (each, past) => new Attempt(engine, each, past).play());
-  return outcome.status === 'failed' ? { ...outcome, error: await withWordsForAdmins(outcome.error, turn) } : outcome;
 }

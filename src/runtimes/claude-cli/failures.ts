@@ -1,6 +1,6 @@
 import { type Failure, HangoError } from '../../common/errors.ts';
 import type { Outcome } from '../../runs/runtime.ts';
-import { classifyError } from '../provider-errors.ts';
+import { classifyError, isUnrecognised, type ProviderError, type ProviderFailure } from '../provider-errors.ts';
 import { quoteProvider } from '../provider-words.ts';
 import { type Account, type InitEvent, type ResultEvent, type RetryEvent, SERVER_NAME } from './wire.ts';
 
@@ -25,6 +25,7 @@ const MESSAGES = {
     'The model refused this message as invalid or too large, so it was left out of the conversation. Shorten it or remove its attachments, and send it again.',
   context_too_long:
     'The conversation is too long for this model, and summarising it did not make room. Start a new session, or give the agent a model with a larger context.',
+  compaction_failed: 'The conversation needs a summary to fit the model, and the model gave none. Try again.',
   provider_no_credit:
     "The subscription's account is out of credit or has reached its spend limit. Check its billing at claude.ai, then send the message again.",
   provider_account_refused:
@@ -106,15 +107,21 @@ export function outcomeOf(result: ResultEvent, { error = '', serverMessage, limi
   if (limit && ['rate_limit', 'billing_error'].includes(error)) return failed(usageLimit(limit.resetsAt));
 
   const words = serverMessage ?? result.result;
-  const code = failureCode(result, error, words);
+  const clues = [result.api_error_type, result.api_error_code, words].join(' ');
+  const apiError = { status: result.api_error_status ?? 0, clues };
+  const code = failureCode(result, error, apiError);
   // The words can quote the conversation, so they are passed on only where someone needs them to mend the cause.
   const needsWords = !['context_too_long', 'provider_unavailable', 'cli_crashed'].includes(code);
   const cause = result.api_error_code ? `${words} (${result.api_error_code})` : words;
-  return failed(quoteProvider(failure(code), needsWords ? cause : ''));
+  const quoted: ProviderFailure = {
+    ...quoteProvider(failure(code), needsWords ? cause : ''),
+    isUnrecognised: code === 'provider_misconfigured' && isUnrecognised(apiError),
+  };
+  return { status: 'failed', error: quoted };
 }
 
-function failureCode(result: ResultEvent, cliError: string, words: string): Code {
-  const { api_error_status: status, api_error_type, api_error_code, terminal_reason } = result;
+function failureCode(result: ResultEvent, cliError: string, apiError: ProviderError): Code {
+  const { api_error_status: status, api_error_code, terminal_reason } = result;
   if (api_error_code === 'claude_code_version_too_old' || result.startup_failure_reason === 'cli_version_too_old')
     return 'cli_outdated';
   // Too many bytes count as too long, since a summary of the history mends both.
@@ -126,6 +133,6 @@ function failureCode(result: ResultEvent, cliError: string, words: string): Code
   if (!status) return named ?? (cliError ? 'provider_unavailable' : 'cli_crashed');
   // The CLI calls any 403 a failed sign-in, so there the API's words decide.
   if (named && named !== 'cli_not_signed_in') return named;
-  const code = classifyError({ status, clues: [api_error_type, api_error_code, words].join(' ') });
+  const code = classifyError(apiError);
   return code === 'provider_auth_failed' ? 'cli_not_signed_in' : code;
 }

@@ -1,7 +1,7 @@
 import { newId } from '../../common/ids.ts';
-import { compact } from '../../runs/compaction.ts';
-import type { Outcome, Recorder, Turn } from '../../runs/runtime.ts';
-import type { Block, Message } from '../../sessions/message.ts';
+import { summarise } from '../../runs/compaction.ts';
+import type { Outcome, Turn } from '../../runs/runtime.ts';
+import { type Message, textOf } from '../../sessions/message.ts';
 import { failed, failure } from './failures.ts';
 import { earlierMessages, runMessages } from './history.ts';
 
@@ -20,7 +20,7 @@ export async function runWithinContext(turn: Turn, attempt: RunAttempt): Promise
   while (hasFailedWith(outcome, 'context_too_long') && verbatim.length > 0) {
     if (summaries.length === 0) turn.recorder.notice('compacting', 'Summarising the earlier conversation.');
     const [older, newer] = halves(verbatim);
-    const summarised = await summarise(turn, older, attempt);
+    const summarised = await summariesOf(turn, older, attempt);
     if (!Array.isArray(summarised)) return summarised;
     summaries.push(...summarised);
     verbatim = newer;
@@ -32,19 +32,23 @@ export async function runWithinContext(turn: Turn, attempt: RunAttempt): Promise
 }
 
 /** One summary, or one for each part if the messages are too long to read at once. Otherwise, how the turn ends. */
-async function summarise(turn: Turn, messages: readonly Message[], attempt: RunAttempt): Promise<Message[] | Outcome> {
-  const summaries: Message[] = [];
-  const recorder = divertSummary(turn.recorder, (content) => summaries.push(standaloneMessage('user', content)));
-  // The messages go straight to the attempt, because `compact` drops the oldest of a history that is too long.
-  const history = [standaloneMessage('assistant', [])];
-  const outcome = await compact({ ...turn, history, recorder }, (aside) => attempt(aside, messages));
-  if (outcome.status === 'succeeded') return summaries;
+async function summariesOf(
+  turn: Turn,
+  messages: readonly Message[],
+  attempt: RunAttempt,
+): Promise<Message[] | Outcome> {
+  const { outcome, last } = await summarise(turn, [], (aside) => attempt(aside, messages));
+  if (outcome.status === 'succeeded') {
+    const summary = last?.role === 'assistant' && outcome.stopReason === 'end_turn' ? textOf(last.content).trim() : '';
+    return summary ? [summaryMessage(summary)] : failed(failure('compaction_failed'));
+  }
   // The person's message was no part of this request.
   if (hasFailedWith(outcome, 'input_refused')) return failed(failure('context_too_long'));
   if (!hasFailedWith(outcome, 'context_too_long') || messages.length === 1) return outcome;
 
+  const summaries: Message[] = [];
   for (const half of halves(messages)) {
-    const summarised = await summarise(turn, half, attempt);
+    const summarised = await summariesOf(turn, half, attempt);
     if (!Array.isArray(summarised)) return summarised;
     summaries.push(...summarised);
   }
@@ -58,20 +62,14 @@ function continued(turn: Turn, lengthAtStart: number): Turn {
   return { ...turn, resumed: 'interrupted', iterationsLeft: Math.max(1, turn.iterationsLeft - used) };
 }
 
-/** The same recorder, except that a summary goes to `summary` and not into the log. */
-function divertSummary(recorder: Recorder, summary: Recorder['summary']): Recorder {
-  return new Proxy(recorder, {
-    get: (target, method: keyof Recorder) => (method === 'summary' ? summary : target[method].bind(target)),
-  });
-}
-
 function halves(messages: readonly Message[]): [older: Message[], newer: Message[]] {
   const middle = Math.ceil(messages.length / 2);
   return [messages.slice(0, middle), messages.slice(middle)];
 }
 
-function standaloneMessage(role: Message['role'], content: Block[]): Message {
-  return { id: newId(), parentId: null, runId: null, role, authorId: null, content };
+function summaryMessage(summary: string): Message {
+  const text = `[hango: summary of the earlier conversation]\n${summary}`;
+  return { id: newId(), parentId: null, runId: null, role: 'user', authorId: null, content: [{ type: 'note', text }] };
 }
 
 function hasFailedWith(outcome: Outcome, code: string): boolean {

@@ -3,7 +3,7 @@ import type { Failure } from '../../common/errors.ts';
 import { answerCalls } from '../../runs/answer-calls.ts';
 import type { Outcome, Runtime, Turn } from '../../runs/runtime.ts';
 import { callsOf } from '../../sessions/message.ts';
-import { withWordsForAdmins } from '../provider-words.ts';
+import { withProviderFailures } from '../provider-failures.ts';
 import { askModel } from './ask-model.ts';
 import { Compactor } from './compactor.ts';
 import type { Answer, Provider } from './provider.ts';
@@ -17,7 +17,7 @@ const RUN_STOP_REASONS = new Map([
 /** hango's own agent loop: ask the model, answer its calls, and ask again until it is done. */
 export function createLoopRuntime(providers: Partial<Record<ProviderName, Provider>>, compactTokens: number): Runtime {
   const compactor = new Compactor(compactTokens);
-  return async (turn) => {
+  return withProviderFailures(async (turn) => {
     const provider = providers[turn.agent.provider];
     if (!provider) throw new Error(`The loop runtime was given no provider named ${turn.agent.provider}.`);
     try {
@@ -26,7 +26,7 @@ export function createLoopRuntime(providers: Partial<Record<ProviderName, Provid
       if (turn.signal.aborted) return { status: 'interrupted' };
       throw error;
     }
-  };
+  });
 }
 
 async function play(turn: Turn, provider: Provider, compactor: Compactor): Promise<Outcome> {
@@ -37,7 +37,7 @@ async function play(turn: Turn, provider: Provider, compactor: Compactor): Promi
     let answer = await askUnless(await compactor.ifCostly(turn, playAside));
     if ('failure' in answer && answer.failure.code === 'context_too_long')
       answer = await askUnless(await compactor.toFit(turn, playAside, answer.failure));
-    if ('failure' in answer) return { status: 'failed', error: await withWordsForAdmins(answer.failure, turn) };
+    if ('failure' in answer) return { status: 'failed', error: answer.failure };
     const { content, stopReason, explanation } = answer;
     const calls = callsOf(content);
     if (calls.length === 0 && stopReason !== 'pause_turn') {

@@ -1,6 +1,6 @@
-import type { Failure } from '../../common/errors.ts';
 import type { Generation, Turn } from '../../runs/runtime.ts';
 import type { Block } from '../../sessions/message.ts';
+import type { ProviderFailure } from '../provider-errors.ts';
 
 /** Answers one model call. It waits out no outage, and returns an abort as a failure like any other. */
 export type Provider = (call: ModelCall) => Promise<Reply>;
@@ -29,7 +29,7 @@ export interface Answer {
 export interface Mishap {
   /** Set when the response had begun, and so is billed. */
   usage?: Usage;
-  failure: Failure;
+  failure: ProviderFailure;
   /** Set when another try may succeed: the least time to wait. */
   retryAfterMs?: number;
   /** With that: the cause, as a sentence. */

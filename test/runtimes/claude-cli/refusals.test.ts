@@ -25,7 +25,7 @@ test.each([
   refuseWith(status, words);
   const run = await hango.admin.run({ agent_id, input: 'KEPT' });
   expect(run.error).toMatchObject({ code, message: expect.stringContaining(words) });
-  // On a 400 that it does not know, the CLI leaves out its optional features in three steps. Nothing turns that off.
+  // On a 400 that it does not know, the CLI asks again, and then leaves out optional features in two steps.
   expect(hango.model.requests.length).toBeLessThanOrEqual(4);
   expect(new Set(hango.model.requests.map(({ body }) => body.model)).size).toBe(1);
   expect(await hango.admin.messages(run.session_id)).toMatchObject([{ text: 'KEPT' }]);

@@ -72,6 +72,12 @@ describe('the choice of API', () => {
     expect(model.requests.map(({ responses }) => Boolean(responses?.include))).toEqual([false, true, false, false]);
   });
 
+  test('is not changed by a refusal of the account', async () => {
+    model.script(() => ({ status: 403, error: { type: 'request_forbidden', message: 'Country not supported' } }));
+    expect((await ask([hi])).failure.code).toBe('provider_account_refused');
+    expect(apis(model)).toEqual(['responses']);
+  });
+
   test('is not changed by an outage', async () => {
     model.queue(error(503, 'Down'));
     expect((await ask(undefined, { model: 'gpt-5.6' })).failure.code).toBe('provider_unavailable');

@@ -193,12 +193,14 @@ describe('a failure', () => {
     ['provider_misconfigured', error(301, ''), 'OPENAI_BASE_URL'],
   ])('%s is final for %j', async (code, reply, remedy) => {
     model.queue(reply);
-    expect(await ask()).toEqual({ failure: { code, message: expect.stringContaining(remedy) } });
+    expect(await ask()).toEqual({
+      failure: expect.objectContaining({ code, message: expect.stringContaining(remedy) }),
+    });
   });
 
   test('names the setting to change', async () => {
     const failureWith = async (env) => (await ask(undefined, { provider: providerWith(env), model: 'none' })).failure;
-    const naming = (code, name) => ({ code, message: expect.stringContaining(name) });
+    const naming = (code, name) => expect.objectContaining({ code, message: expect.stringContaining(name) });
     expect(await failureWith({ OPENAI_API_KEY: '', OPENAI_BASE_URL: '' })).toEqual(
       naming('provider_not_configured', 'OPENAI_BASE_URL'),
     );

@@ -2,11 +2,12 @@ import type { Failure } from '../../../common/errors.ts';
 import { anthropicAddress } from '../../../common/model-api.ts';
 import type { Config } from '../../../config/config.ts';
 import { writesUpdates } from '../../progress-updates.ts';
+import { isAboutMedia } from '../../provider-errors.ts';
 import type { ModelCall, Provider, Reply } from '../provider.ts';
 import { buildRequest, type Omissions } from './anthropic-request.ts';
 import { MessageReader } from './anthropic-stream.ts';
 import { refusesUpdates, UPDATES_BETA } from './anthropic-updates.ts';
-import { type ApiError, isAboutMedia, mishapOf, type Vendor } from './api-errors.ts';
+import { type ApiError, mishapOf, type Vendor } from './api-errors.ts';
 import { createTransport } from './transport.ts';
 
 const NOT_CONFIGURED: Failure = {

@@ -1,10 +1,8 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { z } from 'zod';
-import { classifyError, type ProviderError, type ProviderErrorCode } from '../../provider-errors.ts';
+import { classifyError, isUnrecognised, type ProviderError, type ProviderErrorCode } from '../../provider-errors.ts';
 import { quoteProvider } from '../../provider-words.ts';
 import { type Mishap, unavailable } from '../provider.ts';
-
-export { isAboutMedia } from '../../provider-errors.ts';
 
 export interface ApiError extends ProviderError {
   message: string;
@@ -126,7 +124,8 @@ export function mishapOf(error: ApiError, model: string, vendor: Vendor, apiKey:
     return { ...unavailable(`${cause} (HTTP ${status})`), retryAfterMs };
   }
   const words = errorCode ? `${message} (${errorCode})` : message;
-  return { failure: quoteProvider({ code, message: remedyFor(code, error, model, vendor) }, words, apiKey) };
+  const failure = quoteProvider({ code, message: remedyFor(code, error, model, vendor) }, words, apiKey);
+  return { failure: { ...failure, isUnrecognised: isUnrecognised(error) } };
 }
 
 function remedyFor(

@@ -1,4 +1,5 @@
-import { type ApiError, isAboutMedia } from './api-errors.ts';
+import { classifyError, faultOf, isAboutMedia } from '../../provider-errors.ts';
+import type { ApiError } from './api-errors.ts';
 
 /**
  * A change to a request that a server's refusal calls for. Servers do not say beforehand what a model takes, so hango
@@ -62,6 +63,7 @@ export function pointsToResponses({ clues }: ApiError): boolean {
 
 /** The repairs that `error` calls for, likeliest first. Servers disagree on statuses, so its words count most. */
 export function repairsFor(error: ApiError): Repair[] {
+  if (faultOf(classifyError(error)) === 'account') return [];
   const { status, clues, message } = error;
   const isRefusal = status === 400 || status === 422;
   // Some validators answer in a form that leaves no message.

@@ -172,7 +172,7 @@ describe('failures', () => {
   ])('%s is final for %j', async (code, reply, remedy) => {
     model.queue(reply);
     const { failure, retryAfterMs } = await ask([user()]);
-    expect(failure).toEqual({ code, message: expect.stringContaining(remedy) });
+    expect(failure).toMatchObject({ code, message: expect.stringContaining(remedy) });
     expect(retryAfterMs).toBeUndefined();
     expect(model.requests).toHaveLength(1);
   });
@@ -183,8 +183,8 @@ describe('failures', () => {
     const namingTheKey = expect.stringContaining('ANTHROPIC_API_KEY');
     expect(await failureWith('')).toEqual({ code: 'provider_not_configured', message: namingTheKey });
     expect(model.requests).toEqual([]);
-    expect(await failureWith('sk-wrong')).toEqual({ code: 'provider_auth_failed', message: namingTheKey });
-    expect(await failureWith(KEY)).toEqual({
+    expect(await failureWith('sk-wrong')).toMatchObject({ code: 'provider_auth_failed', message: namingTheKey });
+    expect(await failureWith(KEY)).toMatchObject({
       code: 'model_not_found',
       message: expect.stringContaining('claude-none'),
     });
@@ -208,7 +208,7 @@ describe('failures', () => {
     onTestFinished(() => spanning.close());
     const askIn = (ANTHROPIC_WORKSPACE_ID) =>
       ask([user()], { provider: providerWith({ ANTHROPIC_BASE_URL: spanning.url, ANTHROPIC_WORKSPACE_ID }) });
-    expect((await askIn('')).failure).toEqual({
+    expect((await askIn('')).failure).toMatchObject({
       code: 'provider_auth_failed',
       message: expect.stringContaining('ANTHROPIC_WORKSPACE_ID'),
     });
@@ -220,7 +220,10 @@ describe('failures', () => {
     onTestFinished(() => forgetful.close());
     const provider = providerWith({ ANTHROPIC_BASE_URL: forgetful.url });
     expect(await ask([user()], { provider, model: 'claude-opus-5-6' })).toEqual({
-      failure: { code: 'provider_account_refused', message: expect.stringContaining('data retention') },
+      failure: expect.objectContaining({
+        code: 'provider_account_refused',
+        message: expect.stringContaining('data retention'),
+      }),
     });
     expect((await ask([user()], { provider })).stopReason).toBe('end_turn');
     expect(forgetful.requests).toHaveLength(2);

@@ -1,0 +1,54 @@
+import { newId } from '../common/ids.ts';
+import { compact } from '../runs/compaction.ts';
+import type { Outcome, Runtime, Turn } from '../runs/runtime.ts';
+import type { Message } from '../sessions/message.ts';
+import { faultOf, type ProviderFailure } from './provider-errors.ts';
+import { wordsForAdmins } from './provider-words.ts';
+
+const LEFT_OUT = '[hango: the provider refused a message or a tool result that stood here, so it is left out]';
+
+/** Gives `runtime` the handling of providers' failures that both runtimes share. */
+export function withProviderFailures(runtime: Runtime): Runtime {
+  return async (turn) => {
+    let outcome = await runtime(turn);
+    if (failureOf(outcome)?.isUnrecognised) outcome = (await withoutRefusedInput(turn, runtime)) ?? outcome;
+    const failure = failureOf(outcome);
+    if (!failure) return outcome;
+    const { code, message, quote } = failure;
+    if (!quote || faultOf(code) === 'message') return { status: 'failed', error: { code, message } };
+    return { status: 'failed', error: { code, message, provider_said: await wordsForAdmins(quote, turn) } };
+  };
+}
+
+function failureOf(outcome: Outcome): ProviderFailure | undefined {
+  return outcome.status === 'failed' ? outcome.error : undefined;
+}
+
+/**
+ * An unrecognised refusal may be due to input that an earlier run left unanswered, which would fail every later turn.
+ * This asks for a summary of the history without that input. A summary shows that the input was the cause, and the
+ * turn goes on from it. Otherwise the history stays as it is, and the result is undefined.
+ */
+async function withoutRefusedInput(turn: Turn, runtime: Runtime): Promise<Outcome | undefined> {
+  const { history, recorder } = turn;
+  // The provider has accepted everything up to the model's last message.
+  const start = history.findLastIndex(({ role, summary }) => role === 'assistant' || summary) + 1;
+  const end = history.findLastIndex(({ runId }) => runId !== null && runId !== turn.runId) + 1;
+  if (!turn.mayCompact || end <= start) return undefined;
+
+  // As the model's own message, it also makes `compact` take a history that has no other answer.
+  const gap: Message = {
+    id: newId(),
+    parentId: null,
+    runId: null,
+    role: 'assistant',
+    authorId: null,
+    content: [{ type: 'text', text: LEFT_OUT }],
+  };
+  const outcome = await compact({ ...turn, history: history.toSpliced(start, end - start, gap) }, runtime);
+  if (outcome.status !== 'succeeded') return outcome.status === 'interrupted' ? outcome : undefined;
+  // The refusal may have come in mid-answer.
+  recorder.resetText();
+  recorder.notice('history_cut', 'The provider refused earlier input that had no answer yet, so that is left out.');
+  return runtime(turn);
+}
