@@ -43,8 +43,10 @@ export class Telegram {
         },
       };
     });
-    const isStalled = (): boolean => this.#leader?.wasElected() === true && (this.#inbound?.isStoring() ?? true);
-    this.#notices = startUnwritableNotices(this.services, this.#bot, this.#draining.signal, isStalled);
+    this.#notices = startUnwritableNotices(this.services, this.#bot, this.#draining.signal, {
+      isStalled: () => this.#leader?.wasElected() === true && (this.#inbound?.isStoring() ?? true),
+      held: () => this.#inbound?.held() ?? [],
+    });
   }
 
   /** `ok`, or why this node hears nothing although it should. */

@@ -3,6 +3,7 @@ import { repeat } from '../../common/repeat.ts';
 import { reportTo } from '../../db/database.ts';
 import type { Services } from '../../runs/services.ts';
 import type { Outbound } from '../outbound/index.ts';
+import type { Arrival } from './arrival.ts';
 import type { Bot } from './bot.ts';
 import { type Desk, handle } from './handle.ts';
 import { pruneInbox, unhandled } from './inbox.ts';
@@ -18,6 +19,8 @@ export interface Inbound {
   health(): string;
   /** See `Poller`. */
   isStoring(): boolean;
+  /** What has been stored and waits to be handled. */
+  held(): Arrival[];
   /** What is not handled by then stays in the inbox. */
   stop(): Promise<void>;
 }
@@ -35,7 +38,8 @@ export function startInbound(services: Services, bot: Bot, outbound: Outbound): 
     (batch, overtaken) => handle(desk, batch, overtaken).catch(report),
     () => poller.listeningSince,
   );
-  const dispatcher = repeat(SWEEP_MS, async () => queues.add(await unhandled(db, bot.id, queues.held)), report);
+  const heldIds = (): number[] => queues.held.map(({ id }) => id);
+  const dispatcher = repeat(SWEEP_MS, async () => queues.add(await unhandled(db, bot.id, heldIds())), report);
   const pruner = repeat(PRUNE_MS, () => pruneInbox(db), report);
   const intake = new Intake(services, bot, signal);
   const poller: Poller = new Poller(bot, log, signal, intake, dispatcher.wake);
@@ -43,6 +47,7 @@ export function startInbound(services: Services, bot: Bot, outbound: Outbound): 
   return {
     health: () => poller.health,
     isStoring: () => poller.isStoring,
+    held: () => queues.held,
     async stop() {
       stopping.abort();
       await Promise.all([queues.stop(), poller.done, dispatcher.stop(), pruner.stop()]);

@@ -39,8 +39,8 @@ export class Queues {
     private readonly listeningSince: () => number | undefined,
   ) {}
 
-  get held(): number[] {
-    return [...this.#queues.values()].flatMap(({ arrivals }) => arrivals.map(({ id }) => id));
+  get held(): Arrival[] {
+    return [...this.#queues.values()].flatMap(({ arrivals }) => arrivals);
   }
 
   add(arrivals: Arrival[]): void {

@@ -1,36 +1,42 @@
-// While PostgreSQL cannot write, no update can be stored and the outbox cannot be used. Updates then wait at Telegram,
-// and their senders are told directly.
+// While PostgreSQL cannot write, the outbox cannot be used. Updates then wait, at Telegram or in the inbox, and their
+// senders are told directly.
 
 import type { Update } from 'grammy/types';
 import { type Repeater, repeat } from '../../common/repeat.ts';
 import { type Database, isOutage } from '../../db/database.ts';
 import { explain, wordsIn } from '../../deliveries/catalog/index.ts';
 import type { Log } from '../../telemetry/log.ts';
-import type { Place } from '../place.ts';
-import { type Identity, isAddressed, isSaid, readUpdate, senderOf } from './arrival.ts';
+import { type Arrival, type Identity, isAddressed, isSaid, readUpdate, senderOf } from './arrival.ts';
 import { type Bot, forGrammy } from './bot.ts';
 
 const LOOK_MS = 2000;
 
-/**
- * Tells each chat once that its messages have to wait. `isStalled` says that this node is the one to poll and has no
- * poll open, since Telegram allows only one at a time.
- */
+type Waiting = Arrival & { language: string | undefined };
+
+interface Backlog {
+  /** Whether this node is the one to poll and has no poll open. Telegram allows only one at a time. */
+  isStalled(): boolean;
+  held(): Arrival[];
+}
+
+/** Tells each chat once that its messages have to wait. */
 export function startUnwritableNotices(
   { db, log }: { db: Database; log: Log },
   bot: Bot,
   stopping: AbortSignal,
-  isStalled: () => boolean,
+  backlog: Backlog,
 ): Repeater {
   /** The waiting updates whose chats have been told. */
   let told = new Set<number>();
 
   async function look(): Promise<void> {
-    if (!isStalled() || !(await isUnwritable(db)) || !isStalled()) return;
+    if ((!backlog.isStalled() && backlog.held().length === 0) || !(await isUnwritable(db))) return;
     const me = { id: bot.id, username: await bot.username() };
     // Without an offset, this acknowledges nothing.
-    const updates = await bot.api.getUpdates({ timeout: 0 }, forGrammy(stopping));
-    const waiting = updates.flatMap((update) => requestIn(update, me) ?? []);
+    const updates = backlog.isStalled() ? await bot.api.getUpdates({ timeout: 0 }, forGrammy(stopping)) : [];
+    const waiting = [...backlog.held().map(withLanguage), ...requestsIn(updates, me)].filter(
+      ({ kind }) => kind === 'message' || kind === 'command',
+    );
     const toldChats = new Set(waiting.filter(({ id }) => told.has(id)).map(({ place }) => place.chatId));
     told = new Set(waiting.map(({ id }) => id));
     for (const { place, language } of waiting) {
@@ -54,9 +60,14 @@ function isUnwritable(db: Database): Promise<boolean> {
   );
 }
 
-/** Undefined if the update expects no answer. */
-function requestIn(update: Update, me: Identity): { id: number; place: Place; language?: string } | undefined {
-  const arrival = readUpdate(update, me);
-  if (!arrival || !(isSaid(arrival) ? isAddressed(arrival, me) : arrival.kind === 'command')) return undefined;
-  return { id: arrival.id, place: arrival.place, language: senderOf(update)?.language_code };
+function withLanguage(arrival: Arrival): Waiting {
+  return { ...arrival, language: isSaid(arrival) ? arrival.message.from?.language_code : undefined };
+}
+
+function requestsIn(updates: Update[], me: Identity): Waiting[] {
+  return updates.flatMap((update) => {
+    const arrival = readUpdate(update, me);
+    if (!arrival || (isSaid(arrival) && !isAddressed(arrival, me))) return [];
+    return { ...arrival, language: senderOf(update)?.language_code };
+  });
 }

@@ -4,6 +4,7 @@ import { explain, wordsIn } from '../../../src/deliveries/catalog/index.ts';
 import { startTelegramHango, type TelegramHango } from '../../support/telegram.ts';
 import { readiness, settled } from './rig.ts';
 
+const NO_ROOM = 'create function no_room() returns trigger language plpgsql as $$ begin raise disk_full; end $$';
 const OTHER_NODE = crypto.randomUUID();
 
 let hango: TelegramHango;
@@ -16,8 +17,7 @@ afterAll(() => hango.stop());
 test('while the disk is full, each sender is told once, and is answered when there is room', async () => {
   const [an, binh] = [await hango.join('An'), await hango.join('Binh', {}, { language_code: 'vi' })];
   await settled(hango, hango.telegram);
-  await hango.sql(`
-    create function no_room() returns trigger language plpgsql as $$ begin raise disk_full; end $$;
+  await hango.sql(`${NO_ROOM};
     create trigger no_room before insert on telegram_inbox for each row execute function no_room()`);
   expect((await an.ask('first')).text).toBe(explain(wordsIn('en'), 'database_unwritable'));
 
@@ -31,6 +31,14 @@ test('while the disk is full, each sender is told once, and is answered when the
   expect([(await an.next()).text, (await binh.next()).text]).toEqual(['ok', 'ok']);
   await settled(hango, hango.telegram);
   expect(hango.model.requests.map(({ lastUserText }) => lastUserText).join()).toContain('second');
+});
+
+test('so is one whose message found room, when its run does not', async () => {
+  const chi = await hango.join('Chi');
+  await hango.sql(`${NO_ROOM}; create trigger no_room before insert on runs for each row execute function no_room()`);
+  expect((await chi.ask('hello')).text).toBe(explain(wordsIn('en'), 'database_unwritable'));
+  await hango.sql('drop function no_room cascade');
+  expect((await chi.next()).text).toBe('ok');
 });
 
 test('a node is not ready until it knows whether it leads, and is ready when another does', async () => {
