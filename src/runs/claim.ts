@@ -98,7 +98,7 @@ export async function claimRuns(services: Services, lane: Lane, cap: number): Pr
         ${agentVisible(sql`r.tenant_id`, sql`r.space_id`)} is true as "agentVisible",
         ${budgetJson(sql`r.tenant_id`, sql`r.created_by`, config.monthlyBudgetUsd)} as budget,
         inputs, base_id as "baseId", must_stop as "cancelRequested", elapsed_ms as "elapsedMs",
-        extract(epoch from now() - queued_at) * 1000 as "queuedMs",
+        greatest(0, extract(epoch from now() - queued_at) * 1000) as "queuedMs",
         iterations, usage, output, influenced, trace_id as "traceId", parent_span_id as "parentSpanId"
       from r, lateral (select * from sessions where id = r.session_id limit 1) s,
         lateral (select * from agents where id = s.agent_id limit 1) a,

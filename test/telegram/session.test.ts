@@ -70,7 +70,7 @@ test('the chat is told when its oldest messages do not fit a summary', async () 
   for (const text of ['one', 'two', 'three']) await member.ask(text, 'ok');
   hango.model.queue({ status: 400, error: { type: 'invalid_request_error', message: 'prompt is too long' } });
   await member.ask('/compact', 'summarised');
-  expect((await member.next('no longer fit')).text).toContain('Send again');
+  expect((await member.next('lost sight of them')).text).toContain('Send again');
 });
 
 test('"ok" after a reminder approves nothing, unless it replies to the question', async () => {

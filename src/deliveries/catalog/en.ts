@@ -148,7 +148,7 @@ export const en = {
       `The subscription is at its limit, so ${model} answers this one, paid for by the API key.`,
     compacted: 'I have summarised our conversation, and will go on from the summary.',
     historyCut:
-      'Some older messages or files no longer fit the model, so I have lost sight of them. Send again what I still need.',
+      'The model could not take some earlier messages or files, so I have lost sight of them. Send again what I still need.',
     mayI: 'May I do this?',
     allow: 'Allow',
     deny: 'Deny',
@@ -244,6 +244,8 @@ export const en = {
     files_elsewhere: 'The files that I edited are on another server, so I cannot undo that from here.',
     invalid_workspace:
       "This agent's workspace folder is missing or unfit. Correct it, or choose another agent with /agent.",
+    database_unwritable:
+      'I cannot save anything right now: the server’s disk is full, or its database is read-only. Please tell the admin. I will answer once that is fixed; if it takes more than a day, send your message again.',
     forbidden: 'Only an admin can do that.',
     not_found: 'That no longer exists.',
     last_admin: 'Nobody else could administer. First make someone who can sign in an admin.',

@@ -140,7 +140,7 @@ export const vi: Words = {
     onFallback: (model) => `Gói thuê bao đã chạm giới hạn nên ${model} sẽ trả lời câu này, tính phí vào khoá API.`,
     compacted: 'Tôi đã tóm tắt cuộc trò chuyện và sẽ tiếp tục từ bản tóm tắt.',
     historyCut:
-      'Một số tin nhắn hoặc tệp cũ không còn vừa với mô hình nên tôi không thấy chúng nữa. Bạn gửi lại những gì tôi còn cần nhé.',
+      'Mô hình không nhận được một số tin nhắn hoặc tệp trước đó nên tôi không thấy chúng nữa. Bạn gửi lại những gì tôi còn cần nhé.',
     mayI: 'Tôi làm việc này được không?',
     allow: 'Cho phép',
     deny: 'Từ chối',
@@ -235,6 +235,8 @@ export const vi: Words = {
     files_elsewhere: 'Các tệp tôi đã sửa nằm ở máy chủ khác nên tôi không hoàn tác được từ đây.',
     invalid_workspace:
       'Thư mục làm việc của trợ lý này không còn hoặc không dùng được. Hãy sửa lại, hoặc chọn trợ lý khác bằng /agent.',
+    database_unwritable:
+      'Hiện tôi không lưu được gì: ổ đĩa của máy chủ đã đầy hoặc cơ sở dữ liệu chỉ cho đọc. Bạn báo quản trị viên giúp nhé. Khi sửa xong tôi sẽ trả lời; nếu quá một ngày, bạn gửi lại tin nhắn nhé.',
     forbidden: 'Chỉ quản trị viên mới làm được việc đó.',
     not_found: 'Mục đó không còn nữa.',
     last_admin: 'Sẽ không còn ai quản trị được. Trước hết hãy giao quyền quản trị cho một người đăng nhập được.',

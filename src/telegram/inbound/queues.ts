@@ -7,7 +7,7 @@ import { belongTogether, patienceAfter } from './fragments.ts';
 /** One arrival, or the messages that were sent as one. */
 export type Batch = [Arrival, ...Said[]];
 
-/** Never rejects. `interrupted` aborts when a stop waits behind the batch, or the node stops. */
+/** Never rejects. `interrupted` aborts when its sender's stop waits behind the batch, or the node stops. */
 type Handler = (batch: Batch, interrupted: AbortSignal) => Promise<void>;
 
 interface Queue {
@@ -22,8 +22,10 @@ interface Queue {
 /** While polling fails, the rest of an album may be waiting at Telegram. Its first items wait this long for it. */
 const OUTAGE_PATIENCE_MS = 30_000;
 
-function isStop(arrival: Arrival): boolean {
-  return arrival.kind === 'stop' || (arrival.kind === 'command' && arrival.name === 'stop');
+/** Whether `later` is a stop from the sender of `earlier`. In a group, nobody stops another's message on its way in. */
+function stops(later: Arrival, earlier: Arrival): boolean {
+  const isStop = later.kind === 'stop' || (later.kind === 'command' && later.name === 'stop');
+  return isStop && isSaid(earlier) && earlier.senderId === later.senderId;
 }
 
 /** Hands arrivals to `handle`, in order within each place; places do not wait for each other. */
@@ -47,11 +49,11 @@ export class Queues {
     for (const arrival of arrivals) {
       const queue = this.#queueAt(arrival.place);
       // The messages that a stop overtakes will say "Stopped", so it must not add that nothing is running.
-      const overtakes = arrival.kind === 'command' && isStop(arrival) && queue.arrivals.some(isSaid);
+      const overtakes = arrival.kind === 'command' && queue.arrivals.some((earlier) => stops(arrival, earlier));
       queue.arrivals.push(overtakes ? { ...arrival, kind: 'stop' } : arrival);
       queue.grownAt = performance.now();
       queue.grown.ring();
-      if (isStop(arrival)) queue.interruption.abort();
+      if (stops(arrival, queue.arrivals[0] ?? arrival)) queue.interruption.abort();
       if (arrival.kind === 'moved') {
         this.#moves.set(arrival.to, queue.done);
         void queue.done.then(() => this.#moves.delete(arrival.to));
@@ -92,7 +94,7 @@ export class Queues {
       if (this.#stopped) break;
       queue.interruption = new AbortController();
       setMaxListeners(0, queue.interruption.signal);
-      if (arrivals.some(isStop)) queue.interruption.abort();
+      if (arrivals.some((later) => stops(later, batch[0]))) queue.interruption.abort();
       await this.handle(batch, queue.interruption.signal);
       arrivals.splice(0, arrivals.length, ...arrivals.filter((arrival) => !batch.includes(arrival)));
     }
@@ -114,7 +116,7 @@ export class Queues {
         continue;
       }
       index++;
-      if (next.kind === 'moved' || isStop(next)) break;
+      if (next.kind === 'moved') break;
       if (next.senderId !== head.senderId) continue;
       if (!isSaid(next) || !belongTogether(last.message, next.message)) break;
       batch.push(next);

@@ -91,6 +91,18 @@ test('one that is stopped at the service counts for as long as Telegram says', a
   expect(await usageOf(person)).toMatchObject({ calls: 1, cost_usd: expect.closeTo((3 / 60) * USD_A_MINUTE, 9) });
 });
 
+test("in a group, /stop leaves another person's recording alone", async () => {
+  const group = hango.telegram.group();
+  const [speaker, other] = [(await hango.join('Speaker')).in(group), (await hango.join('Other')).in(group)];
+  const { reached, release } = holdTranscript();
+  speaker.say(`@${hango.telegram.bot.username} what is said?`, { replyTo: speaker.voice(MINUTE) });
+  await reached;
+  other.say('/stop');
+  await expect.poll(() => hango.sql('select from telegram_inbox where arrival is not null')).toHaveLength(2);
+  release();
+  await speaker.next(/^ok$/);
+});
+
 test('a model that reports tokens is priced by them', async () => {
   await hango.restart({ HANGO_TRANSCRIBE_MODEL: 'gpt-4o-mini-transcribe' });
   const person = await hango.join('Tokens');

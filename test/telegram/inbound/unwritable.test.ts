@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { connect } from '../../../src/db/migrate.ts';
-import { explain, wordsIn } from '../../../src/deliveries/catalog/index.ts';
+import { wordsIn } from '../../../src/deliveries/catalog/index.ts';
 import { startTelegramHango, type TelegramHango } from '../../support/telegram.ts';
 import { readiness, settled } from './rig.ts';
 
@@ -19,13 +19,13 @@ test('while the disk is full, each sender is told once, and is answered when the
   await settled(hango, hango.telegram);
   await hango.sql(`${NO_ROOM};
     create trigger no_room before insert on telegram_inbox for each row execute function no_room()`);
-  expect((await an.ask('first')).text).toBe(explain(wordsIn('en'), 'database_unwritable'));
+  expect((await an.ask('first')).text).toBe(wordsIn('en').failures.database_unwritable);
 
   // Now the node loses its lead too.
   await hango.sql('create trigger no_room before insert on leaders for each row execute function no_room()');
   await expect.poll(() => readiness(hango.url())).toBe('503 connecting');
   an.say('second');
-  expect((await binh.ask('third')).text).toBe(explain(wordsIn('vi'), 'database_unwritable'));
+  expect((await binh.ask('third')).text).toBe(wordsIn('vi').failures.database_unwritable);
 
   await hango.sql('drop function no_room cascade');
   expect([(await an.next()).text, (await binh.next()).text]).toEqual(['ok', 'ok']);
@@ -36,7 +36,7 @@ test('while the disk is full, each sender is told once, and is answered when the
 test('so is one whose message found room, when its run does not', async () => {
   const chi = await hango.join('Chi');
   await hango.sql(`${NO_ROOM}; create trigger no_room before insert on runs for each row execute function no_room()`);
-  expect((await chi.ask('hello')).text).toBe(explain(wordsIn('en'), 'database_unwritable'));
+  expect((await chi.ask('hello')).text).toBe(wordsIn('en').failures.database_unwritable);
   await hango.sql('drop function no_room cascade');
   expect((await chi.next()).text).toBe('ok');
 });
