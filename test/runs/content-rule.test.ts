@@ -10,7 +10,7 @@ test.each([
   ['none', null, 0],
 ] as const)('at level %s, a found memory shared by %s gives %i blocks', (level, shared_by, count) => {
   const shown = showMemories(
-    [{ id: '1', text: 'A fact', shared_by, sharerId: shared_by, created_at: new Date() }] as never,
+    [{ id: '1', text: 'A fact', shared_by, sharerId: shared_by, marks: {}, created_at: new Date() }] as never,
     { userId: 'owner', spaceId: 'owner' } as never,
   );
   const content = [{ type: 'tool_result' as const, call_id: '1', name: 'memory_search', is_error: false, ...shown }];
