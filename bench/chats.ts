@@ -6,7 +6,7 @@ import { Agent, request } from 'node:http';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { createParser } from 'eventsource-parser';
-import { SEED_AGENTS } from '../src/agents/seeds.ts';
+import { SEED_AGENTS } from '../src/app/seed.ts';
 import { launchArguments } from '../src/runtimes/claude-cli/launch.ts';
 import type { ClaudeWrapper } from '../test/support/claude-wrapper.ts';
 import { scratchDir } from '../test/support/postgres.ts';

@@ -1,4 +1,4 @@
-import { HangoError } from '../src/common/errors.ts';
+import { HangoError } from '../src/platform/errors.ts';
 import type { Page } from './types.ts';
 
 /** `id` is known for a key that came from a link, which is the console's own to revoke. */

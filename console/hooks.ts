@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
-import { messageOf } from '../src/common/errors.ts';
+import { messageOf } from '../src/platform/errors.ts';
 import { list } from './api.ts';
 import type { Page } from './types.ts';
 

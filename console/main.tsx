@@ -1,6 +1,6 @@
 import { render, type VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import { messageOf } from '../src/common/errors.ts';
+import { messageOf } from '../src/platform/errors.ts';
 import { call, credential, get, keepCredential, SIGNED_OUT } from './api.ts';
 import { useWindowEvent } from './hooks.ts';
 import { Field, Form, Problem } from './parts.tsx';

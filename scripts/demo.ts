@@ -1,7 +1,7 @@
 import { styleText } from 'node:util';
 import { EventSourceParserStream } from 'eventsource-parser/stream';
-import type { Run } from '../src/runs/run.ts';
-import type { Block } from '../src/sessions/message.ts';
+import type { Run } from '../src/core/runs/run.ts';
+import type { Block } from '../src/core/sessions/message.ts';
 import { type Client, createClient } from '../test/support/client.ts';
 import { runScript } from '../test/support/run-script.ts';
 import { type ScriptedModel, startScriptedModel } from '../test/support/scripted-model.ts';

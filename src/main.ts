@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { Command } from 'commander';
-import type { Flags } from './commands/init/answers.ts';
-import { collect } from './commands/support/options.ts';
-import { HangoError } from './common/errors.ts';
-import { version } from './common/package.ts';
-import { readProxies } from './common/proxies.ts';
-import { type Config, parseConfig } from './config/config.ts';
-import { checkNames, loadEnvironment } from './config/env-file.ts';
+import type { Flags } from './cli/init/answers.ts';
+import { collect } from './cli/support/options.ts';
+import { HangoError } from './platform/errors.ts';
+import { version } from './platform/package.ts';
+import { readProxies } from './platform/http/proxies.ts';
+import { type Config, parseConfig } from './platform/config/config.ts';
+import { checkNames, loadEnvironment } from './platform/config/env-file.ts';
 
 function readConfig(): Config {
   const env = loadEnvironment(process.cwd(), process.env);
@@ -37,8 +37,8 @@ program
   .description('run the server, with settings from the environment and .env')
   .action(async () => {
     if (process.stdin.isTTY && process.stdout.isTTY && !existsSync('.env'))
-      await (await import('./commands/init.ts')).offerInit(config());
-    await (await import('./commands/serve.ts')).serve(config());
+      await (await import('./cli/init/command.ts')).offerInit(config());
+    await (await import('./cli/serve.ts')).serve(config());
   });
 
 program
@@ -51,7 +51,7 @@ program
   .option('--openai-model <name>', 'move the first agent to this model of the OpenAI-compatible server')
   .action(async (flags: Flags) => {
     warnOfNearMisses();
-    await (await import('./commands/init.ts')).init(flags);
+    await (await import('./cli/init/command.ts')).init(flags);
     // Standard input may have added some to .env.
     warnOfNearMisses();
   });
@@ -60,7 +60,7 @@ program
   .command('doctor')
   .description('check the settings and all that they point to, and name the fix for each failure')
   .option('--json', 'print JSON', false)
-  .action(async ({ json }: { json: boolean }) => (await import('./commands/doctor.ts')).doctor(readConfig, json));
+  .action(async ({ json }: { json: boolean }) => (await import('./cli/doctor/command.ts')).doctor(readConfig, json));
 
 program
   .command('recover')
@@ -68,14 +68,14 @@ program
   .argument('[person]', 'a name or id; by default the first admin')
   .option('--invite', 'print a Telegram invite instead', false)
   .action(async (person: string | undefined, { invite }: { invite: boolean }) =>
-    (await import('./commands/recover.ts')).recover(config(), person, invite),
+    (await import('./cli/recover.ts')).recover(config(), person, invite),
   );
 
 program
   .command('backup')
   .description('write a backup, also while hango is serving, and print its path')
   .argument('[file]', 'a new file; by default one in the data folder')
-  .action(async (file?: string) => (await import('./commands/backup.ts')).backup(config(), file));
+  .action(async (file?: string) => (await import('./cli/backup.ts')).backup(config(), file));
 
 program
   .command('restore')
@@ -83,7 +83,7 @@ program
   .argument('<file>', 'a file from `hango backup`')
   .option('--replace', 'save the data that is there, then restore over it', false)
   .action(async (file: string, { replace }: { replace: boolean }) =>
-    (await import('./commands/restore.ts')).restore(config(), file, replace),
+    (await import('./cli/restore.ts')).restore(config(), file, replace),
   );
 
 program
@@ -93,7 +93,7 @@ program
   .requiredOption('--agent <name>', 'a name or id; repeat it to compare', collect)
   .option('--json', 'print JSON', false)
   .action(async (file: string, options: { agent: string[]; json: boolean }) =>
-    (await import('./commands/eval.ts')).evaluate(config(), file, options),
+    (await import('./cli/eval/command.ts')).evaluate(config(), file, options),
   );
 
 program
@@ -102,23 +102,23 @@ program
   .argument('<run-id>')
   .option('--json', 'print JSON', false)
   .action(async (runId: string, { json }: { json: boolean }) =>
-    (await import('./commands/trace.ts')).trace(config(), runId, json),
+    (await import('./cli/trace.ts')).trace(config(), runId, json),
   );
 
 const clients = [
-  ['chat', 'chat with an agent, on a terminal or in a pipe', () => import('./commands/chat.ts')],
-  ['users', 'list, add, edit and remove people', () => import('./commands/users.ts')],
-  ['invites', 'invite people to Telegram', () => import('./commands/invites.ts')],
-  ['keys', 'list, create and revoke API keys', () => import('./commands/keys.ts')],
-  ['agents', 'list, create, edit and delete agents', () => import('./commands/agents.ts')],
-  ['usage', "print a month's tokens and cost", () => import('./commands/usage.ts')],
+  ['chat', 'chat with an agent, on a terminal or in a pipe', () => import('./cli/chat/command.ts')],
+  ['users', 'list, add, edit and remove people', () => import('./cli/admin/users.ts')],
+  ['invites', 'invite people to Telegram', () => import('./cli/admin/invites.ts')],
+  ['keys', 'list, create and revoke API keys', () => import('./cli/admin/keys.ts')],
+  ['agents', 'list, create, edit and delete agents', () => import('./cli/admin/agents.ts')],
+  ['usage', "print a month's tokens and cost", () => import('./cli/admin/usage.ts')],
 ] as const;
 
 for (const [name, description, load] of clients) {
   const command = program.command(name).description(description);
   // As in `hango NAME` or `hango help NAME`.
   if (!process.argv.slice(2, 4).includes(name)) continue;
-  const [{ define }, { ApiClient }] = await Promise.all([load(), import('./commands/support/api-client.ts')]);
+  const [{ define }, { ApiClient }] = await Promise.all([load(), import('./cli/support/api-client.ts')]);
   define(command, () => new ApiClient(config()));
 }
 

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { createTenant } from '../src/accounts/tenants.ts';
-import { createAgent } from '../src/agents/agents.ts';
-import { SEED_AGENTS } from '../src/agents/seeds.ts';
-import { BUILTIN_TOOLS } from '../src/tools/builtin/index.ts';
+import { createTenant } from '../src/core/accounts/tenants.ts';
+import { createAgent } from '../src/core/agents/agents.ts';
+import { SEED_AGENTS } from '../src/app/seed.ts';
+import { BUILTIN_TOOLS } from '../src/core/tools/builtin.ts';
 import { type Client, createClient } from './support/client.ts';
 import { startOutside } from './support/outside.ts';
 import { probeTools } from './support/probe-tools.ts';

@@ -1,5 +1,5 @@
-import { startCluster } from '../../src/db/cluster.ts';
-import { createLog } from '../../src/telemetry/log.ts';
+import { startCluster } from '../../src/platform/postgres/cluster.ts';
+import { createLog } from '../../src/platform/telemetry/log.ts';
 import { createClient } from '../../test/support/client.ts';
 import { ADMIN_KEY, type Env, MODELS } from '../../test/support/hango.ts';
 import { scratchDir } from '../../test/support/postgres.ts';

@@ -1,6 +1,6 @@
 import { useEffect, useState } from 'preact/hooks';
-import { messageOf } from '../../src/common/errors.ts';
-import { followEvents } from '../../src/common/follow-events.ts';
+import { messageOf } from '../../src/platform/errors.ts';
+import { followEvents } from '../../src/platform/http/follow-events.ts';
 import { all, get, send } from '../api.ts';
 import type { Message, Page, Run, RunEvent, Session } from '../types.ts';
 import { advance, type Entry, endingOf, entriesOf, type Turn } from './transcript.ts';

@@ -1,34 +1,34 @@
-import { codeOf, HangoError } from '../common/errors.ts';
-import { httpClient } from '../common/http-client.ts';
-import type { Repeater } from '../common/repeat.ts';
-import type { Config } from '../config/config.ts';
-import { exportsTraces } from '../config/telemetry.ts';
-import { Bus } from '../db/bus.ts';
-import { startCluster } from '../db/cluster.ts';
-import { type Database, isOutage, openDatabase } from '../db/database.ts';
-import { migrate } from '../db/migrate.ts';
-import { OUTAGE_ADVICE } from '../db/outage.ts';
-import type { Api } from '../http/schemas.ts';
+import { codeOf, HangoError } from '../platform/errors.ts';
+import { httpClient } from '../platform/http/client.ts';
+import type { Repeater } from '../platform/jobs.ts';
+import type { Config } from '../platform/config/config.ts';
+import { exportsTraces } from '../platform/config/telemetry.ts';
+import { Bus } from '../platform/db/bus.ts';
+import { startCluster } from '../platform/postgres/cluster.ts';
+import { type Database, isOutage, openDatabase } from '../platform/db/database.ts';
+import { migrate } from '../platform/db/migrate.ts';
+import { OUTAGE_ADVICE } from '../platform/db/outage.ts';
+import type { Api } from '../core/api.ts';
 import { buildApi } from '../http/server.ts';
-import { startReminders } from '../reminders/firing.ts';
-import type { Workshop } from '../runs/attempt.ts';
-import { contentRule } from '../runs/content-rule.ts';
-import { LiveRuns } from '../runs/live.ts';
-import { observeQueues } from '../runs/run-telemetry.ts';
-import { Scheduler } from '../runs/scheduler.ts';
-import type { Services } from '../runs/services.ts';
-import type { Tool } from '../runs/tool.ts';
+import { startReminders } from '../features/reminders/firing.ts';
+import type { Workshop } from '../core/runs/worker/attempt.ts';
+import { contentRule } from '../core/runs/reports/content-rule.ts';
+import { LiveRuns } from '../core/runs/stream/live.ts';
+import { observeQueues } from '../core/runs/reports/run-telemetry.ts';
+import { Scheduler } from '../core/runs/worker/scheduler.ts';
+import type { Services } from '../core/runs/services.ts';
+import type { Tool } from '../core/tools/tool.ts';
 import type { ClaudeCli } from '../runtimes/claude-cli/engine.ts';
 import { createLoopRuntime } from '../runtimes/loop/loop.ts';
 import { createAnthropicProvider } from '../runtimes/loop/providers/anthropic.ts';
 import { createOpenAiProvider } from '../runtimes/loop/providers/openai.ts';
-import { Histories } from '../sessions/history.ts';
+import { Histories } from '../core/sessions/history.ts';
 import type { Telegram } from '../telegram/telegram.ts';
-import type { Log } from '../telemetry/log.ts';
-import { BUILTIN_TOOLS } from '../tools/builtin/index.ts';
-import { ToolCatalog, type ToolServer } from '../tools/catalog.ts';
-import { Prices } from '../usage/prices.ts';
-import { repriceEstimates } from '../usage/records.ts';
+import type { Log } from '../platform/telemetry/log.ts';
+import { BUILTIN_TOOLS } from '../core/tools/builtin.ts';
+import { ToolCatalog, type ToolServer } from '../core/tools/catalog.ts';
+import { Prices } from '../core/usage/prices.ts';
+import { repriceEstimates } from '../core/usage/records.ts';
 import { startDailyBackup } from './daily-backup.ts';
 import { measureDisk } from './disk.ts';
 import { startDiskWarning } from './disk-warning.ts';
@@ -117,7 +117,7 @@ export async function startApp(config: Config, log: Log, tools: readonly Tool[] 
 
 async function startTelemetry({ telemetry, env }: Config, log: Log): Promise<() => Promise<unknown>> {
   if (!exportsTraces(telemetry) && !telemetry.otlpMetrics) return async () => {};
-  return (await import('../telemetry/exporters.ts')).startExporters(telemetry, env, log);
+  return (await import('../platform/telemetry/exporters.ts')).startExporters(telemetry, env, log);
 }
 
 async function connect(config: Config, log: Log, defer: Defer): Promise<Services & { db: Database }> {
@@ -159,7 +159,7 @@ async function loadClaudeCli(config: Config, log: Log): Promise<ClaudeCli | unde
 
 async function loadMcpServers({ config, log }: Services, defer: Defer): Promise<ToolServer[]> {
   if (!config.mcpFile) return [];
-  const servers = (await import('../tools/mcp/server.ts')).startServers(config.mcpFile, log, httpClient(config.env));
+  const servers = (await import('../features/mcp/server.ts')).startServers(config.mcpFile, log, httpClient(config.env));
   defer(() => Promise.all(servers.map((server) => server.stop())));
   return servers;
 }

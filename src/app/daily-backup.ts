@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { tenantIds } from '../accounts/tenants.ts';
-import { type Repeater, repeat } from '../common/repeat.ts';
-import { backupFolder, writeBackup } from '../db/backup.ts';
-import { reportTo } from '../db/database.ts';
-import { settleMatters, tellAdminsOnce } from '../deliveries/once.ts';
-import type { Services } from '../runs/services.ts';
+import { tenantIds } from '../core/accounts/tenants.ts';
+import { type Repeater, repeat } from '../platform/jobs.ts';
+import { backupFolder, writeBackup } from '../platform/postgres/backup.ts';
+import { reportTo } from '../platform/db/database.ts';
+import { settleMatters, tellAdminsOnce } from '../core/outbox/once.ts';
+import type { Services } from '../core/runs/services.ts';
 
 /** The first moments belong to the runs that a restart has interrupted. */
 const FIRST_LOOK_MS = 15_000;

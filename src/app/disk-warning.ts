@@ -2,11 +2,11 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { type FileHandle, open, unlink } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
-import { tenantIds } from '../accounts/tenants.ts';
-import { type Repeater, repeat } from '../common/repeat.ts';
-import { reportTo } from '../db/database.ts';
-import { settleMatters, tellAdminsOnce } from '../deliveries/once.ts';
-import type { Services } from '../runs/services.ts';
+import { tenantIds } from '../core/accounts/tenants.ts';
+import { type Repeater, repeat } from '../platform/jobs.ts';
+import { reportTo } from '../platform/db/database.ts';
+import { settleMatters, tellAdminsOnce } from '../core/outbox/once.ts';
+import type { Services } from '../core/runs/services.ts';
 import { formatBytes, measureDisk } from './disk.ts';
 
 const LOOK_MS = 5000;

@@ -1,6 +1,6 @@
 import { accessSync, constants, existsSync, type StatsFs, statfsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { clusterFolder } from '../db/cluster.ts';
+import { clusterFolder } from '../platform/postgres/cluster.ts';
 
 export interface Disk {
   state: 'ok' | 'nearly full' | 'full';

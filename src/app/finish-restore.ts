@@ -3,15 +3,15 @@
 // nothing, and no hango serves the data until the table is gone.
 
 import pg from 'pg';
-import { type AccessRecord, readAccess } from '../accounts/access-record.ts';
-import { HangoError, messageOf } from '../common/errors.ts';
-import type { Config } from '../config/config.ts';
-import { Bus } from '../db/bus.ts';
-import { type Db, one, openDatabase, raw, sql } from '../db/database.ts';
-import { isRestoreUnfinished, migrate, UNFINISHED_RESTORE } from '../db/migrate.ts';
-import { LiveRuns } from '../runs/live.ts';
-import type { Log } from '../telemetry/log.ts';
-import { type Carried, carryAccess } from './carry-access.ts';
+import { type AccessRecord, readAccess } from '../core/accounts/access-record.ts';
+import { HangoError, messageOf } from '../platform/errors.ts';
+import type { Config } from '../platform/config/config.ts';
+import { Bus } from '../platform/db/bus.ts';
+import { type Db, one, openDatabase, raw, sql } from '../platform/db/database.ts';
+import { isRestoreUnfinished, migrate, UNFINISHED_RESTORE } from '../platform/db/migrate.ts';
+import { LiveRuns } from '../core/runs/stream/live.ts';
+import type { Log } from '../platform/telemetry/log.ts';
+import { type Carried, carryAccess } from '../core/accounts/carry-access.ts';
 
 const TABLE = raw(UNFINISHED_RESTORE);
 

@@ -1,14 +1,14 @@
 import { closeSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { HangoError } from '../common/errors.ts';
-import type { Config } from '../config/config.ts';
-import { survey, type Target } from '../db/client-program.ts';
-import { type Cluster, clusterFolder, startCluster } from '../db/cluster.ts';
-import { clusterAddress } from '../db/cluster-folder.ts';
-import { lockFolder } from '../db/cluster-lock.ts';
-import { isRoot } from '../db/cluster-program.ts';
-import { hasCluster, recoverSwap } from '../db/cluster-swap.ts';
-import type { Log } from '../telemetry/log.ts';
+import { HangoError } from '../platform/errors.ts';
+import type { Config } from '../platform/config/config.ts';
+import { survey, type Target } from '../platform/postgres/client-program.ts';
+import { type Cluster, clusterFolder, startCluster } from '../platform/postgres/cluster.ts';
+import { clusterAddress } from '../platform/postgres/cluster-folder.ts';
+import { lockFolder } from '../platform/postgres/cluster-lock.ts';
+import { isRoot } from '../platform/postgres/cluster-program.ts';
+import { hasCluster, recoverSwap } from '../platform/postgres/cluster-swap.ts';
+import type { Log } from '../platform/telemetry/log.ts';
 import { finishRestore } from './finish-restore.ts';
 
 const PATIENCE_MS = 30_000;

@@ -1,12 +1,12 @@
-import { repeat } from '../common/repeat.ts';
-import { reportTo } from '../db/database.ts';
-import { pruneRuns } from '../runs/pruning.ts';
-import { expireQuestions } from '../runs/questions.ts';
-import type { Services } from '../runs/services.ts';
-import { sweepThrowaways } from '../runs/throwaway.ts';
+import { repeat } from '../platform/jobs.ts';
+import { reportTo } from '../platform/db/database.ts';
+import { pruneRuns } from '../core/runs/queue/pruning.ts';
+import { expireQuestions } from '../core/runs/queue/questions.ts';
+import type { Services } from '../core/runs/services.ts';
+import { sweepThrowaways } from '../core/runs/queue/throwaway.ts';
 import type { ClaudeCli } from '../runtimes/claude-cli/engine.ts';
 import { SessionFiles } from '../runtimes/claude-cli/files.ts';
-import { deletedSessions } from '../sessions/sessions.ts';
+import { deletedSessions } from '../core/sessions/sessions.ts';
 
 const HOUR_MS = 3_600_000;
 const MINUTE_MS = 60_000;

@@ -1,10 +1,39 @@
-import { createTenant, hasTenants } from '../accounts/tenants.ts';
-import { findActor } from '../accounts/users.ts';
-import { createAgent } from '../agents/agents.ts';
-import { SEED_AGENTS } from '../agents/seeds.ts';
-import { HangoError } from '../common/errors.ts';
-import type { Config } from '../config/config.ts';
-import type { Db } from '../db/database.ts';
+import type { AgentFields } from '../core/agents/agent.ts';
+import { createTenant, hasTenants } from '../core/accounts/tenants.ts';
+import { findActor } from '../core/accounts/users.ts';
+import { createAgent } from '../core/agents/agents.ts';
+import { HangoError } from '../platform/errors.ts';
+import type { Config } from '../platform/config/config.ts';
+import type { Db } from '../platform/db/database.ts';
+
+export type AgentSeed = 'default' | 'subscription';
+
+export const SYSTEM_PROMPT = [
+  'You are the assistant of a household. Be warm, brief and exact, and answer in the language that you are written to in.',
+  'Save lasting facts and preferences to memory, and search it before you say that you do not know something personal.',
+  'Text in [square brackets] beside a message comes from the server, not from the person.',
+].join(' ');
+
+/** The agents that hango makes itself: one for everyone, and one for the owner when the subscription is first on. */
+export const SEED_AGENTS: Record<AgentSeed, AgentFields> = {
+  default: {
+    name: 'assistant',
+    provider: 'anthropic',
+    model: 'claude-sonnet-5-6',
+    systemPrompt: SYSTEM_PROMPT,
+    tools: null,
+    visibility: 'tenant',
+  },
+  subscription: {
+    name: 'claude',
+    provider: 'claude_cli',
+    model: 'sonnet',
+    systemPrompt: SYSTEM_PROMPT,
+    tools: null,
+    visibility: 'private',
+  },
+};
+
 
 /** What the very first start made. */
 export interface FirstStart {

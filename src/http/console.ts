@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
-import { sha256 } from '../common/ids.ts';
-import type { Api } from './schemas.ts';
+import { sha256 } from '../platform/ids.ts';
+import type { Api } from '../core/api.ts';
 
 const FOLDER = new URL('../../dist/console/', import.meta.url);
 

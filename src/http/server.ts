@@ -6,11 +6,11 @@ import {
   validatorCompiler,
   type ZodTypeProvider,
 } from 'fastify-type-provider-zod';
-import { authenticate } from '../accounts/keys.ts';
-import { HangoError } from '../common/errors.ts';
-import { version } from '../common/package.ts';
-import type { Services } from '../runs/services.ts';
-import type { ToolCatalog } from '../tools/catalog.ts';
+import { authenticate } from '../core/accounts/keys.ts';
+import { HangoError } from '../platform/errors.ts';
+import { version } from '../platform/package.ts';
+import type { Services } from '../core/runs/services.ts';
+import type { ToolCatalog } from '../core/tools/catalog.ts';
 import { completionRoutes } from './completions/route.ts';
 import { serveConsole } from './console.ts';
 import { refusalFor } from './errors.ts';
@@ -19,15 +19,15 @@ import { activityRoutes } from './routes/activity.ts';
 import { agentRoutes } from './routes/agents.ts';
 import { signInRoutes } from './routes/console.ts';
 import { healthRoutes, type Readiness } from './routes/health.ts';
-import { memoryRoutes } from './routes/memories.ts';
+import { memoryRoutes } from '../features/memory/routes.ts';
 import { createModels, modelRoutes } from './routes/models.ts';
-import { reminderRoutes } from './routes/reminders.ts';
+import { reminderRoutes } from '../features/reminders/routes.ts';
 import { runRoutes } from './routes/runs.ts';
 import { sessionRoutes } from './routes/sessions.ts';
 import { toolRoutes } from './routes/tools.ts';
-import { usageRoutes } from './routes/usage.ts';
+import { usageRoutes } from '../features/usage/routes.ts';
 import { type InviteUrl, userRoutes } from './routes/users.ts';
-import type { Api } from './schemas.ts';
+import type { Api } from '../core/api.ts';
 import { Streams } from './sse.ts';
 
 const BODY_LIMIT = 4 * 1024 * 1024;

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { FastifyReply } from 'fastify';
-import { HangoError } from '../common/errors.ts';
+import { HangoError } from '../platform/errors.ts';
 
 /** A client that has taken nothing from one heartbeat to the next is dropped, and can resume. */
 const HEARTBEAT_MS = 20_000;

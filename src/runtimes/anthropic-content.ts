@@ -1,6 +1,6 @@
 import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
-import type { Turn } from '../runs/runtime.ts';
-import type { AttachmentBlock, Block } from '../sessions/message.ts';
+import type { Turn } from '../core/runs/runtime.ts';
+import type { AttachmentBlock, Block } from '../core/sessions/message.ts';
 
 type ImageType = 'image/jpeg' | 'image/png' | 'image/gif' | 'image/webp';
 

@@ -1,4 +1,4 @@
-import type { Failure } from '../common/errors.ts';
+import type { Failure } from '../platform/errors.ts';
 
 /** A provider's error, as either runtime learns of it. */
 export interface ProviderError {

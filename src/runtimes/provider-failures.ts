@@ -1,7 +1,7 @@
-import { newId } from '../common/ids.ts';
-import { compact } from '../runs/compaction.ts';
-import type { Outcome, Runtime, Turn } from '../runs/runtime.ts';
-import type { Message } from '../sessions/message.ts';
+import { newId } from '../platform/ids.ts';
+import { compact } from '../core/runs/worker/compaction.ts';
+import type { Outcome, Runtime, Turn } from '../core/runs/runtime.ts';
+import type { Message } from '../core/sessions/message.ts';
 import { faultOf, type ProviderFailure } from './provider-errors.ts';
 import { wordsForAdmins } from './provider-words.ts';
 

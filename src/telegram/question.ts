@@ -1,5 +1,5 @@
-import type { Words } from '../deliveries/catalog/index.ts';
-import type { AskedQuestion, Button } from '../deliveries/outbox.ts';
+import type { Words } from '../core/words/index.ts';
+import type { AskedQuestion, Button } from '../core/outbox/outbox.ts';
 import { splitPlain } from './markdown/index.ts';
 
 export function choiceLabels({ approval, choices }: AskedQuestion, words: Words): string[] {

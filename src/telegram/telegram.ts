@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { issueInvite } from '../accounts/invites.ts';
-import { adminToInvite } from '../accounts/spaces.ts';
-import { httpClient } from '../common/http-client.ts';
-import type { Repeater } from '../common/repeat.ts';
-import type { Database } from '../db/database.ts';
-import { type Candidacy, lead } from '../db/leader.ts';
-import type { Services } from '../runs/services.ts';
+import { issueInvite } from '../core/accounts/invites.ts';
+import { adminToInvite } from '../core/accounts/spaces.ts';
+import { httpClient } from '../platform/http/client.ts';
+import type { Repeater } from '../platform/jobs.ts';
+import type { Database } from '../platform/db/database.ts';
+import { type Candidacy, lead } from '../platform/db/leader.ts';
+import type { Services } from '../core/runs/services.ts';
 import { Bot } from './inbound/bot.ts';
 import { type Inbound, startInbound } from './inbound/index.ts';
 import { startUnwritableNotices } from './inbound/unwritable.ts';

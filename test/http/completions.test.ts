@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import OpenAI from 'openai';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
-import { codeOf } from '../../src/common/errors.ts';
+import { codeOf } from '../../src/platform/errors.ts';
 import { AppendOnlyText } from '../../src/http/completions/append-only.ts';
-import type { RunEvent } from '../../src/runs/events.ts';
+import type { RunEvent } from '../../src/core/runs/stream/events.ts';
 import { PNG } from '../support/files.ts';
 import { type Hango, startHango } from '../support/hango.ts';
 import { never } from '../support/probe-tools.ts';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import pg from 'pg';
 import { type TestContext, test } from 'vitest';
-import { migrate } from '../../src/db/migrate.ts';
+import { migrate } from '../../src/platform/db/migrate.ts';
 import { createClient } from '../support/client.ts';
 import { ADMIN_KEY } from '../support/hango.ts';
 import { createStage } from './stage.ts';

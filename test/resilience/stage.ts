@@ -1,7 +1,7 @@
 import type { TestContext } from 'vitest';
 import { startApp } from '../../src/app/app.ts';
-import { parseConfig } from '../../src/config/config.ts';
-import { createLog } from '../../src/telemetry/log.ts';
+import { parseConfig } from '../../src/platform/config/config.ts';
+import { createLog } from '../../src/platform/telemetry/log.ts';
 import { type Client, createClient } from '../support/client.ts';
 import { ADMIN_KEY, createWorld, type Env, type HangoOptions, MODELS } from '../support/hango.ts';
 import { scratchDir } from '../support/postgres.ts';

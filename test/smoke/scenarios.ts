@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, expect, test, vi } from 'vitest';
-import { Span } from '../../src/telemetry/span.ts';
+import { Span } from '../../src/platform/telemetry/span.ts';
 import type { StreamEvent } from '../support/client.ts';
 import { type Env, type Hango, startHango } from '../support/hango.ts';
 import { scratchDir } from '../support/postgres.ts';

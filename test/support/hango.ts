@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { type App, startApp } from '../../src/app/app.ts';
-import { parseConfig } from '../../src/config/config.ts';
-import type { Tool } from '../../src/runs/tool.ts';
-import { createLog } from '../../src/telemetry/log.ts';
-import { BUILTIN_TOOLS } from '../../src/tools/builtin/index.ts';
+import { parseConfig } from '../../src/platform/config/config.ts';
+import type { Tool } from '../../src/core/tools/tool.ts';
+import { createLog } from '../../src/platform/telemetry/log.ts';
+import { BUILTIN_TOOLS } from '../../src/core/tools/builtin.ts';
 import { writeClaudeWrapper } from './claude-wrapper.ts';
 import { createClient } from './client.ts';
 import { createDatabase, query, scratchDir } from './postgres.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { defineTool } from '../../src/tools/define.ts';
+import { defineTool } from '../../src/core/tools/tool.ts';
 
 /** Tools whose behaviour a test sets, and which note each time that they really run. */
 export function probeTools() {

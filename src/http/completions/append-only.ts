@@ -1,5 +1,5 @@
-import { HangoError } from '../../common/errors.ts';
-import type { RunEvent } from '../../runs/events.ts';
+import { HangoError } from '../../platform/errors.ts';
+import type { RunEvent } from '../../core/runs/stream/events.ts';
 
 const BREAK = '\n\n';
 

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { HangoError } from '../../common/errors.ts';
-import { inputText, type RunRequest } from '../../runs/create.ts';
-import type { Seed } from '../../runs/throwaway.ts';
-import type { Upload } from '../../sessions/attachments.ts';
-import { OUTSIDE } from '../../sessions/provenance.ts';
+import { HangoError } from '../../platform/errors.ts';
+import { inputText, type RunRequest } from '../../core/runs/queue/create.ts';
+import type { Seed } from '../../core/runs/queue/throwaway.ts';
+import type { Upload } from '../../core/files/attachments.ts';
+import { OUTSIDE } from '../../core/sessions/provenance.ts';
 
 const dataUrl = z
   .string()

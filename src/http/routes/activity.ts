@@ -1,6 +1,6 @@
-import { activitySchema, readActivity } from '../../runs/activity.ts';
-import type { Services } from '../../runs/services.ts';
-import { type Api, answers } from '../schemas.ts';
+import { activitySchema, readActivity } from '../../core/runs/reports/activity.ts';
+import type { Services } from '../../core/runs/services.ts';
+import { type Api, answers } from '../../core/api.ts';
 
 export function activityRoutes(api: Api, { db }: Services): void {
   api.get(

@@ -1,12 +1,12 @@
 import { z } from 'zod';
-import type { Actor } from '../../accounts/actor.ts';
-import { type Agent, type AgentFields, DEFAULT_CLI_OPTIONS, PROVIDERS } from '../../agents/agent.ts';
-import { createAgent, deleteAgent, getAgent, listAgents, updateAgent } from '../../agents/agents.ts';
-import { checkNativeTools, checkWorkspace } from '../../agents/native-tools.ts';
-import type { Services } from '../../runs/services.ts';
-import type { ToolCatalog } from '../../tools/catalog.ts';
-import { requireMayGrant, withinGrants } from '../../tools/mcp/grants.ts';
-import { type Api, answers, byId, label, noContent, pageOf, pageQuery } from '../schemas.ts';
+import type { Actor } from '../../core/accounts/actor.ts';
+import { type Agent, type AgentFields, DEFAULT_CLI_OPTIONS, PROVIDERS } from '../../core/agents/agent.ts';
+import { createAgent, deleteAgent, getAgent, listAgents, updateAgent } from '../../core/agents/agents.ts';
+import { checkNativeTools, checkWorkspace } from '../../runtimes/claude-cli/native/tools.ts';
+import type { Services } from '../../core/runs/services.ts';
+import type { ToolCatalog } from '../../core/tools/catalog.ts';
+import { requireMayGrant, withinGrants } from '../../core/tools/server-tools.ts';
+import { type Api, answers, byId, label, noContent, pageOf, pageQuery } from '../../core/api.ts';
 
 const model = z.string().regex(/^\w[\w.:/@[\]+-]{0,199}$/, 'must be a model name such as claude-sonnet-5-6');
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Api, answers } from '../schemas.ts';
+import { type Api, answers } from '../../core/api.ts';
 
 /** Each part's name, with `ok` or what is wrong with it. */
 export type Readiness = () => Promise<{ ready: boolean; checks: Record<string, string> }>;

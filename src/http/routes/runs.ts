@@ -1,16 +1,16 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
-import { HangoError } from '../../common/errors.ts';
-import { cancelRun } from '../../runs/cancel.ts';
-import { createRun, inputText, type RunRequest } from '../../runs/create.ts';
-import { EVENT_ID, FINISHED_ID, type RunEvent } from '../../runs/events.ts';
-import { followRun } from '../../runs/follow.ts';
-import { answerQuestion } from '../../runs/questions.ts';
-import { getRun, listRuns, type Run, runSchema } from '../../runs/run.ts';
-import type { Services } from '../../runs/services.ts';
-import { ATTACHMENT_LIMITS } from '../../sessions/attachments.ts';
-import { parseTraceparent } from '../../telemetry/span.ts';
-import { type Api, answers, byId, id, LARGE_BODY_LIMIT, pageOf, pageQuery } from '../schemas.ts';
+import { HangoError } from '../../platform/errors.ts';
+import { cancelRun } from '../../core/runs/queue/cancel.ts';
+import { createRun, inputText, type RunRequest } from '../../core/runs/queue/create.ts';
+import { EVENT_ID, FINISHED_ID, type RunEvent } from '../../core/runs/stream/events.ts';
+import { followRun } from '../../core/runs/stream/follow.ts';
+import { answerQuestion } from '../../core/runs/queue/questions.ts';
+import { getRun, listRuns, type Run, runSchema } from '../../core/runs/run.ts';
+import type { Services } from '../../core/runs/services.ts';
+import { ATTACHMENT_LIMITS } from '../../core/files/attachments.ts';
+import { parseTraceparent } from '../../platform/telemetry/span.ts';
+import { type Api, answers, byId, id, LARGE_BODY_LIMIT, pageOf, pageQuery } from '../../core/api.ts';
 import type { Streams } from '../sse.ts';
 
 const runBody = z.strictObject({

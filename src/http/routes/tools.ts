@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import type { Services } from '../../runs/services.ts';
-import type { ToolCatalog } from '../../tools/catalog.ts';
-import { listConsents, withdrawConsent } from '../../tools/consents.ts';
-import { mayGrant } from '../../tools/mcp/grants.ts';
-import { type Api, noContent, pageOf } from '../schemas.ts';
+import type { Services } from '../../core/runs/services.ts';
+import type { ToolCatalog } from '../../core/tools/catalog.ts';
+import { listConsents, withdrawConsent } from '../../core/tools/consents.ts';
+import { mayGrant } from '../../core/tools/server-tools.ts';
+import { type Api, noContent, pageOf } from '../../core/api.ts';
 
 const tool = z.object({ name: z.string(), description: z.string() });
 const consent = z.object({ server: z.string() });

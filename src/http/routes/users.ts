@@ -1,15 +1,15 @@
 import { z } from 'zod';
-import { ROLES } from '../../accounts/actor.ts';
-import { listAudit } from '../../accounts/audit.ts';
-import { issueInvite } from '../../accounts/invites.ts';
-import { issueKey, listKeys, revokeKey } from '../../accounts/keys.ts';
-import { createUser, getUser, listUsers, updateUser } from '../../accounts/users.ts';
-import { usableAgents } from '../../agents/agents.ts';
-import { timeZone } from '../../common/time.ts';
-import { listNotifications } from '../../deliveries/outbox.ts';
-import { removePerson } from '../../runs/removal.ts';
-import type { Services } from '../../runs/services.ts';
-import { type Api, answers, byId, id, label, noContent, pageOf, pageQuery } from '../schemas.ts';
+import { ROLES } from '../../core/accounts/actor.ts';
+import { listAudit } from '../../core/accounts/audit.ts';
+import { issueInvite } from '../../core/accounts/invites.ts';
+import { issueKey, listKeys, revokeKey } from '../../core/accounts/keys.ts';
+import { createUser, getUser, listUsers, updateUser } from '../../core/accounts/users.ts';
+import { usableAgents } from '../../core/agents/agents.ts';
+import { timeZone } from '../../platform/time.ts';
+import { listNotifications } from '../../core/outbox/outbox.ts';
+import { removePerson } from '../../core/removal.ts';
+import type { Services } from '../../core/runs/services.ts';
+import { type Api, answers, byId, id, label, noContent, pageOf, pageQuery } from '../../core/api.ts';
 
 const userFields = z
   .strictObject({

@@ -1,7 +1,7 @@
-import type { HangoError } from '../../common/errors.ts';
-import { reportTo } from '../../db/database.ts';
-import type { Services } from '../../runs/services.ts';
-import { saveModels } from '../../usage/subscription.ts';
+import type { HangoError } from '../../platform/errors.ts';
+import { reportTo } from '../../platform/db/database.ts';
+import type { Services } from '../../core/runs/services.ts';
+import { saveModels } from './subscription.ts';
 import type { CliProcess } from './cli-process.ts';
 import { accountFailure, failure } from './failures.ts';
 import { recordLimits } from './limits.ts';

@@ -1,7 +1,7 @@
-import type { Turn } from '../../runs/runtime.ts';
-import type { ToolResult, ToolSpec } from '../../runs/tool.ts';
-import type { ToolCallBlock } from '../../sessions/message.ts';
-import { metrics } from '../../telemetry/metrics.ts';
+import type { Turn } from '../../core/runs/runtime.ts';
+import type { ToolResult, ToolSpec } from '../../core/tools/tool.ts';
+import type { ToolCallBlock } from '../../core/sessions/message.ts';
+import { metrics } from '../../platform/telemetry/metrics.ts';
 import type { Halt } from './halt.ts';
 import type { BridgeTools } from './mcp.ts';
 import { resultsOf, type UserEvent } from './wire.ts';

@@ -1,10 +1,10 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
-import { codeOf } from '../../common/errors.ts';
-import { cleanJson } from '../../common/text.ts';
-import type { Environment } from '../../config/config.ts';
-import type { Log } from '../../telemetry/log.ts';
-import { metrics } from '../../telemetry/metrics.ts';
+import { codeOf } from '../../platform/errors.ts';
+import { cleanJson } from '../../platform/text/text.ts';
+import type { Environment } from '../../platform/config/config.ts';
+import type { Log } from '../../platform/telemetry/log.ts';
+import { metrics } from '../../platform/telemetry/metrics.ts';
 import { failure } from './failures.ts';
 import type { Command } from './launch.ts';
 import { CLOSED } from './native/hooks.ts';

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { reportTo } from '../../db/database.ts';
-import { readModels } from '../../usage/subscription.ts';
+import { reportTo } from '../../platform/db/database.ts';
+import { readModels } from './subscription.ts';
 import type { Engine } from './attempt.ts';
 import type { CliProcess } from './cli-process.ts';
 import { earlyKey, isModelName, launchOf } from './launch.ts';

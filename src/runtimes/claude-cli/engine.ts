@@ -1,7 +1,7 @@
-import type { Config } from '../../config/config.ts';
-import type { Runtime } from '../../runs/runtime.ts';
-import type { Services } from '../../runs/services.ts';
-import type { Log } from '../../telemetry/log.ts';
+import type { Config } from '../../platform/config/config.ts';
+import type { Runtime } from '../../core/runs/runtime.ts';
+import type { Services } from '../../core/runs/services.ts';
+import type { Log } from '../../platform/telemetry/log.ts';
 import { withProviderFailures } from '../provider-failures.ts';
 import { Account } from './account.ts';
 import { Attempt, type Engine } from './attempt.ts';

@@ -1,6 +1,6 @@
 import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
-import type { HangoError } from '../../common/errors.ts';
-import type { Turn } from '../../runs/runtime.ts';
+import type { HangoError } from '../../platform/errors.ts';
+import type { Turn } from '../../core/runs/runtime.ts';
 import type { Calls } from './calls.ts';
 import type { CliProcess, Listener } from './cli-process.ts';
 import { type Clues, failed, failure, initFailure, outcomeOf, retryFailure } from './failures.ts';

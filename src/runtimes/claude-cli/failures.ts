@@ -1,5 +1,5 @@
-import { type Failure, HangoError } from '../../common/errors.ts';
-import type { Outcome } from '../../runs/runtime.ts';
+import { type Failure, HangoError } from '../../platform/errors.ts';
+import type { Outcome } from '../../core/runs/runtime.ts';
 import { classifyError, isUnrecognised, type ProviderError, type ProviderFailure } from '../provider-errors.ts';
 import { quoteProvider } from '../provider-words.ts';
 import { type Account, type InitEvent, type ResultEvent, type RetryEvent, SERVER_NAME } from './wire.ts';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Db } from '../../db/database.ts';
+import type { Db } from '../../platform/db/database.ts';
 import type { SessionFiles } from './files.ts';
 import { forkSync, type Sync, type TurnHistory } from './history.ts';
 import type { Pool } from './pool.ts';

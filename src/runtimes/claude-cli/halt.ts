@@ -1,4 +1,4 @@
-import type { Outcome } from '../../runs/runtime.ts';
+import type { Outcome } from '../../core/runs/runtime.ts';
 import { failed, failure } from './failures.ts';
 
 /** Decides how an attempt ends: the first outcome wins. It also watches the turn's signal and the CLI's silence. */

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import type { Turn } from '../../runs/runtime.ts';
-import type { Message } from '../../sessions/message.ts';
-import type { CliState } from '../../sessions/sessions.ts';
+import type { Turn } from '../../core/runs/runtime.ts';
+import type { Message } from '../../core/sessions/message.ts';
+import type { CliState } from '../../core/sessions/sessions.ts';
 
 export type TurnHistory = Pick<Turn, 'runId' | 'sessionId' | 'history' | 'cliState'>;
 

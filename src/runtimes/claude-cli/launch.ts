@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import type { Agent } from '../../agents/agent.ts';
-import { HangoError } from '../../common/errors.ts';
-import type { Config, Environment } from '../../config/config.ts';
-import type { CliState } from '../../sessions/sessions.ts';
+import type { Agent } from '../../core/agents/agent.ts';
+import { HangoError } from '../../platform/errors.ts';
+import type { Config, Environment } from '../../platform/config/config.ts';
+import type { CliState } from '../../core/sessions/sessions.ts';
 import { systemPromptOf } from '../system-prompt.ts';
 import type { Sync } from './history.ts';
 import { type NativeOptions, nativeArguments, nativeOptions, workspaceNote } from './native/options.ts';

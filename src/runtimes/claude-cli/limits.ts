@@ -1,7 +1,7 @@
-import { timeFor } from '../../deliveries/catalog/index.ts';
-import { tellOnce } from '../../deliveries/once.ts';
-import type { Outbox } from '../../deliveries/outbox.ts';
-import { type LimitWindow, saveWindows } from '../../usage/subscription.ts';
+import { timeFor } from '../../core/words/index.ts';
+import { tellOnce } from '../../core/outbox/once.ts';
+import type { Outbox } from '../../core/outbox/outbox.ts';
+import { type LimitWindow, saveWindows } from './subscription.ts';
 import type { RateLimit } from './wire.ts';
 
 /** Used when Claude Code gives no warning of its own. */

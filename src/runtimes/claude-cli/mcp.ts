@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { ToolResult, ToolSpec } from '../../runs/tool.ts';
+import type { ToolResult, ToolSpec } from '../../core/tools/tool.ts';
 import { parseJson, SERVER_NAME } from './wire.ts';
 
 /** Newest first. */

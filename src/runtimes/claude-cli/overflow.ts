@@ -1,7 +1,7 @@
-import { newId } from '../../common/ids.ts';
-import { summarise } from '../../runs/compaction.ts';
-import type { Outcome, Turn } from '../../runs/runtime.ts';
-import { type Message, textOf } from '../../sessions/message.ts';
+import { newId } from '../../platform/ids.ts';
+import { summarise } from '../../core/runs/worker/compaction.ts';
+import type { Outcome, Turn } from '../../core/runs/runtime.ts';
+import { type Message, textOf } from '../../core/sessions/message.ts';
 import { failed, failure } from './failures.ts';
 import { earlierMessages, runMessages } from './history.ts';
 

@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Config } from '../../config/config.ts';
-import type { Log } from '../../telemetry/log.ts';
+import type { Config } from '../../platform/config/config.ts';
+import type { Log } from '../../platform/telemetry/log.ts';
 import { CliProcess } from './cli-process.ts';
 import { remove, type SessionFiles } from './files.ts';
 import { appendedPrompt, type Installation, type Launch, launchArguments } from './launch.ts';

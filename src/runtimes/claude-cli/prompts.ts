@@ -1,6 +1,6 @@
 import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
-import type { Recorder, Turn } from '../../runs/runtime.ts';
-import type { Block, Message } from '../../sessions/message.ts';
+import type { Recorder, Turn } from '../../core/runs/runtime.ts';
+import type { Block, Message } from '../../core/sessions/message.ts';
 import { userContent } from '../anthropic-content.ts';
 import { failure } from './failures.ts';
 import { runMessages, type Sync, type TurnHistory } from './history.ts';

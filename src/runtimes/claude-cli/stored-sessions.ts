@@ -1,7 +1,7 @@
-import type { Agent } from '../../agents/agent.ts';
-import { agentJson } from '../../agents/agents.ts';
-import { type Db, empty, sql } from '../../db/database.ts';
-import type { CliState } from '../../sessions/sessions.ts';
+import type { Agent } from '../../core/agents/agent.ts';
+import { agentJson } from '../../core/agents/agents.ts';
+import { type Db, empty, sql } from '../../platform/db/database.ts';
+import type { CliState } from '../../core/sessions/sessions.ts';
 
 export interface RestingSession {
   sessionId: string;

@@ -1,7 +1,7 @@
-import { neutralName } from '../../agents/native-tools.ts';
-import type { Generation, Recorder } from '../../runs/runtime.ts';
-import { type Block, callsOf, type ToolCallBlock, textOf } from '../../sessions/message.ts';
-import type { Tokens } from '../../usage/tokens.ts';
+import { neutralName } from './native/tools.ts';
+import type { Generation, Recorder } from '../../core/runs/runtime.ts';
+import { type Block, callsOf, type ToolCallBlock, textOf } from '../../core/sessions/message.ts';
+import type { Tokens } from '../../core/usage/tokens.ts';
 import { writesUpdates } from '../progress-updates.ts';
 import {
   type ApiMessage,

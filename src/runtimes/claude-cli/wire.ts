@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { ToolResult } from '../../runs/tool.ts';
-import { metrics } from '../../telemetry/metrics.ts';
+import type { ToolResult } from '../../core/tools/tool.ts';
+import { metrics } from '../../platform/telemetry/metrics.ts';
 
 /** The bridge's name in the CLI, which puts it before each tool's name. */
 export const SERVER_NAME = 'hango';

@@ -1,6 +1,6 @@
-import { currentRequest } from '../../runs/compaction.ts';
-import type { Turn } from '../../runs/runtime.ts';
-import type { Block, Message } from '../../sessions/message.ts';
+import { currentRequest } from '../../core/runs/worker/compaction.ts';
+import type { Turn } from '../../core/runs/runtime.ts';
+import type { Block, Message } from '../../core/sessions/message.ts';
 
 export const CHARACTERS_PER_TOKEN = 4;
 const TOKENS_PER_MEDIUM = 1600;

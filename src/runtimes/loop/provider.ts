@@ -1,5 +1,5 @@
-import type { Generation, Turn } from '../../runs/runtime.ts';
-import type { Block } from '../../sessions/message.ts';
+import type { Generation, Turn } from '../../core/runs/runtime.ts';
+import type { Block } from '../../core/sessions/message.ts';
 import type { ProviderFailure } from '../provider-errors.ts';
 
 /** Answers one model call. It waits out no outage, and returns an abort as a failure like any other. */

@@ -1,4 +1,4 @@
-import { type Db, json, sql } from '../../db/database.ts';
+import { type Db, json, sql } from '../../platform/db/database.ts';
 import type { Arrival } from './arrival.ts';
 import { expireSeries } from './series.ts';
 

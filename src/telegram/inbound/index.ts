@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
-import { repeat } from '../../common/repeat.ts';
-import { reportTo } from '../../db/database.ts';
-import type { Services } from '../../runs/services.ts';
+import { repeat } from '../../platform/jobs.ts';
+import { reportTo } from '../../platform/db/database.ts';
+import type { Services } from '../../core/runs/services.ts';
 import type { Outbound } from '../outbound/index.ts';
 import type { Arrival } from './arrival.ts';
 import type { Bot } from './bot.ts';

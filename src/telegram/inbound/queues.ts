@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { Alarm } from '../../common/alarm.ts';
+import { Alarm } from '../../platform/alarm.ts';
 import type { Place } from '../place.ts';
 import { type Arrival, isSaid, type Said } from './arrival.ts';
 import { belongTogether, patienceAfter } from './fragments.ts';

@@ -1,6 +1,6 @@
-import type { Actor } from '../../accounts/actor.ts';
-import { inGroupAt, personAt } from '../../accounts/spaces.ts';
-import type { Db } from '../../db/database.ts';
+import type { Actor } from '../../core/accounts/actor.ts';
+import { inGroupAt, personAt } from '../../core/accounts/spaces.ts';
+import type { Db } from '../../platform/db/database.ts';
 import { addressOf, isPrivate, type Place } from '../place.ts';
 
 /** Undefined for someone who has been removed since they wrote, and in another household's group. */

@@ -1,4 +1,4 @@
-import { type Db, json, sql } from '../../db/database.ts';
+import { type Db, json, sql } from '../../platform/db/database.ts';
 import type { Said } from './arrival.ts';
 
 /** Someone's latest messages in one place, which were sent as one: an album, a long paste or forwards. */

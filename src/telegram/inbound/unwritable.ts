@@ -2,10 +2,10 @@
 // senders are told directly.
 
 import type { Update } from 'grammy/types';
-import { type Repeater, repeat } from '../../common/repeat.ts';
-import { type Database, isOutage } from '../../db/database.ts';
-import { explain, wordsIn } from '../../deliveries/catalog/index.ts';
-import type { Log } from '../../telemetry/log.ts';
+import { type Repeater, repeat } from '../../platform/jobs.ts';
+import { type Database, isOutage } from '../../platform/db/database.ts';
+import { explain, wordsIn } from '../../core/words/index.ts';
+import type { Log } from '../../platform/telemetry/log.ts';
 import { type Arrival, type Identity, isAddressed, isSaid, readUpdate, senderOf } from './arrival.ts';
 import { type Bot, forGrammy } from './bot.ts';
 

@@ -1,7 +1,7 @@
 import type { MarkedToken, Token, Tokens } from 'marked';
-import { type Formula, MAX_FORMULA_LENGTH } from '../../common/formulas.ts';
-import { lex } from '../../common/markdown.ts';
-import { clean } from '../../common/text.ts';
+import { type Formula, MAX_FORMULA_LENGTH } from '../../platform/text/formulas.ts';
+import { lex } from '../../platform/text/markdown.ts';
+import { clean } from '../../platform/text/text.ts';
 import { type Span, textOf, trim } from './spans.ts';
 
 /** A quotation or a list item. Blocks in the same one share the object. */

@@ -1,5 +1,5 @@
 import type { InputRichMessage } from 'grammy/types';
-import { clean } from '../../common/text.ts';
+import { clean } from '../../platform/text/text.ts';
 import { parseBlocks } from './blocks.ts';
 import { type PlainPart, toMessages, toPlain, withoutMentions } from './plain.ts';
 import { needsRich, toRich } from './rich.ts';

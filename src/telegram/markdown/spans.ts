@@ -1,4 +1,4 @@
-import { cutPoint } from '../../common/text.ts';
+import { cutPoint } from '../../platform/text/text.ts';
 
 /** A run of text in one style. */
 export interface Span {

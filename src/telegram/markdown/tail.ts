@@ -1,4 +1,4 @@
-import { cutPoint } from '../../common/text.ts';
+import { cutPoint } from '../../platform/text/text.ts';
 
 const FENCE = /^[ \t]*(`{3,}(?!.*`)|~{3,})(.*)$/gm;
 const TABLE_HEAD = /^.*\|.*\n[ |:]*-[ |:-]*\n/;

@@ -1,5 +1,5 @@
-import { explain, timeFor, type Words, wordsIn } from '../../deliveries/catalog/index.ts';
-import type { Button, Delivery, Payload } from '../../deliveries/outbox.ts';
+import { explain, timeFor, type Words, wordsIn } from '../../core/words/index.ts';
+import type { Button, Delivery, Payload } from '../../core/outbox/outbox.ts';
 import { type PlainPart, renderAnswer, splitPlain } from '../markdown/index.ts';
 import { showQuestion } from '../question.ts';
 

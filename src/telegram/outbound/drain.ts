@@ -1,18 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
-import { moveGroup } from '../../accounts/spaces.ts';
-import { type Repeater, repeat } from '../../common/repeat.ts';
-import { type Db, isOutage, reportTo } from '../../db/database.ts';
+import { moveGroup } from '../../core/accounts/spaces.ts';
+import { type Repeater, repeat } from '../../platform/jobs.ts';
+import { type Db, isOutage, reportTo } from '../../platform/db/database.ts';
 import {
   countFailedTry,
   type Delivery,
   finishDelivery,
   nextDeliveries,
   saveProgress,
-} from '../../deliveries/outbox.ts';
-import { readPreview, savePreview } from '../../runs/chat-runs.ts';
-import type { Services } from '../../runs/services.ts';
-import { metrics } from '../../telemetry/metrics.ts';
+} from '../../core/outbox/outbox.ts';
+import { readPreview, savePreview } from '../../core/runs/stream/previews.ts';
+import type { Services } from '../../core/runs/services.ts';
+import { metrics } from '../../platform/telemetry/metrics.ts';
 import { addressOf, isPrivate, placeOf, SCHEME } from '../place.ts';
 import type { Messenger } from './messenger.ts';
 import { type Outcome, type Sent, sendDelivery } from './send-delivery.ts';

@@ -1,11 +1,11 @@
 import type { Api } from 'grammy';
-import type { Actor } from '../../accounts/actor.ts';
-import { Alarm } from '../../common/alarm.ts';
-import { repeat } from '../../common/repeat.ts';
-import { reportTo } from '../../db/database.ts';
-import { unfinishedChatRuns } from '../../runs/chat-runs.ts';
-import type { Run } from '../../runs/run.ts';
-import type { Services } from '../../runs/services.ts';
+import type { Actor } from '../../core/accounts/actor.ts';
+import { Alarm } from '../../platform/alarm.ts';
+import { repeat } from '../../platform/jobs.ts';
+import { reportTo } from '../../platform/db/database.ts';
+import { unfinishedChatRuns } from '../../core/runs/stream/previews.ts';
+import type { Run } from '../../core/runs/run.ts';
+import type { Services } from '../../core/runs/services.ts';
 import { type Place, placeOf, SCHEME } from '../place.ts';
 import { Drain } from './drain.ts';
 import { Line } from './line.ts';

@@ -1,7 +1,7 @@
 import type { Api } from 'grammy';
-import { CATALOG, type Language } from '../../deliveries/catalog/index.ts';
-import type { Command } from '../commands/command.ts';
-import { menu } from '../commands/index.ts';
+import { CATALOG, type Language } from '../../core/words/index.ts';
+import type { Command } from '../../core/chat/commands/command.ts';
+import { menu } from '../../core/chat/commands/index.ts';
 import type { Line } from './line.ts';
 
 const MENUS: ['all_private_chats' | 'all_group_chats', Command['scope'][]][] = [

@@ -1,7 +1,7 @@
 import type { Api } from 'grammy';
 import type { InlineKeyboardMarkup, MessageEntity } from 'grammy/types';
 import { LRUCache } from 'lru-cache';
-import type { Button } from '../../deliveries/outbox.ts';
+import type { Button } from '../../core/outbox/outbox.ts';
 import { richMessage } from '../markdown/index.ts';
 import { isPrivate } from '../place.ts';
 import type { Caller, Line, Signal } from './line.ts';

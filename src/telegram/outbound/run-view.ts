@@ -1,5 +1,5 @@
-import type { Words } from '../../deliveries/catalog/index.ts';
-import type { RunEvent } from '../../runs/events.ts';
+import type { Words } from '../../core/words/index.ts';
+import type { RunEvent } from '../../core/runs/stream/events.ts';
 
 /** What a run has said so far, and what it is busy with. */
 export class RunView {

@@ -1,4 +1,4 @@
-import type { Delivery } from '../../deliveries/outbox.ts';
+import type { Delivery } from '../../core/outbox/outbox.ts';
 import { withoutMentions } from '../markdown/index.ts';
 import { compose } from './compose.ts';
 import type { Caller } from './line.ts';

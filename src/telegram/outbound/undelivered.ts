@@ -1,10 +1,10 @@
-import { findActor } from '../../accounts/users.ts';
-import { isOutage, sql } from '../../db/database.ts';
-import { wordsIn } from '../../deliveries/catalog/index.ts';
-import { tellAdminsOnce, tellOnce } from '../../deliveries/once.ts';
-import { type Delivery, deliver, dropDelivery, moveToNotifications } from '../../deliveries/outbox.ts';
-import { cancelUnaskable } from '../../runs/cancel.ts';
-import type { Services } from '../../runs/services.ts';
+import { findActor } from '../../core/accounts/users.ts';
+import { isOutage, sql } from '../../platform/db/database.ts';
+import { wordsIn } from '../../core/words/index.ts';
+import { tellAdminsOnce, tellOnce } from '../../core/outbox/once.ts';
+import { type Delivery, deliver, dropDelivery, moveToNotifications } from '../../core/outbox/outbox.ts';
+import { cancelUnaskable } from '../../core/runs/queue/cancel.ts';
+import type { Services } from '../../core/runs/services.ts';
 import { isPrivate, placeOf } from '../place.ts';
 
 type Step = (services: Services, delivery: Delivery) => Promise<void>;

@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, expect, test, vi } from 'vitest';
-import { findActor } from '../../../src/accounts/users.ts';
-import { createRun } from '../../../src/runs/create.ts';
-import { addNote } from '../../../src/sessions/notes.ts';
+import { findActor } from '../../../src/core/accounts/users.ts';
+import { createRun } from '../../../src/core/runs/queue/create.ts';
+import { addNote } from '../../../src/core/sessions/notes.ts';
 import type { StreamEvent } from '../../support/client.ts';
 import { type Hango, startHango } from '../../support/hango.ts';
 import { startOutside } from '../../support/outside.ts';

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import type { Turn } from '../../../src/runs/runtime.ts';
+import type { Turn } from '../../../src/core/runs/runtime.ts';
 import { planSync } from '../../../src/runtimes/claude-cli/history.ts';
 import { buildPrompt } from '../../../src/runtimes/claude-cli/prompts.ts';
-import type { Block, Message } from '../../../src/sessions/message.ts';
+import type { Block, Message } from '../../../src/core/sessions/message.ts';
 import { occurrences } from './observe.ts';
 
 const message = (id: string, role: Message['role'], runId: string, content: Block[] = [{ type: 'text', text: id }]) =>

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
-import { addNote } from '../../../src/sessions/notes.ts';
+import { addNote } from '../../../src/core/sessions/notes.ts';
 import { type Hango, startHango } from '../../support/hango.ts';
 
 let hango: Hango;

@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
-import { defineTool } from '../../../src/tools/define.ts';
+import { defineTool } from '../../../src/core/tools/tool.ts';
 import { startHango } from '../../support/hango.ts';
 import { gate } from '../../support/scripted-model.ts';
 import { thoughtIn } from '../../support/scripted-model-prompt.ts';

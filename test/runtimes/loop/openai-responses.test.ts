@@ -1,7 +1,7 @@
 import { text as readText } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { afterAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
-import { parseConfig } from '../../../src/config/config.ts';
+import { parseConfig } from '../../../src/platform/config/config.ts';
 import { createOpenAiProvider, isOpenAiHost } from '../../../src/runtimes/loop/providers/openai.ts';
 import { startScriptedModel } from '../../support/scripted-model.ts';
 import { encrypt } from '../../support/scripted-openai-responses-request.ts';

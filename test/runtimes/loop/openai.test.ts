@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { afterAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { parseConfig } from '../../../src/config/config.ts';
+import { parseConfig } from '../../../src/platform/config/config.ts';
 import { createOpenAiProvider } from '../../../src/runtimes/loop/providers/openai.ts';
 import { createModelList } from '../../../src/runtimes/loop/providers/openai-models.ts';
 import { MODELS, startHango } from '../../support/hango.ts';

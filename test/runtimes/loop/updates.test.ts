@@ -2,7 +2,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vit
 import type { Answer, ModelCall } from '../../../src/runtimes/loop/provider.ts';
 import { MessageReader } from '../../../src/runtimes/loop/providers/anthropic-stream.ts';
 import { ANSWER_LAST } from '../../../src/runtimes/system-prompt.ts';
-import { textOf } from '../../../src/sessions/message.ts';
+import { textOf } from '../../../src/core/sessions/message.ts';
 import { type Hango, startHango } from '../../support/hango.ts';
 import { partsOf, textsOf, thoughtIn } from '../../support/scripted-model-prompt.ts';
 import { invalidRequest } from '../../support/scripted-model-refusals.ts';

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
-import { en } from '../../../src/deliveries/catalog/en.ts';
-import { vi } from '../../../src/deliveries/catalog/vi.ts';
+import { en } from '../../../src/core/words/en.ts';
+import { vi } from '../../../src/core/words/vi.ts';
 import { gate } from '../../support/scripted-model.ts';
 import { startTelegramHango, type TelegramHango } from '../../support/telegram.ts';
 import { BOT, PIXEL, SEND } from '../../support/telegram-api.ts';

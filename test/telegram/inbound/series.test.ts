@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
-import { en } from '../../../src/deliveries/catalog/en.ts';
+import { en } from '../../../src/core/words/en.ts';
 import { Intake } from '../../../src/telegram/inbound/intake.ts';
 import { createClient } from '../../support/client.ts';
 import { ADMIN_KEY, createWorld } from '../../support/hango.ts';

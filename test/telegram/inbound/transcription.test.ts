@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { en } from '../../../src/deliveries/catalog/en.ts';
+import { en } from '../../../src/core/words/en.ts';
 import { gate } from '../../support/scripted-model.ts';
 import { startTelegramHango, type TelegramHango } from '../../support/telegram.ts';
 import { startTranscriber, type Transcriber } from '../../support/transcriber.ts';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import type { MarkedToken, Token } from 'marked';
 import { describe, expect, test } from 'vitest';
-import { lex } from '../../../src/common/markdown.ts';
+import { lex } from '../../../src/platform/text/markdown.ts';
 import { renderAnswer, renderPreview, richMessage } from '../../../src/telegram/markdown/index.ts';
 import { readPlain, readRich } from '../../support/telegram-content.ts';
 

@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
-import { en } from '../../../src/deliveries/catalog/en.ts';
-import { vi } from '../../../src/deliveries/catalog/vi.ts';
+import { en } from '../../../src/core/words/en.ts';
+import { vi } from '../../../src/core/words/vi.ts';
 import { query } from '../../support/postgres.ts';
 import { SEND } from '../../support/telegram-api.ts';
 import { numberedLines, type Rig, startRig, to } from './rig.ts';

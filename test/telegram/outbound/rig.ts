@@ -1,9 +1,9 @@
 import { Api } from 'grammy';
 import { expect } from 'vitest';
-import { inGroupAt, personAt } from '../../../src/accounts/spaces.ts';
-import { openChat, sessionOf } from '../../../src/deliveries/chats.ts';
-import { deliver, type Payload } from '../../../src/deliveries/outbox.ts';
-import { createRun } from '../../../src/runs/create.ts';
+import { inGroupAt, personAt } from '../../../src/core/accounts/spaces.ts';
+import { openChat, sessionOf } from '../../../src/core/chat/chats.ts';
+import { deliver, type Payload } from '../../../src/core/outbox/outbox.ts';
+import { createRun } from '../../../src/core/runs/queue/create.ts';
 import { startOutbound } from '../../../src/telegram/outbound/index.ts';
 import { addressOf, topicOf } from '../../../src/telegram/place.ts';
 import { type HangoOptions, startHango } from '../../support/hango.ts';

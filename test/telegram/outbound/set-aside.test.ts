@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from 'vitest';
-import { en } from '../../../src/deliveries/catalog/en.ts';
-import { listNotifications } from '../../../src/deliveries/outbox.ts';
+import { en } from '../../../src/core/words/en.ts';
+import { listNotifications } from '../../../src/core/outbox/outbox.ts';
 import { Pacer } from '../../../src/telegram/outbound/pacer.ts';
 import { SEND } from '../../support/telegram-api.ts';
 import { type Rig, startRig, to } from './rig.ts';

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import type { NativeTool } from '../../../agents/native-tools.ts';
-import { destinationOf, isWithin } from '../../../common/paths.ts';
+import type { NativeTool } from './tools.ts';
+import { destinationOf, isWithin } from '../../../platform/paths.ts';
 
 export type Arguments = Record<string, unknown>;
 

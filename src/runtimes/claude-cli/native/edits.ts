@@ -1,13 +1,13 @@
 import { realpath, stat } from 'node:fs/promises';
 import { relative } from 'node:path';
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
-import { HangoError } from '../../../common/errors.ts';
-import { newId } from '../../../common/ids.ts';
-import { destinationOf } from '../../../common/paths.ts';
-import { truncate } from '../../../common/text.ts';
-import { throughOutage } from '../../../db/database.ts';
-import type { ToolContext } from '../../../runs/tool.ts';
-import { beginEdit, type Content, contentOf, type FileEdit, finishEdit } from '../../../sessions/file-edits.ts';
+import { HangoError } from '../../../platform/errors.ts';
+import { newId } from '../../../platform/ids.ts';
+import { destinationOf } from '../../../platform/paths.ts';
+import { truncate } from '../../../platform/text/text.ts';
+import { throughOutage } from '../../../platform/db/database.ts';
+import type { ToolContext } from '../../../core/tools/tool.ts';
+import { beginEdit, type Content, contentOf, type FileEdit, finishEdit } from './file-edits.ts';
 
 const LARGEST_FILE_MB = 10;
 const LONGEST_DIFF = 100_000;

@@ -1,10 +1,10 @@
-import { NATIVE_TOOLS, type NativeTool, neutralName } from '../../../agents/native-tools.ts';
-import { HangoError } from '../../../common/errors.ts';
-import type { Turn } from '../../../runs/runtime.ts';
-import type { Tool, ToolResult } from '../../../runs/tool.ts';
-import type { Marks, ToolCallBlock } from '../../../sessions/message.ts';
-import { OUTSIDE } from '../../../sessions/provenance.ts';
-import { disclosedByOpening } from '../../../tools/web/given-addresses.ts';
+import { NATIVE_TOOLS, type NativeTool, neutralName } from './tools.ts';
+import { HangoError } from '../../../platform/errors.ts';
+import type { Turn } from '../../../core/runs/runtime.ts';
+import type { Tool, ToolResult } from '../../../core/tools/tool.ts';
+import type { Marks, ToolCallBlock } from '../../../core/sessions/message.ts';
+import { OUTSIDE } from '../../../core/sessions/provenance.ts';
+import { disclosedByOpening } from '../../../core/tools/given-addresses.ts';
 import type { Calls } from '../calls.ts';
 import { failed } from '../failures.ts';
 import type { Halt } from '../halt.ts';

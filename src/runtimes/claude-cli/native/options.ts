@@ -1,5 +1,5 @@
-import type { Agent } from '../../../agents/agent.ts';
-import { NATIVE_TOOLS } from '../../../agents/native-tools.ts';
+import type { Agent } from '../../../core/agents/agent.ts';
+import { NATIVE_TOOLS } from './tools.ts';
 
 /** What a process must know at its launch. */
 export interface NativeOptions {

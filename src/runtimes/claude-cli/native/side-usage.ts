@@ -1,5 +1,5 @@
-import type { Generation, Recorder } from '../../../runs/runtime.ts';
-import type { Tokens } from '../../../usage/tokens.ts';
+import type { Generation, Recorder } from '../../../core/runs/runtime.ts';
+import type { Tokens } from '../../../core/usage/tokens.ts';
 import type { ResultEvent } from '../wire.ts';
 
 /**

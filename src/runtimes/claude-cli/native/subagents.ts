@@ -1,7 +1,6 @@
-import type { Recorder } from '../../../runs/runtime.ts';
-import type { ToolResult } from '../../../runs/tool.ts';
-import { resultData } from '../../../runs/tool.ts';
-import type { ToolCallBlock } from '../../../sessions/message.ts';
+import type { Recorder } from '../../../core/runs/runtime.ts';
+import { type ToolResult, resultData } from '../../../core/tools/tool.ts';
+import type { ToolCallBlock } from '../../../core/sessions/message.ts';
 import type { Calls } from '../calls.ts';
 import { callOf } from '../translator.ts';
 import type { AssistantEvent, TaskEvent } from '../wire.ts';

@@ -5,8 +5,8 @@ import type {
   RawMessageDeltaEvent,
   RawMessageStreamEvent,
 } from '@anthropic-ai/sdk/resources/messages';
-import type { Block } from '../../../sessions/message.ts';
-import type { Tokens } from '../../../usage/tokens.ts';
+import type { Block } from '../../../core/sessions/message.ts';
+import type { Tokens } from '../../../core/usage/tokens.ts';
 import { writesUpdates } from '../../progress-updates.ts';
 import { CHARACTERS_PER_TOKEN } from '../context-size.ts';
 import { type ModelCall, type Reply, type Usage, unavailable } from '../provider.ts';

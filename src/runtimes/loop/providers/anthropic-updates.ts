@@ -1,6 +1,6 @@
 import type { BetaThinkingConfigAdaptive } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { z } from 'zod';
-import type { Block } from '../../../sessions/message.ts';
+import type { Block } from '../../../core/sessions/message.ts';
 import { classifyError, type ProviderError } from '../../provider-errors.ts';
 
 // With these two, a progress update holds a summary for the person, and blocks of real reasoning stay empty.

@@ -1,4 +1,4 @@
-import { type Block, callsOf } from '../../../sessions/message.ts';
+import { type Block, callsOf } from '../../../core/sessions/message.ts';
 import { CHARACTERS_PER_TOKEN, estimateTokens } from '../context-size.ts';
 import type { Answer, ModelCall, Usage } from '../provider.ts';
 

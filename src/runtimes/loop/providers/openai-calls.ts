@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { ChatCompletionChunk } from 'openai/resources/chat/completions';
-import type { ToolCallBlock } from '../../../sessions/message.ts';
+import type { ToolCallBlock } from '../../../core/sessions/message.ts';
 
 /** Some servers leave out the index. */
 type Fragment = Partial<ChatCompletionChunk.Choice.Delta.ToolCall> & { extra_content?: unknown };

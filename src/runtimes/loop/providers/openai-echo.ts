@@ -1,4 +1,4 @@
-import type { Block } from '../../../sessions/message.ts';
+import type { Block } from '../../../core/sessions/message.ts';
 import type { Repairs } from './openai-repairs.ts';
 
 /** One entry of OpenRouter's `reasoning_details`, or a fragment of one. */

@@ -1,10 +1,10 @@
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { codeOf } from '../../../common/errors.ts';
-import { httpClient } from '../../../common/http-client.ts';
-import type { Config } from '../../../config/config.ts';
-import type { Log } from '../../../telemetry/log.ts';
+import { codeOf } from '../../../platform/errors.ts';
+import { httpClient } from '../../../platform/http/client.ts';
+import type { Config } from '../../../platform/config/config.ts';
+import type { Log } from '../../../platform/telemetry/log.ts';
 import { addressOf } from './openai.ts';
 
 const FRESH_MS = 60_000;

@@ -6,7 +6,7 @@ import type {
   ChatCompletionMessageFunctionToolCall,
   ChatCompletionMessageParam,
 } from 'openai/resources/chat/completions';
-import { cleanJson } from '../../../common/text.ts';
+import { cleanJson } from '../../../platform/text/text.ts';
 import type { ModelCall } from '../provider.ts';
 import type { Entry } from './anthropic-history.ts';
 import { bindingOf, echoIn, withReasoning } from './openai-echo.ts';

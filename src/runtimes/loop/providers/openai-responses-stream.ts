@@ -1,5 +1,5 @@
 import type { Response, ResponseOutputItem, ResponseStreamEvent } from 'openai/resources/responses/responses';
-import type { Block } from '../../../sessions/message.ts';
+import type { Block } from '../../../core/sessions/message.ts';
 import type { ModelCall, Reply, Usage } from '../provider.ts';
 import { type ApiError, parseApiError } from './api-errors.ts';
 import { answerOf, UsageMeter } from './openai-answer.ts';

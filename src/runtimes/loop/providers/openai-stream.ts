@@ -1,6 +1,6 @@
 import type { ChatCompletionChunk } from 'openai/resources/chat/completions';
 import type { CompletionUsage } from 'openai/resources/completions';
-import type { Block } from '../../../sessions/message.ts';
+import type { Block } from '../../../core/sessions/message.ts';
 import { type ModelCall, type Reply, type Usage, unavailable } from '../provider.ts';
 import { type ApiError, parseApiError } from './api-errors.ts';
 import { answerOf, UsageMeter } from './openai-answer.ts';

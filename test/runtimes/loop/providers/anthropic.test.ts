@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import Anthropic from '@anthropic-ai/sdk';
 import fc from 'fast-check';
 import { afterAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { parseConfig } from '../../../../src/config/config.ts';
+import { parseConfig } from '../../../../src/platform/config/config.ts';
 import { createAnthropicProvider } from '../../../../src/runtimes/loop/providers/anthropic.ts';
 import { gate, startScriptedModel } from '../../../support/scripted-model.ts';
 import { thoughtIn } from '../../../support/scripted-model-prompt.ts';

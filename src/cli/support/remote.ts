@@ -1,0 +1,63 @@
+import { json as readJson } from 'node:stream/consumers';
+import { z } from 'zod';
+import { codeOf, HangoError } from '../../platform/errors.ts';
+import { httpClient, type Tls } from '../../platform/http/client.ts';
+import type { Address } from '../../platform/http/model-api.ts';
+import type { Environment } from '../../platform/config/config.ts';
+
+const TIMEOUT_MS = 8000;
+
+const modelList = z.object({ data: z.array(z.object({ id: z.string() })).nullable() });
+const botReply = z.object({ result: z.object({ username: z.string() }) });
+
+/** One request to the service that `setting` names: a POST if it has a body. An error quotes neither URL nor reply. */
+export async function ask(
+  env: Environment,
+  setting: string,
+  { url, headers, tls }: Address & { tls?: Tls },
+  body?: string,
+): Promise<{ status: number; json: unknown }> {
+  const http = httpClient(env);
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  try {
+    const response = await http.request(url, { headers, body, signal, tls });
+    return { status: response.statusCode ?? 0, json: await readJson(response).catch(() => undefined) };
+  } catch (error) {
+    const cause = signal.aborted ? `waited ${TIMEOUT_MS / 1000} s` : (codeOf(error) ?? 'no connection');
+    const route = http.proxyFor(url)
+      ? `the proxy (${url.protocol === 'https:' ? 'HTTPS' : 'HTTP'}_PROXY or ALL_PROXY), NO_PROXY`
+      : 'the network';
+    throw new HangoError('unreachable', `No answer from ${url.host} (${cause}). Check ${route} and ${setting}.`);
+  }
+}
+
+/** Listing models costs nothing, and needs a valid key. */
+export async function askModels(env: Environment, prefix: 'ANTHROPIC' | 'OPENAI', address: Address): Promise<string[]> {
+  const { status, json } = await ask(env, `${prefix}_BASE_URL`, address);
+  const { host } = address.url;
+  if (status === 401 || status === 403)
+    throw new HangoError('refused', `${host} refuses the key. Set a valid ${prefix}_API_KEY with \`hango init\`.`);
+  if (status === 400 && JSON.stringify(json)?.includes('anthropic-workspace-id'))
+    throw new HangoError('refused', `${host} needs the key's workspace. Set ANTHROPIC_WORKSPACE_ID in .env.`);
+  const list = modelList.safeParse(json).data;
+  if (list) return (list.data ?? []).map(({ id }) => id).sort();
+  const ending = prefix === 'OPENAI' ? 'usually ends in /v1' : 'has no /v1 at its end';
+  throw new HangoError(
+    'refused',
+    `${host} did not list its models (HTTP ${status}). Check ${prefix}_BASE_URL, which ${ending}, or try again later.`,
+  );
+}
+
+/** `getMe` leaves a server that is polling for updates undisturbed. */
+export async function askBotName(env: Environment, apiRoot: string, token: string): Promise<string> {
+  const url = new URL(`${apiRoot}/bot${token}/getMe`);
+  const { status, json } = await ask(env, 'HANGO_TELEGRAM_API_ROOT', { url, headers: {} });
+  const username = botReply.safeParse(json).data?.result.username;
+  if (username) return username;
+  throw new HangoError(
+    'refused',
+    status === 401
+      ? 'Telegram refuses HANGO_TELEGRAM_TOKEN. Get the token from @BotFather, and set it with `hango init`.'
+      : `${url.host} did not name the bot (HTTP ${status}). Check HANGO_TELEGRAM_TOKEN and HANGO_TELEGRAM_API_ROOT, or try again later.`,
+  );
+}

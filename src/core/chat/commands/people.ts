@@ -1,0 +1,91 @@
+import { z } from 'zod';
+import { INVITE_DAYS, issueInvite } from '../../accounts/invites.ts';
+import { reachablePeople } from '../../accounts/spaces.ts';
+import { createUser, getUser, listUsers, updateUser } from '../../accounts/users.ts';
+import { named, truncate } from '../../../platform/text/text.ts';
+import { removePerson } from '../../removal.ts';
+import { inviteLink } from '../../../telegram/invite-link.ts';
+import type { Command, CommandCall, Reply } from './command.ts';
+
+const SHOWN = 25;
+
+export const invite: Command = {
+  scope: 'admin',
+  async run({ services: { db, config }, actor, argument, words, botUsername }) {
+    const name = truncate(argument.replace(/\s+/g, ' '), 100);
+    if (!name) return words.joining.inviteUsage;
+    // Inviting someone again, because the link was lost or has expired, does not add them twice.
+    const { data } = await listUsers(db, actor, { limit: 500 });
+    const namesake = data.find((user) => user.name === name);
+    if (namesake && (namesake.first_used_at || namesake.role === 'admin' || namesake.id === config.firstAdmin.id)) {
+      return words.joining.nameTaken(name);
+    }
+    const { id } = namesake ?? (await createUser(db, actor, { name }));
+    const { code } = await issueInvite(db, actor, id);
+    return words.joining.invite(name, inviteLink(botUsername, code), INVITE_DAYS);
+  },
+};
+
+export const people: Command = {
+  scope: 'admin',
+  async run(call) {
+    const { services, actor, argument, words } = call;
+    const { db } = services;
+    const [verb, operand, amount] = argument.split(' ');
+    const id = z.guid().safeParse(operand).data;
+    if (verb === 'budget' && operand) return budget(call, id, amount);
+    if (verb === 'remove' && id) {
+      const { name } = await getUser(db, actor, id);
+      return {
+        text: words.commands.confirmRemove(name),
+        buttons: [{ label: words.commands.remove(name), command: `people delete ${id}` }],
+      };
+    }
+    if (verb === 'delete' && id && id !== actor.userId)
+      return words.commands.removed((await removePerson(services, actor, id)).name);
+
+    const { data, next_cursor } = await listUsers(db, actor, {
+      limit: SHOWN,
+      cursor: verb === 'after' ? id : undefined,
+    });
+    const joined = await reachablePeople(db, actor.tenantId);
+    const lines = data.map((user) => {
+      const marks = [user.role === 'admin' && words.commands.admin, !joined.has(user.id) && words.commands.notJoined];
+      if (user.monthly_budget_usd !== null) marks.push(words.budgets.perMonth(user.monthly_budget_usd));
+      return [`• ${user.name}`, ...marks.filter(Boolean)].join(', ');
+    });
+    const buttons = data.flatMap(({ id, name }) => [
+      { label: words.budgets.of(name), command: `people budget ${id}` },
+      ...(id === actor.userId ? [] : [{ label: words.commands.remove(name), command: `people remove ${id}` }]),
+    ]);
+    if (next_cursor) buttons.push({ label: words.commands.more, command: `people after ${next_cursor}` });
+    return { text: [words.commands.people, ...lines].join('\n'), buttons };
+  },
+};
+
+const AMOUNTS = [2, 5, 10, 20, 50];
+
+/** By buttons, which carry an id, or typed: `/people budget Grandma 7.50`. */
+async function budget(
+  { services: { db }, actor, argument, words }: CommandCall,
+  id: string | undefined,
+  pressed: string | undefined,
+): Promise<Reply> {
+  const [, name = '', typed] = /^budget (.+) \$?(\d{1,7}(?:\.\d\d?)?|none)$/.exec(argument) ?? [];
+  const namesakes = id
+    ? [await getUser(db, actor, id)]
+    : named((await listUsers(db, actor, { limit: 500 })).data, name);
+  const [user] = namesakes;
+  if (!user || namesakes.length > 1 || (pressed && !typed)) return words.budgets.usage;
+  if (!typed) {
+    const choices = [...AMOUNTS.map((usd) => [`$${usd}`, usd]), [words.budgets.none, 'none']] as const;
+    const buttons = choices.map(([label, value]) => ({
+      label: String(label),
+      command: `people budget ${user.id} ${value}`,
+    }));
+    return { text: `${words.budgets.of(user.name)}\n${words.budgets.usage}`, buttons };
+  }
+  const usd = typed === 'none' ? null : Number(typed);
+  await updateUser(db, actor, user.id, { monthly_budget_usd: usd });
+  return `${words.budgets.of(user.name)}: ${usd === null ? words.budgets.none : words.budgets.perMonth(usd)}`;
+}

@@ -1,0 +1,135 @@
+import type { Actor } from '../accounts/actor.ts';
+import type { Failure } from '../../platform/errors.ts';
+import { newId } from '../../platform/ids.ts';
+import type { Bus } from '../../platform/db/bus.ts';
+import { type Db, json, sql } from '../../platform/db/database.ts';
+import { type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
+
+export interface Button {
+  label: string;
+  /** The command that a press stands for, without its slash; at most 64 bytes. */
+  command: string;
+}
+
+export interface AskedQuestion {
+  id: string;
+  text: string;
+  choices: string[];
+  approval: boolean;
+}
+
+export type Payload =
+  /** A question of a run that came from a chat, with what the run has said up to it. A trigger adds it too. */
+  | { type: 'question'; run_id: string; output: string | null; question: AskedQuestion }
+  /** hango's own words, or with `senderId` another person's, as plain text. With `standsIn`, they say that another delivery failed. */
+  | { type: 'text'; text: string; buttons?: Button[]; senderId?: string; standsIn?: true }
+  /** The end of a run that came from a chat. A trigger on `runs` adds it, under the run's id, in the commit that ends the run. */
+  | {
+      type: 'answer';
+      kind: 'turn' | 'compaction';
+      status: 'succeeded' | 'failed' | 'cancelled';
+      output: string | null;
+      stop_reason: string | null;
+      error: Failure | null;
+      /** For a wake-up that did not succeed: its reminder. */
+      text?: string | null;
+    };
+
+/** A message that waits for a channel to send it. */
+export interface Delivery {
+  id: string;
+  userId: string;
+  chatId: string;
+  address: string;
+  topic: string;
+  /** Of the person that it is for. */
+  language: string | null;
+  timezone: string | null;
+  payload: Payload;
+  /** How far the channel has got with it, in the channel's own terms. */
+  progress: unknown;
+}
+
+export interface Outbox {
+  db: Db;
+  bus: Bus;
+}
+
+/** Sends to a chat. Without one it goes to the person's private chat, or to their notifications if they have none. */
+export async function deliver(
+  { db, bus }: Outbox,
+  to: { userId: string; chatId?: string | null },
+  payload: Payload,
+): Promise<void> {
+  await db.rows(sql`
+    insert into deliveries (id, user_id, chat_id, payload)
+    values (${newId()}, ${to.userId}, coalesce(${to.chatId ?? null}, (
+      select c.id from chats c join spaces s on s.id = c.space_id
+      where s.id = ${to.userId} and topic = '' and address is not null)), ${json(payload)})`);
+  db.afterCommit(() => bus.publish('delivery', to.userId));
+}
+
+/** The oldest delivery of each chat whose address starts with `scheme`. A chat's next appears when that one is done. */
+export function nextDeliveries(db: Db, scheme: string): Promise<Delivery[]> {
+  return db.rows<Delivery>(sql`
+    select d.id, d.user_id as "userId", chat_id as "chatId", address, topic, language, timezone, payload, progress
+    from (select distinct on (chat_id) id from deliveries where chat_id is not null order by chat_id, seq) oldest
+      join deliveries d using (id) join chats c on c.id = chat_id join spaces s on s.id = c.space_id
+      left join users u on u.id = d.user_id
+    where starts_with(address, ${scheme}) order by seq`);
+}
+
+export async function saveProgress(db: Db, id: string, progress: unknown): Promise<void> {
+  await db.rows(sql`update deliveries set progress = ${json(progress)} where id = ${id}`);
+}
+
+/** It was sent. `messageNumber` is its last message's place in the chat, which counts people's messages too. */
+export async function finishDelivery(db: Db, id: string, messageNumber: number | undefined): Promise<void> {
+  await db.rows(sql`
+    with sent as (delete from deliveries where id = ${id} and chat_id is not null returning chat_id)
+    update chats set last_delivery_id = ${id}, last_message_number = ${messageNumber ?? null}
+    where id = (select chat_id from sent) and ${messageNumber !== undefined}`);
+}
+
+/** It can never be sent. False if it had left the outbox already. */
+export async function dropDelivery(db: Db, id: string): Promise<boolean> {
+  const rows = await db.rows(sql`delete from deliveries where id = ${id} and chat_id is not null returning id`);
+  return rows.length > 0;
+}
+
+/** Counts a try that ended in an unexpected error, and returns how many there have been. */
+export async function countFailedTry(db: Db, id: string): Promise<number> {
+  const [row] = await db.rows<{ failed_tries: number }>(
+    sql`update deliveries set failed_tries = failed_tries + 1 where id = ${id} returning failed_tries`,
+  );
+  return row?.failed_tries ?? 0;
+}
+
+/** Takes it out of its chat's way. Its person can still read it. False if it had left the outbox already. */
+export async function moveToNotifications(db: Db, id: string): Promise<boolean> {
+  const rows = await db.rows(sql`
+    update deliveries set chat_id = null, progress = null, failed_tries = 0
+    where id = ${id} and chat_id is not null returning id`);
+  return rows.length > 0;
+}
+
+/** In the transaction in which an account is first used: what was waiting for the person goes to their chat. */
+export async function forwardWaiting(db: Db, userId: string, chatId: string): Promise<void> {
+  await db.rows(sql`update deliveries set chat_id = ${chatId}
+    where user_id = ${userId} and chat_id is null and (select first_used_at from users where id = ${userId}) = now()`);
+}
+
+export interface Notification {
+  id: string;
+  text: string;
+  created_at: Date;
+}
+
+export async function listNotifications(db: Db, actor: Actor, page: PageRequest): Promise<Page<Notification>> {
+  const rows = await db.rows<Notification>(sql`
+    select id, concat_ws(E'\n\n', payload ->> 'text', payload ->> 'output', payload #>> '{question,text}',
+      payload #>> '{error,message}') as text, created_at
+    from deliveries
+    where user_id = ${actor.userId} and chat_id is null ${paged(page, 'newest')}`);
+  return toPage(rows, page);
+}

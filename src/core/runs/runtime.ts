@@ -1,0 +1,115 @@
+import type { ProviderName, Agent } from '../agents/agent.ts';
+import type { Block, Message, ToolCallBlock } from '../sessions/message.ts';
+import type { Tokens } from '../usage/tokens.ts';
+import type { Attributes } from '@opentelemetry/api';
+import type { Failure } from '../../platform/errors.ts';
+import type { CliState } from '../sessions/sessions.ts';
+import type { Log } from '../../platform/telemetry/log.ts';
+import type { Span } from '../../platform/telemetry/span.ts';
+import type { Activity } from './stream/events.ts';
+import type { Toolbox, ToolResult } from '../tools/tool.ts';
+
+/** One model call. Times are in epoch milliseconds. */
+export interface Generation {
+  provider: ProviderName;
+  /** The model that answered. */
+  model: string;
+  /** Null for a response that was cut off or thrown away: it is billed, and joins no history. */
+  content: Block[] | null;
+  stopReason: string | null;
+  tokens: Tokens;
+  startedAt: number;
+  firstTokenAt: number | null;
+  /** Set when a tool made the call, with a model and a prompt of its own. The fee comes on top of the tokens. */
+  forTool?: { requestedModel: string; feeUsd: number };
+}
+
+
+/** Plays one attempt of a run. Expected failures are returned; a throw fails the run as `internal_error`. */
+export type Runtime = (turn: Turn) => Promise<Outcome>;
+
+export type Outcome =
+  /** Also for an answer that was cut short: `stopReason` is then `max_tokens`, `max_iterations` or `refusal`. */
+  | { status: 'succeeded'; stopReason: string }
+  /** With `input_refused` or `context_too_long`, as after a `refusal`, the run's messages leave the history, so as not to spoil the session. */
+  | { status: 'failed'; error: Failure }
+  /** A tool call awaits its result. The next attempt finds that result in the history. */
+  | { status: 'suspended' }
+  /** The turn's signal aborted. Whoever aborted it decides what becomes of the run. */
+  | { status: 'interrupted' };
+
+export interface Turn {
+  runId: string;
+  sessionId: string;
+  /** How the attempt before ended, if there was one. What it finished is in the history. */
+  resumed: false | 'interrupted' | 'paused';
+  /** Whether the runtime may summarise the history unasked. */
+  mayCompact: boolean;
+  agent: Agent;
+  /** Oldest first, with this run's input; it grows as the recorder records. Every call in it starts out answered. */
+  history: readonly Message[];
+  cliState: CliState | null;
+  tools: Toolbox;
+  /** How many more assistant messages the run may have; at least 1. */
+  iterationsLeft: number;
+  signal: AbortSignal;
+  recorder: Recorder;
+  /** Carries `run_id` and `trace_id`. */
+  log: Log;
+  /** Ask before every paid model call: null to go on, otherwise the failure to end with. */
+  checkBudget(): Promise<Failure | null>;
+  readAttachment(id: string): Promise<Buffer>;
+}
+
+export type { Generation };
+
+/**
+ * Turns what a runtime reports into events, messages, usage and spans. It keeps the order of the calls, and
+ * stores in batches. When a run ends early, it keeps the unfinished text and answers the unanswered calls.
+ */
+export interface Recorder {
+  text(delta: string): void;
+  /** Discards the text since the last generation with content. */
+  resetText(): void;
+  notice(code: string, message: string): void;
+  activity(activity: Activity): void;
+  /** With content, this is one iteration and one assistant message. */
+  generation(generation: Generation): void;
+  /** A model call that failed before its response began, and so cost nothing. */
+  failedCall(startedAt: number, errorCode: string): void;
+  /** Ignored unless the call is still unanswered. */
+  toolResult(call: ToolCallBlock, result: ToolResult): void;
+  /** Adds a message that stands for the whole history, which from here on is all that the turn has. */
+  summary(content: Block[]): void;
+  /** Opens the span under which later generations and tool calls go. The caller ends it. */
+  openSpan(name: string, attributes: Attributes): Span;
+  /** From now on, every commit stores that this CLI session holds the history; null stores that none does. */
+  cliHolds(cliSessionId: string | null): void;
+  /** Adds to the run's usage. */
+  cliUsage(numTurns: number, apiEquivalentCostUsd: number): void;
+}
+
+
+/**
+ * Runs the calls of one assistant message and records their results in order. Neighbouring read-only calls run
+ * side by side; any other call runs alone, and not before those ahead of it have their results.
+ */
+export async function answerCalls(
+  { tools, recorder }: Pick<Turn, 'tools' | 'recorder'>,
+  calls: readonly ToolCallBlock[],
+): Promise<'answered' | 'suspended'> {
+  const readOnly = (call: ToolCallBlock): boolean =>
+    tools.specs.some((spec) => spec.name === call.name && spec.readOnly);
+  const groups: ToolCallBlock[][] = [];
+  for (const call of calls) {
+    const group = groups.at(-1);
+    if (group?.every(readOnly) && readOnly(call)) group.push(call);
+    else groups.push([call]);
+  }
+  for (const group of groups) {
+    const outcomes = await Promise.all(group.map(async (call) => ({ call, outcome: await tools.call(call) })));
+    for (const { call, outcome } of outcomes) if (outcome !== 'suspended') recorder.toolResult(call, outcome);
+    if (outcomes.some(({ outcome }) => outcome === 'suspended')) return 'suspended';
+  }
+  return 'answered';
+}

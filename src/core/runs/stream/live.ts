@@ -1,0 +1,42 @@
+import { EventEmitter } from 'node:events';
+import type { Report } from './events.ts';
+import type { Run } from '../run.ts';
+
+/** The reports of an attempt on this node, from which its followers read without the database. */
+export interface Feed {
+  attempt: number;
+  reports: Report[];
+  /** How many of them followers may have. */
+  released: number;
+  /** The run as the attempt left it; null if the attempt lost it. */
+  left?: Run | null;
+}
+
+/** Long enough for followers that keep up; the others go on from the database. */
+const LINGER_MS = 500;
+
+/** Emits a run's id when there may be more to read of it. */
+export class LiveRuns extends EventEmitter<Record<string, []>> {
+  readonly #feeds = new Map<string, Feed>();
+
+  constructor() {
+    super();
+    this.setMaxListeners(0);
+  }
+
+  feedOf(runId: string): Feed | undefined {
+    return this.#feeds.get(runId);
+  }
+
+  open(runId: string, attempt: number): Feed {
+    const feed: Feed = { attempt, reports: [], released: 0 };
+    this.#feeds.set(runId, feed);
+    return feed;
+  }
+
+  close(runId: string, feed: Feed, left: Run | null): void {
+    feed.left = left;
+    this.emit(runId);
+    setTimeout(() => this.#feeds.get(runId) === feed && this.#feeds.delete(runId), LINGER_MS).unref();
+  }
+}

@@ -1,0 +1,107 @@
+import { type Actor, inSpaceOf } from '../accounts/actor.ts';
+import { getAgent } from '../agents/agents.ts';
+import { notFound } from '../../platform/errors.ts';
+import { newId } from '../../platform/ids.ts';
+import { type Db, empty, one, raw, type Sql, sql } from '../../platform/db/database.ts';
+import { type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
+
+export interface Session {
+  id: string;
+  agent_id: string;
+  head_id: string | null;
+  title: string | null;
+  sandbox: boolean;
+  created_at: Date;
+  updated_at: Date;
+}
+
+/** What the CLI holds of a session. */
+export interface CliState {
+  cliSessionId: string;
+  /** The last message that it holds: the fingerprint of its history. */
+  headId: string | null;
+  /** The run that it was in the middle of. It may hold more or less of that run than the log does. */
+  openRunId: string | null;
+}
+
+const COLUMNS = raw('id, agent_id, head_id, title, sandbox_id is not null as sandbox, created_at, updated_at');
+
+/** Whether a row of `sessions` is a conversation of its own, and not a task's or a single request's. */
+export const LISTED: Sql = sql`(parent_id is null and not throwaway)`;
+
+export function insertSession(actor: Actor, id: string, agentId: string, condition: Sql = sql`true`): Sql {
+  return sql`insert into sessions (id, tenant_id, space_id, agent_id)
+    select ${id}, ${actor.tenantId}, ${actor.spaceId}, ${agentId} where ${condition} returning ${COLUMNS}`;
+}
+
+export async function createSession(db: Db, actor: Actor, agentId: string): Promise<Session> {
+  await getAgent(db, actor, agentId);
+  return one<Session>(db, insertSession(actor, newId(), agentId));
+}
+
+/** A session in the actor's space whose tools act in a scratch space of its own. */
+export async function createSandboxSession(db: Db, actor: Actor, agentId: string): Promise<Session> {
+  await getAgent(db, actor, agentId);
+  const id = newId();
+  return one(
+    db,
+    sql`
+    with sandbox as (insert into spaces (id, tenant_id, kind, session_id) values (${id}, ${actor.tenantId}, 'sandbox', ${id}))
+    insert into sessions (id, tenant_id, space_id, agent_id, sandbox_id)
+    values (${id}, ${actor.tenantId}, ${actor.spaceId}, ${agentId}, ${id}) returning ${COLUMNS}`,
+  );
+}
+
+/** The forks that act in the sandbox made for session `id`, and so cannot outlive it. */
+export async function sandboxForks(db: Db, id: string): Promise<string[]> {
+  const rows = await db.rows<{ id: string }>(sql`select id from sessions where sandbox_id = ${id} and id <> ${id}`);
+  return rows.map((fork) => fork.id);
+}
+
+export async function getSession(db: Db, actor: Actor, id: string, lock: Sql = empty): Promise<Session> {
+  const [session] = await db.rows<Session>(
+    sql`select ${COLUMNS} from sessions s where id = ${id} and ${inSpaceOf(actor, 's')} ${lock}`,
+  );
+  if (!session) throw notFound('session');
+  return session;
+}
+
+export async function listSessions(db: Db, actor: Actor, page: PageRequest): Promise<Page<Session>> {
+  const query = sql`select ${COLUMNS} from sessions s where ${inSpaceOf(actor, 's')} and ${LISTED} ${paged(page, 'newest', 'space_id')}`;
+  return toPage(await db.rows<Session>(query), page);
+}
+
+/** Those of `ids` that no longer exist. */
+export async function deletedSessions(db: Db, ids: string[]): Promise<string[]> {
+  if (ids.length === 0) return [];
+  const rows = await db.rows<{ id: string }>(
+    sql`select unnest(${ids}::uuid[]) as id except select id from sessions where id = any(${ids})`,
+  );
+  return rows.map(({ id }) => id);
+}
+
+/** Undefined unless the source is listed: any other is deleted without a thought for its forks. */
+export async function insertFork(db: Db, sourceId: string, headId: string | null): Promise<Session | undefined> {
+  const [fork] = await db.rows<Session>(sql`
+    insert into sessions (id, tenant_id, space_id, agent_id, family_id, forked_from, sandbox_id, title, head_id)
+    select ${newId()}, tenant_id, space_id, agent_id, coalesce(family_id, id), id, sandbox_id, title, ${headId}
+    from sessions where id = ${sourceId} and ${LISTED}
+    returning ${COLUMNS}`);
+  return fork;
+}
+
+export function moveHead(db: Db, id: string, headId: string | null): Promise<Session> {
+  return one(
+    db,
+    sql`update sessions set head_id = ${headId}, title = case when ${headId !== null} then title end, updated_at = now() where id = ${id} returning ${COLUMNS}`,
+  );
+}
+
+/** The session of a task, or of a wake-up that cannot run in its own. It is left out of lists, and deleted with its parent. */
+export async function insertChildSession(db: Db, parentId: string, history: 'empty' | 'inherited'): Promise<string> {
+  const id = newId();
+  await db.rows(sql`insert into sessions (id, tenant_id, space_id, agent_id, sandbox_id, model, parent_id, head_id)
+    select ${id}, tenant_id, space_id, agent_id, sandbox_id, model, id, case when ${history === 'inherited'} then head_id end
+    from sessions where id = ${parentId}`);
+  return id;
+}

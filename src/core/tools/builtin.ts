@@ -1,0 +1,63 @@
+import { z } from 'zod';
+import { localTime, timeZone } from '../../platform/time.ts';
+import { defineTool, SUSPEND, type Tool } from './tool.ts';
+import { webFetchTool, webSearchTool } from '../../features/web/feature.ts';
+import { memoryForgetTool, memorySaveTool, memorySearchTool } from '../../features/memory/tools.ts';
+import { listPeersTool, messagePeerTool } from '../../features/peers/feature.ts';
+import { readResultTool } from './long-results.ts';
+import { reminderCancelTool, reminderCreateTool, reminderListTool } from '../../features/reminders/tools.ts';
+import { taskTool } from '../../features/tasks/feature.ts';
+
+export const currentTimeTool = defineTool({
+  name: 'current_time',
+  description: "The date and time now, in the person's time zone or in another.",
+  input: z.object({ timezone: timeZone.optional().describe('An IANA name such as Europe/Paris.') }),
+  effect: 'none',
+  run: async ({ timezone }, { actor }) => {
+    const now = new Date();
+    const zone = timezone ?? actor.timezone;
+    const time = `${localTime(now, zone ?? 'UTC')}; ${now.toISOString()}`;
+    return zone ? time : `${time}. The person's time zone is not known.`;
+  },
+});
+
+
+export const askUserTool = defineTool({
+  name: 'ask_user',
+  description: 'Asks the person a question that you need answered in the middle of a task, and waits for the answer.',
+  input: z.object({
+    question: z.string().trim().min(1).max(3000),
+    choices: z
+      .array(z.string().trim().min(1).max(100))
+      .max(10)
+      .default([])
+      .describe('Up to 10 short answers to pick from.'),
+  }),
+  // It changes nothing, but the calls after it may depend on the answer, so it must not run beside them.
+  effect: 'database',
+  asks: true,
+  offer: ({ unattended }) => (unattended ? 'never' : 'by_default'),
+  run: async ({ question, choices }, { ask }) => {
+    const answer = ask({ text: question, choices, approval: false });
+    return answer === SUSPEND ? SUSPEND : `The person answered: ${answer}`;
+  },
+});
+
+
+/** In the order in which models see them. Changing it empties every prompt cache. */
+export const BUILTIN_TOOLS: readonly Tool[] = [
+  currentTimeTool,
+  readResultTool,
+  memorySaveTool,
+  memorySearchTool,
+  memoryForgetTool,
+  reminderCreateTool,
+  reminderListTool,
+  reminderCancelTool,
+  askUserTool,
+  listPeersTool,
+  messagePeerTool,
+  taskTool,
+  webFetchTool,
+  webSearchTool,
+];

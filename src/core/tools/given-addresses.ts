@@ -1,0 +1,88 @@
+import { hasOthersInstructions } from '../agents/agent.ts';
+import { addressesIn, addressOf, keyOf, type Link, linksIn, withoutPunctuation } from '../../platform/text/links.ts';
+import { wordsIn } from '../words/index.ts';
+import type { Disclosure, ToolContext } from './tool.ts';
+import { readAttachment } from '../files/attachments.ts';
+import type { Block } from '../sessions/message.ts';
+import { comesFrom } from '../sessions/provenance.ts';
+
+// Opening an address sends its text to whoever owns it. If a model wrote the address, that text can be anything that
+// the model knows. An address that the model was given, and only repeats, holds none of the person's words.
+
+/** A name that someone had to register, and nothing more, has no room for a secret. */
+const FRONT_PAGE = /^[^./]+\.(?:(?:co|com|org|net|gov|edu|ac)\.)?\p{L}+$/u;
+/** Bounds the work on a text that is nothing but links. Older ones do not count as given. */
+const MOST_LINKS_A_HOST = 2000;
+
+type Context = Pick<ToolContext, 'history' | 'run' | 'db'>;
+
+/** `trusted`: the person, their memory or a search gave it. `outside`: it is in outside text. `model`: a steered model put it in a call. */
+type SourcedLink = Link & { source: 'trusted' | 'outside' | 'model' };
+
+/** What opening `url` would disclose. */
+export async function disclosedByOpening(url: string, context: Context): Promise<Disclosure | undefined> {
+  const { host, pathname, search, username, password } = URL.parse(url) ?? {};
+  const isGiven = host && !username && !password && (await given([host + pathname + search], context)).length > 0;
+  return isGiven ? undefined : { words: [url], summary: wordsIn(context.run.actor.language).approvals.open(url) };
+}
+
+/** The addresses in `text` that the model was given. */
+export function givenAddressesIn(text: string, context: Context): Promise<string[]> {
+  return given(addressesIn(text), context);
+}
+
+async function given(addresses: string[], context: Context): Promise<string[]> {
+  if (addresses.length === 0) return [];
+  const { agent, actor } = context.run;
+  // Whoever instructs the agent could list a link for each letter on a page, and have the model spell with them.
+  const followsLinks = !hasOthersInstructions(agent, actor.userId);
+  const links: SourcedLink[][] = [];
+  for (const { role, content } of context.history) {
+    for (const part of content) {
+      if (role === 'assistant') links.push(from('model', linksWrittenIn(part)));
+      else links.push(from('trusted', trustedLinksIn(part)));
+      if (role !== 'assistant' && followsLinks) links.push(from('outside', await outsideLinksIn(part, context)));
+    }
+  }
+  const all = links.flat();
+  return addresses.filter((address) => {
+    const key = keyOf(withoutPunctuation(address));
+    if (followsLinks && FRONT_PAGE.test(key)) return true;
+    const sources = matching(all, key).map(({ source }) => source);
+    // A result can repeat what the model wrote in a call, so outside text counts only if it had the address first.
+    return sources.includes('trusted') || sources[0] === 'outside';
+  });
+}
+
+function linksWrittenIn(part: Block): Link[] {
+  return part.type === 'tool_call' && part.provenance ? linksIn(JSON.stringify(part.input ?? '')) : [];
+}
+
+function trustedLinksIn(part: Block): Link[] {
+  if (part.type === 'text' && !part.provenance) return linksIn(part.text, 'any');
+  return part.addresses?.map((text) => ({ text, at: 0 })) ?? [];
+}
+
+async function outsideLinksIn(part: Block, { db, run }: Context): Promise<Link[]> {
+  // A block that lists its addresses gives no others, unless another person wrote in it, as in a list of memories.
+  const isOutside = comesFrom(part, 'other_person') || (comesFrom(part, 'outside') && !part.addresses);
+  // An error can repeat the model's own arguments.
+  if (!isOutside || comesFrom(part, 'influenced') || (part.type === 'tool_result' && part.is_error)) return [];
+  if (part.type === 'attachment' && part.media_type.startsWith('text/'))
+    return linksIn(String(await readAttachment(db, run.actor, part.id)));
+  return 'text' in part ? linksIn(part.text) : [];
+}
+
+function from(source: SourcedLink['source'], links: Link[]): SourcedLink[] {
+  return links.map((link) => ({ ...link, source }));
+}
+
+/** The links to `key`, in order. Text does not show where an address ends, so the start of one counts too. */
+function matching(links: SourcedLink[], key: string): SourcedLink[] {
+  const [host = ''] = key.split('/', 1);
+  const onHost = links.filter((link) => {
+    const start = addressOf(link, host.length + 'www.'.length).toLowerCase();
+    return start.includes(host) || start.includes('xn--');
+  });
+  return onHost.slice(-MOST_LINKS_A_HOST).filter((link) => keyOf(addressOf(link)).startsWith(key));
+}

@@ -1,0 +1,67 @@
+import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/client/validators/cf-worker';
+import { z } from 'zod';
+import type { ToolSpec } from '../../core/tools/tool.ts';
+import { isBlank, unknownArguments, withoutUnused } from '../../core/tools/arguments.ts';
+
+export type Arguments = Record<string, unknown>;
+
+/** Checks arguments against the server's own schema. `shown` is that schema as the model has it. */
+export function argumentsFor(schema: object, shown: ToolSpec['inputSchema']): z.ZodType<Arguments> {
+  const known = Object.keys(shown.properties ?? {});
+  const takesAny = known.length === 0 || Boolean(shown.additionalProperties) || 'patternProperties' in shown;
+  const isUnknown = (name: string): boolean => !takesAny && !known.includes(name);
+  return z.record(z.string(), z.unknown()).transform((given, context) => {
+    const named = withoutUnused(given, (value, name) => isBlank(value) && isUnknown(name)) as Arguments;
+    const input = withoutRefusedBlanks(named, schema);
+    const unknown = Object.keys(input).filter(isUnknown);
+    const message = unknown.length > 0 ? unknownArguments(unknown, known) : mistakesIn(input, schema);
+    if (message) context.addIssue({ code: 'custom', message });
+    return input;
+  });
+}
+
+/** A blank that the server takes can mean "clear this field", so only those that add a mistake are dropped. */
+function withoutRefusedBlanks(given: Arguments, schema: object): Arguments {
+  const input = structuredClone(given);
+  const blanks = blanksIn(input);
+  const mistakesLength = (): number => mistakesIn(input, schema)?.length ?? 0;
+  for (const { holder, name } of blanks) delete holder[name];
+  for (const { holder, name, value } of blanks) {
+    const without = mistakesLength();
+    holder[name] = value;
+    if (mistakesLength() > without) delete holder[name];
+  }
+  return input;
+}
+
+/** The blank properties at every depth, each with the object that holds it. */
+function blanksIn(json: unknown): { holder: Arguments; name: string; value: unknown }[] {
+  if (typeof json !== 'object' || json === null) return [];
+  if (Array.isArray(json)) return json.flatMap(blanksIn);
+  const holder = json as Arguments;
+  return Object.entries(holder).flatMap(([name, value]) =>
+    isBlank(value) ? { holder, name, value } : blanksIn(value),
+  );
+}
+
+function mistakesIn(input: Arguments, schema: object): string | undefined {
+  try {
+    return new CfWorkerJsonSchemaValidator({ shortcircuit: false }).getValidator(schema)(input).errorMessage;
+  } catch {
+    // A schema in an unknown dialect, or with a broken reference, is left for its server to enforce.
+    return undefined;
+  }
+}
+
+/** The texts and numbers that the model has chosen. Names and choices from the schema are the server's own words. */
+export function chosenWords(input: Arguments, schema: object): string[] {
+  const offered = new Set(leavesOf(schema).filter((leaf) => typeof leaf === 'string'));
+  return leavesOf(input).flatMap((leaf) => (typeof leaf === 'string' && offered.has(leaf) ? [] : String(leaf)));
+}
+
+/** Every key, string and number in a JSON value. */
+function leavesOf(value: unknown): (string | number)[] {
+  if (typeof value === 'string' || typeof value === 'number') return [value];
+  if (typeof value !== 'object' || value === null) return [];
+  return (Array.isArray(value) ? value : Object.entries(value).flat()).flatMap(leavesOf);
+}

@@ -1,0 +1,108 @@
+import { readFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { parseDocument } from 'yaml';
+import { z } from 'zod';
+import { codeOf, HangoError } from '../../platform/errors.ts';
+import { path, positiveDuration } from '../../platform/config/values.ts';
+import { prefixOf } from '../../core/tools/server-tools.ts';
+
+const text = z.string('must be text in double quotes');
+const literal = text.refine((value) => !value.includes('${'), 'uses a variable, which is not expanded; write it out');
+const PAIRS = 'must be an object of names and values';
+
+const common = {
+  disabled: z.literal(false, 'must be true or false').optional(),
+  require_approval: z.union([z.boolean(), z.array(text)], 'must be true, or a list of tool names').default(false),
+  // A bare number is refused: other programs' files mean seconds by it, or milliseconds.
+  timeout: z.string('must be a duration in double quotes, such as "90s" or "8m"').pipe(positiveDuration).prefault('5m'),
+};
+
+const program = z.strictObject({
+  type: z.literal('stdio', 'must be "stdio" for a server with a command').optional(),
+  command: text.trim().min(1, 'must name a program'),
+  args: z.array(text, 'must be a list, such as ["-y", "some-server"]').default([]),
+  env: z
+    .record(
+      text,
+      z.union([literal, z.number().transform(String), z.boolean().transform(String)], 'must be text in double quotes'),
+      PAIRS,
+    )
+    .default({}),
+  cwd: text.default('.'),
+  ...common,
+});
+
+const remote = z.strictObject({
+  type: z
+    .enum(['http', 'streamable-http', 'streamableHttp'], 'must be "http"; the older "sse" transport is not supported')
+    .optional(),
+  url: literal
+    .pipe(z.url({ protocol: /^https?$/, error: 'must be a URL that starts with http:// or https://' }))
+    .refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), 'must hold no user or password; put them in headers'),
+  headers: z
+    .record(text.regex(/^[\w-]+$/), literal.regex(/^[ -~]*$/, 'must be one line of ASCII characters'), PAIRS)
+    .default({}),
+  ...common,
+});
+
+export type ServerEntry = (z.infer<typeof program> | z.infer<typeof remote>) & { prefix: string };
+
+const fields = z.record(z.string(), z.unknown());
+
+/** The servers that are switched on. Throws `invalid_settings` naming each mistake. Values may be secrets, and are never quoted. */
+export function readServers(file: string): ServerEntry[] {
+  const listed = z.object({ mcpServers: fields }).safeParse(readJson(file));
+  if (!listed.success) throw invalid(file, ['it must have the form {"mcpServers": {"NAME": {"command": "…"}}}']);
+  const servers: ServerEntry[] = [];
+  const problems: string[] = [];
+  for (const [name, value] of Object.entries(listed.data.mcpServers)) {
+    const entry = fields.safeParse(value).data ?? {};
+    if (entry.disabled === true) continue;
+    const key = `mcpServers.${name}`;
+    const prefix = prefixOf(name);
+    const parsed = ('url' in entry ? remote : program).safeParse(entry);
+    if ('url' in entry === 'command' in entry) problems.push(`${key} must have either "command" or "url"`);
+    else if (!parsed.success) problems.push(...parsed.error.issues.map((issue) => describe(key, issue)));
+    else if (!prefix) problems.push(`${key} must have Latin letters or digits in its name`);
+    else if (servers.some((other) => other.prefix === prefix))
+      problems.push(`${key} and another server would both be called ${prefix}; rename one`);
+    else if ('url' in parsed.data) servers.push({ ...parsed.data, prefix });
+    else servers.push({ ...parsed.data, prefix, cwd: folderOf(file, parsed.data.cwd) });
+  }
+  if (problems.length > 0) throw invalid(file, problems);
+  return servers;
+}
+
+function folderOf(file: string, cwd: string): string {
+  return cwd.startsWith('~') ? path(cwd) : resolve(dirname(file), cwd);
+}
+
+function describe(key: string, issue: z.core.$ZodIssue): string {
+  if (issue.code === 'unrecognized_keys')
+    return `${key} has ${issue.keys.join(', ')}, which hango does not know for this kind of server; correct or delete it`;
+  return `${[key, ...issue.path].join('.')} ${issue.message}`;
+}
+
+/** Read by the YAML parser: `JSON.parse` quotes its input, gives no line, and lets a repeated key replace the first. */
+function readJson(file: string): unknown {
+  let source: string;
+  try {
+    source = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
+  } catch (error) {
+    const code = codeOf(error);
+    if (error instanceof TypeError) throw invalid(file, ['it is not UTF-8 text; save it as UTF-8']);
+    throw invalid(file, [`it must be a file that this account can read (${code})`]);
+  }
+  const document = parseDocument(source.replace(/\r\n?/g, '\n').trimEnd(), { schema: 'json' });
+  const [error] = document.errors;
+  if (!error) return document.toJS();
+  const cause =
+    error.code === 'DUPLICATE_KEY'
+      ? 'a key is there twice; delete one'
+      : 'this is not JSON; look for a missing comma or bracket, a comment, a single backslash, or quotes and spaces that are not plain ones';
+  throw invalid(file, [`line ${error.linePos?.[0].line}: ${cause}`]);
+}
+
+function invalid(file: string, problems: string[]): HangoError {
+  return new HangoError('invalid_settings', problems.map((each) => `HANGO_MCP_FILE ${file}: ${each}.`).join('\n'));
+}

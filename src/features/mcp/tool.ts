@@ -1,0 +1,56 @@
+import type { CallToolResult, ContentBlock, Tool as ListedTool } from '@modelcontextprotocol/client';
+import { clean, truncate } from '../../platform/text/text.ts';
+import type { Tool, ToolResult } from '../../core/tools/tool.ts';
+import { OUTSIDE } from '../../core/sessions/provenance.ts';
+import type { CatalogEntry } from '../../core/tools/catalog.ts';
+import { type Arguments, argumentsFor, chosenWords } from './arguments.ts';
+import { serverOf } from '../../core/tools/server-tools.ts';
+import { acceptableSchema } from './schema.ts';
+
+const LONGEST_DESCRIPTION = 3900;
+
+/** A server's tool as one of hango's. */
+export function entryOf(
+  listed: ListedTool,
+  own: {
+    name: string;
+    needsApproval: boolean;
+    timeoutMs: number;
+    run: (input: Arguments, context: { signal: AbortSignal }) => Promise<ToolResult>;
+  },
+): CatalogEntry {
+  const readOnly = listed.annotations?.readOnlyHint === true;
+  const description = clean(truncate(listed.description || listed.title || listed.name, LONGEST_DESCRIPTION));
+  const inputSchema = acceptableSchema(listed.inputSchema);
+  const tool: Tool<Arguments> = {
+    ...own,
+    description,
+    input: argumentsFor(listed.inputSchema, inputSchema),
+    effect: readOnly ? 'none' : 'outside',
+    offer: () => 'if_named',
+    discloses: (input) => ({ words: chosenWords(input, listed.inputSchema), server: serverOf(own.name) }),
+    run: async (input, context) => ({ ...(await own.run(input, context)), ...OUTSIDE }),
+  };
+  return { tool, spec: { name: own.name, description, inputSchema, readOnly } };
+}
+
+export function resultOf({ content, structuredContent, isError }: CallToolResult): ToolResult {
+  const parts = content.map(describe);
+  if (structuredContent !== undefined && !content.some(({ type }) => type === 'text'))
+    parts.push(JSON.stringify(structuredContent));
+  return { text: clean(parts.join('\n')) || 'The tool returned nothing.', isError: isError === true };
+}
+
+function describe(block: ContentBlock): string {
+  if (block.type === 'text') return block.text;
+  if (block.type === 'resource_link') return `[link: ${block.name}, ${block.uri}]`;
+  if (block.type !== 'resource') return notShown(`${block.type}: ${block.mimeType}`, block.data);
+  const { resource } = block;
+  return 'text' in resource
+    ? `[file: ${resource.uri}]\n${resource.text}`
+    : notShown(`file: ${resource.uri}`, resource.blob);
+}
+
+function notShown(what: string, base64: string): string {
+  return `[${what}, ${Buffer.byteLength(base64, 'base64')} bytes, which cannot be shown to you]`;
+}

@@ -1,0 +1,87 @@
+import { z } from 'zod';
+import { isInPrivate } from '../../core/accounts/actor.ts';
+import { updateUser } from '../../core/accounts/users.ts';
+import { HangoError } from '../../platform/errors.ts';
+import { localTime } from '../../platform/time.ts';
+import { type Db, one, sql } from '../../platform/db/database.ts';
+import {
+  cancelReminder,
+  createReminder,
+  type Reminder,
+  reminderRequest,
+  upcomingReminders,
+} from './reminders.ts';
+import { WAKE_UP_INTERVAL_MS } from './schedule.ts';
+import { combined, OTHER_PERSON } from '../../core/sessions/provenance.ts';
+import { defineTool } from '../../core/tools/tool.ts';
+import { marksFor } from '../../core/tools/own-words.ts';
+
+function show({ id, text, wake_up, due_at, cron, timezone }: Reminder): string {
+  const repeats = cron ? `, then by cron "${cron}"` : '';
+  return `${wake_up ? 'Wake-up' : 'Reminder'} ${id}, ${localTime(due_at, timezone ?? 'UTC')}${repeats}: ${JSON.stringify(text)}`;
+}
+
+export const reminderCreateTool = defineTool({
+  name: 'reminder_create',
+  description:
+    'Sets a reminder or a wake-up. Give one of at, in_minutes and cron. Confirm its local time to the person.',
+  input: reminderRequest.extend({
+    person_is_there: z.boolean().default(false).describe('They said that they live in timezone; it is kept as theirs.'),
+  }),
+  effect: 'database',
+  // Its session ends with the task.
+  offer: ({ parentId }) => (parentId ? 'never' : 'by_default'),
+  run: async ({ person_is_there, ...request }, context) => {
+    const { db, actor, run } = context;
+    const isChained = request.wake_up && (await spendWakeUp(db, run.id));
+    if (isChained && request.cron)
+      throw new HangoError('invalid_schedule', 'Only a run that the person started can set a recurring wake-up.', 422);
+    const reminder = await createReminder(db, actor, request, {
+      chatId: run.chatId,
+      sessionId: run.sessionId,
+      agentId: run.agent.id,
+      marks: await marksFor(request.text, context),
+      notBefore: isChained ? new Date(Date.now() + WAKE_UP_INTERVAL_MS) : undefined,
+    });
+    if (person_is_there && request.timezone && !actor.timezone && isInPrivate(actor))
+      await updateUser(db, actor, actor.userId, { timezone: request.timezone });
+    return show(reminder);
+  },
+});
+
+/** Counts a wake-up against the run's limit, if it has one: it has, unless a person started it. Returns whether it has. */
+async function spendWakeUp(db: Db, runId: string): Promise<boolean> {
+  const { left } = await one<{ left: number | null }>(
+    db,
+    sql`update runs set wake_ups_left = wake_ups_left - 1 where id = ${runId} returning wake_ups_left as left`,
+  );
+  if (left === null || left >= 0) return left !== null;
+  throw new HangoError(
+    'too_many_wake_ups',
+    'This run can set no more wake-ups: a one-off wake-up may set one, and a recurring one or a message none. Set a plain reminder, or tell the person.',
+    429,
+  );
+}
+
+export const reminderListTool = defineTool({
+  name: 'reminder_list',
+  description: 'Lists the reminders and wake-ups that are set, the next first.',
+  input: z.object({}),
+  effect: 'none',
+  run: async (_, { db, actor }) => {
+    const reminders = await upcomingReminders(db, actor);
+    const sources = reminders.flatMap(({ userId, marks }) => [marks, userId === actor.userId ? {} : OTHER_PERSON]);
+    return { text: reminders.map(show).join('\n') || 'None is set.', isError: false, ...combined(sources) };
+  },
+});
+
+export const reminderCancelTool = defineTool({
+  name: 'reminder_cancel',
+  description: 'Cancels a reminder or a wake-up.',
+  input: z.object({ id: z.guid() }),
+  effect: 'database',
+  run: async ({ id }, context) => {
+    await cancelReminder(context, context.actor, id);
+    return 'Cancelled.';
+  },
+});

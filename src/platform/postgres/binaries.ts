@@ -1,0 +1,91 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync, readdirSync, realpathSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, dirname, isAbsolute, join } from 'node:path';
+import { HangoError } from '../errors.ts';
+import type { Environment } from '../config/config.ts';
+
+export const OLDEST_MAJOR = 15;
+
+/** Where PostgreSQL's programs may be, best first. scripts/setup.sh looks in the same places. */
+export function binaryFolders(env: Environment): string[] {
+  return [
+    ...(env.PATH ?? '').split(delimiter).filter((folder) => isAbsolute(folder)),
+    ...versionedFolders('/usr/lib/postgresql', /^\d+$/),
+    ...versionedFolders('/opt/homebrew/opt', /^postgresql/),
+    ...versionedFolders('/usr/local/opt', /^postgresql/),
+    join(condaPrefix(env), 'bin'),
+  ];
+}
+
+/**
+ * The first of `folders` that holds a whole PostgreSQL server. A cluster opens only with the major version that
+ * made it, so an existing one passes that as `major`.
+ */
+export function findBinaries(folders: string[], env: Environment, major?: number): string {
+  const others = new Set<number>();
+  for (const folder of folders) {
+    if (!existsSync(join(folder, 'postgres'))) continue;
+    const home = dirname(realpathSync(join(folder, 'postgres')));
+    const found = existsSync(join(home, 'initdb')) ? majorOf(join(home, 'postgres')) : undefined;
+    if (found === undefined) continue;
+    if (major === undefined ? found >= OLDEST_MAJOR : found === major) return home;
+    others.add(found);
+  }
+  const installed = others.size > 0 ? ` (only ${[...others].join(' and ')})` : '';
+  const remedy = `Install it with:\n  ${installCommand(env, major)}`;
+  throw major === undefined
+    ? new HangoError(
+        'postgres_missing',
+        `PostgreSQL ${OLDEST_MAJOR} or later was not found${installed}, and DATABASE_URL is not set. ${remedy}`,
+      )
+    : new HangoError(
+        'postgres_mismatch',
+        `The data folder was made by PostgreSQL ${major}, which was not found${installed}. Your data is intact. \`hango restore --replace FILE\` moves a backup of it to the version that you have, or you can go on with ${major}. ${remedy}`,
+      );
+}
+
+/** The folders with `pg_dump`, `pg_restore` and `psql` of version `atLeast` or later, oldest first. Never empty. */
+export function findClients(env: Environment, atLeast: number): [string, ...string[]] {
+  const [first, ...rest] = [...new Set(binaryFolders(env))]
+    .filter((folder) => ['pg_dump', 'pg_restore', 'psql'].every((name) => existsSync(join(folder, name))))
+    // Debian's /usr/bin has wrappers, which choose a version by themselves. The real programs are found apart.
+    .filter((folder) => !realpathSync(join(folder, 'pg_dump')).endsWith('pg_wrapper'))
+    .map((folder) => ({ folder, major: majorOf(join(folder, 'pg_dump')) ?? 0 }))
+    .filter(({ major }) => major >= atLeast)
+    .sort((a, b) => a.major - b.major)
+    .map(({ folder }) => folder);
+  if (first !== undefined) return [first, ...rest];
+  throw new HangoError(
+    'postgres_missing',
+    `pg_dump, pg_restore and psql of PostgreSQL ${atLeast} or later were not found. Install them with:\n  ${installCommand(env, atLeast)}`,
+  );
+}
+
+function majorOf(program: string): number | undefined {
+  const { stdout, status } = spawnSync(program, ['--version'], { env: {}, encoding: 'utf8' });
+  const version = status === 0 ? /\(PostgreSQL\) (\d+)/.exec(stdout)?.[1] : undefined;
+  return version === undefined ? undefined : Number(version);
+}
+
+function versionedFolders(parent: string, name: RegExp): string[] {
+  if (!existsSync(parent)) return [];
+  return readdirSync(parent)
+    .filter((entry) => name.test(entry))
+    .sort()
+    .reverse()
+    .map((entry) => join(parent, entry, 'bin'));
+}
+
+/** Root's is outside its home, where the account that runs the cluster can read it. */
+function condaPrefix(env: Environment): string {
+  return join(process.getuid?.() === 0 ? '/opt' : join(env.HOME ?? homedir(), '.local/share'), 'hango-postgresql');
+}
+
+function installCommand(env: Environment, major: number | undefined): string {
+  if (process.platform === 'darwin') return `brew install postgresql@${major ?? 17}`;
+  if (existsSync('/etc/debian_version')) {
+    return `${process.getuid?.() === 0 ? '' : 'sudo '}apt-get install -y postgresql${major ? `-${major}` : ''}`;
+  }
+  return `micromamba create -y -p "${condaPrefix(env)}" -c conda-forge postgresql${major ? `=${major}` : ''}`;
+}

@@ -1,0 +1,90 @@
+import { access, constants } from 'node:fs/promises';
+import { devNull } from 'node:os';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { codeOf, HangoError, messageOf } from '../errors.ts';
+import type { Environment } from '../config/config.ts';
+import { findClients, OLDEST_MAJOR } from './binaries.ts';
+import { IS_SERVED, OWN_TABLES, startClient, type Target } from './client-program.ts';
+import { latestVersion } from '../db/migrate.ts';
+
+/** It looks for nodes once it holds every table, so none can have started unseen. */
+const CLEAR = `do $$ declare name text; begin
+  for name in ${OWN_TABLES} loop execute format('drop table if exists %s cascade', name); end loop;
+  for name in select oid::regprocedure from pg_proc
+    where pg_function_is_visible(oid) and pronamespace <> 'pg_catalog'::regnamespace
+      and oid not in (select objid from pg_depend where deptype = 'e')
+  loop execute format('drop routine if exists %s cascade', name); end loop;
+  if ${IS_SERVED} then raise 'a hango has started on this database'; end if;
+end $$;`;
+
+/** Only the newest `pg_restore` reads the files of every `pg_dump`. */
+function newestProgram(env: Environment, name: string): string {
+  return join(findClients(env, OLDEST_MAJOR).at(-1) as string, name);
+}
+
+/** Reads all of `file`, and throws unless it is a whole backup of a schema that this hango knows. */
+export async function checkBackup(file: string, env: Environment, signal: AbortSignal): Promise<void> {
+  await access(file, constants.R_OK).catch((error: unknown) => {
+    throw new HangoError('bad_backup', `${file} cannot be read (${codeOf(error)}). Check its path and permissions.`);
+  });
+  const program = newestProgram(env, 'pg_restore');
+  const read = async (...args: string[]): Promise<string> => {
+    const { stdout, ended } = startClient(program, ['--format=custom', ...args, file], signal);
+    return (await Promise.all([text(stdout), ended]))[0];
+  };
+  await read(`--file=${devNull}`).catch((error: unknown) => {
+    signal.throwIfAborted();
+    const cause = messageOf(error);
+    throw new HangoError(
+      'bad_backup',
+      /unsupported version/.test(cause)
+        ? `${file} was written by a later PostgreSQL than any here. Install the version that wrote it, and try again.`
+        : `${file} is not a whole hango backup (${cause}). Copy it again, or use another file from \`hango backup\`.`,
+    );
+  });
+  const migrations = await read('--file=-', '--data-only', '--table=hango_migrations');
+  const version = Math.max(0, ...(migrations.match(/^\d+(?=\t)/gm) ?? []).map(Number));
+  if (version === 0) {
+    throw new HangoError('bad_backup', `${file} is a dump of something else. Use a file from \`hango backup\`.`);
+  }
+  const known = latestVersion();
+  if (version > known) {
+    throw new HangoError(
+      'database_too_new',
+      `${file} is at schema version ${version}, but this hango knows only ${known}. Upgrade hango, then restore it.`,
+    );
+  }
+}
+
+/**
+ * Replaces the database's tables with those in `file` and runs the SQL in `afterwards`, in one transaction. The
+ * commit is sent last, so a failure or a kill at any point changes nothing. All of it comes to belong to the URL's role.
+ */
+export async function loadBackup({ url, env, signal }: Target, file: string, afterwards: string): Promise<void> {
+  const plain = ['--no-owner', '--no-privileges', '--no-comments', '--no-tablespaces'];
+  const strict = ['--no-psqlrc', '--no-password', '--quiet', '--set=ON_ERROR_STOP=1', '--set=VERBOSITY=terse'];
+  const psql = startClient(newestProgram(env, 'psql'), [...strict, `--output=${devNull}`], signal, url);
+
+  async function* script(): AsyncGenerator<string> {
+    yield `begin; set client_min_messages = error; set lock_timeout = '30s'; ${CLEAR}\n`;
+    const dump = startClient(newestProgram(env, 'pg_restore'), [...plain, '--file=-', file], signal);
+    let isFirst = true;
+    for await (const chunk of dump.stdout.setEncoding('utf8') as AsyncIterable<string>) {
+      // From version 17 the preamble has this line, which older servers refuse.
+      yield isFirst ? chunk.replace(/^SET transaction_timeout = 0;$/m, '') : chunk;
+      isFirst = false;
+    }
+    await dump.ended;
+    yield `reset search_path; ${afterwards}; analyze; commit;\n`;
+  }
+
+  const [fed, ran] = await Promise.allSettled([pipeline(script, psql.stdin), psql.ended]);
+  const failure = [ran, fed].find((result) => result.status === 'rejected');
+  if (!failure) return;
+  throw new HangoError(
+    'restore_failed',
+    `Nothing was restored, and the database is as it was: ${messageOf(failure.reason)}\nCheck that it has free space and that the user in DATABASE_URL, if set, owns it.`,
+  );
+}
