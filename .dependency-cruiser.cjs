@@ -1,19 +1,22 @@
 /** The parts of src/, from the top down. A part may import from its own layer and from those below. */
 const LAYERS = [
-  ['main.ts', 'commands/'],
+  ['main.ts', 'cli/'],
   ['app/'],
   ['http/', 'telegram/'],
+  ['features/'],
   ['runtimes/'],
-  ['tools/'],
-  ['reminders/'],
-  ['runs/'],
-  ['deliveries/'],
-  ['sessions/', 'memory/', 'usage/', 'agents/', 'accounts/'],
-  ['config/', 'db/', 'telemetry/'],
-  ['common/'],
+  ['core/feature.ts', 'core/api.ts'],
+  ['core/chat/'],
+  ['core/tools/(?!tool.ts)'],
+  // The worker hands a runtime its tools, so it needs their contract.
+  ['core/runs/', 'core/tools/tool.ts'],
+  // A run's end writes the outbox in the same commit.
+  ['core/outbox/', 'core/words/'],
+  ['core/files/', 'core/sessions/', 'core/usage/', 'core/agents/', 'core/accounts/'],
+  ['platform/'],
 ];
 
-/** A request that is not made by common/http-client.ts would ignore the proxy. The bridge only listens. */
+/** A request that is not made by platform/http/client.ts would ignore the proxy. The bridge only listens. */
 const HTTP_CLIENTS = '^(node:)?http[s2]?$|(^|/)(undici|node-fetch|axios|got|ky|[a-z]+-proxy-agent)(/|$)';
 
 const within = (parts) => `^src/(${parts.join('|')})`;
@@ -28,11 +31,21 @@ module.exports = {
     ...LAYERS.slice(1).map((layer, index) =>
       forbid('imports-point-down', { path: within(layer) }, { path: within(LAYERS.slice(0, index + 1).flat()) }),
     ),
+    forbid(
+      'features-stay-apart',
+      { path: '^src/features/([^/]+)/' },
+      { path: '^src/features/', pathNot: '^src/features/$1/' },
+    ),
+    forbid(
+      'features-are-named-once',
+      { pathNot: within(['features/', 'app/features.ts']) },
+      { path: '^src/features/' },
+    ),
     ...keepApart('runtimes-stay-apart', 'runtimes/loop/', 'runtimes/claude-cli/'),
     ...keepApart('edges-stay-apart', 'http/', 'telegram/'),
     forbid(
       'one-http-client',
-      { pathNot: within(['common/http-client.ts', 'runtimes/claude-cli/bridge.ts']) },
+      { pathNot: within(['platform/http/client.ts', 'runtimes/claude-cli/bridge.ts']) },
       { path: HTTP_CLIENTS, dependencyTypesNot: ['type-only'] },
     ),
     forbid('no-cycles', {}, { circular: true }),

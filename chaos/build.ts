@@ -8,8 +8,8 @@ const ROOT = fileURLToPath(new URL('..', import.meta.url));
 
 /** Safeguards that can be cut out of the private build, to show that the checker notices. */
 export const BREAKAGES = {
-  fence: { file: 'runs/leases.js', from: / and attempt = \$\{attempt\} and status = 'running'/g, to: '' },
-  idempotency: { file: 'tools/chain/idempotency.js', from: /run\.attempt === 1 \?/g, to: 'true ?' },
+  fence: { file: 'core/runs/queue/leases.js', from: / and attempt = \$\{attempt\} and status = 'running'/g, to: '' },
+  idempotency: { file: 'core/tools/toolbox.js', from: /claim\.attempt === 1 \?/g, to: 'true ?' },
 };
 
 export type Breakage = keyof typeof BREAKAGES;

@@ -32,7 +32,8 @@ create table server_consents (
 alter table memories drop constraint memories_shared_by_fkey;
 drop index memories_shared_by_idx;
 
--- Gives stored blocks their provenance. Assistant messages are left alone: their key order is part of the prompt cache.
+-- Gives stored blocks their `provenance`, and `shows` to those that show memories or a long result.
+-- Assistant messages are left alone: their key order is part of the prompt cache.
 create function pg_temp.with_provenance(content jsonb) returns jsonb language sql as $$
   select coalesce(jsonb_agg(block - 'quotes' - 'by_model' || jsonb_strip_nulls(jsonb_build_object('provenance', case
     when block ? 'quotes' or (block ->> 'type' <> 'text' and strpos(block ->> 'text', ', shared by "') > 0)
@@ -41,6 +42,9 @@ create function pg_temp.with_provenance(content jsonb) returns jsonb language sq
       then '["influenced"]'
     when block ->> 'type' = 'attachment' or block ->> 'name' ~ '^(web_fetch|web_search|read_result)$|__'
       then '["outside"]'
+    end, 'shows', case
+    when block ->> 'type' <> 'text' and (block ->> 'name' ~ '^memory_' or block ->> 'text' ~ '^\[From memory|\[Page \d+ of \d+ of result')
+      then (select jsonb_agg(id[1]) from regexp_matches(block ->> 'text', '[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}', 'g') id)
     end)) order by position), '[]')
   from jsonb_array_elements(content) with ordinality as blocks (block, position)
 $$;
@@ -62,45 +66,11 @@ where summary.summary and s.id = summary.session_id and coalesce(s.family_id, s.
 
 drop function pg_temp.with_provenance;
 
--- For a wake-up's run: the reminder's text, which the person is sent if the run does not succeed.
-alter table runs add reminder text;
-update runs set reminder = inputs #>> '{0,content,-1,text}' where origin = 'wakeup' and finished_at is null;
-
--- How many wake-ups the run may still set. Null, for a run that a person started, is any number.
-alter table runs add wake_ups_left integer;
-update runs set wake_ups_left = 0 where origin in ('wakeup', 'peer') and finished_at is null;
-
 -- The last delivery that the chat was sent, and the channel's number for its last message. A typed "yes" answers a
 -- question only if that is the question, and came before it.
 alter table chats add last_delivery_id uuid, add last_message_number bigint;
 update chats c set last_delivery_id = (r.question ->> 'id')::uuid from runs r
 where r.chat_id = c.id and r.status = 'waiting' and not exists (select from session_notes where session_id = c.session_id);
-
-create or replace function deliver_answer() returns trigger language plpgsql as $$
-declare
-  unfulfilled text := case when new.status <> 'succeeded' or new.stop_reason = 'refusal' then '⏰ ' || new.reminder end;
-begin
-  insert into deliveries (id, user_id, chat_id, payload)
-  select new.id, new.created_by, new.chat_id, jsonb_build_object(
-    'type', 'answer', 'kind', new.kind, 'status', new.status, 'output', substr(new.output, new.output_delivered + 1),
-    'stop_reason', new.stop_reason, 'error', new.error, 'text', unfulfilled)
-  where new.chat_id is null or exists (select from chats where id = new.chat_id
-    -- Someone who has stopped it to start a new conversation need not be told, but a group does.
-    and (new.status <> 'cancelled' or session_id = new.session_id or space_id <> new.created_by or unfulfilled is not null));
-  -- The person will reply in the chat's session, or in the one that this run was moved out of. Those have to know
-  -- what was sent. The id is a UUIDv7 of this moment, since notes join a history in the order of their ids.
-  insert into session_notes (id, session_id, content)
-  select (lpad(to_hex((extract(epoch from clock_timestamp()) * 1000)::bigint), 12, '0') || '7'
-      || substr(replace(gen_random_uuid()::text, '-', ''), 14))::uuid,
-    told.session_id, json_build_array(json_strip_nulls(json_build_object(
-      'type', 'note', 'provenance', case when new.influenced then json_build_array('influenced') end,
-      'text', '[Meanwhile, in another session, you sent this: ' || to_json(left(new.output, 8000)) || ']')))
-  from (select session_id from chats where id = new.chat_id
-    union select parent_id from sessions where id = new.session_id) told
-  where told.session_id <> new.session_id and new.status = 'succeeded' and new.output is not null
-    and new.stop_reason <> 'refusal';
-  return null;
-end $$;
 
 -- For a recurring reminder that was brought forward because the clock went back: when it was due before that.
 alter table reminders add pulled_from timestamptz;

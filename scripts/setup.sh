@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 
 has() { command -v "$1" >/dev/null 2>&1; }
 
-# The same places as in src/db/binaries.ts.
+# The same places as in src/platform/postgres/binaries.ts.
 if [ "$(id -u)" = 0 ]; then
   conda_prefix=/opt/hango-postgresql sudo=
 else
@@ -27,7 +27,7 @@ has_postgres() (
   return 1
 )
 
-# As in src/config/env-file.ts, a blank value is unset. The pattern's start allows for a byte order mark.
+# As in src/platform/config/env-file.ts, a blank value is unset. The pattern's start allows for a byte order mark.
 has_database_url() {
   { printf 'DATABASE_URL=%s\n' "${DATABASE_URL:-}" && cat .env 2>/dev/null; } | LC_ALL=C tr '\r' '\n' |
     LC_ALL=C grep -Eq '^[^#=[:alnum:]_]*(export[^#=[:alnum:]_]+)?DATABASE_URL[^#=[:alnum:]_]*=[^#[:alnum:]]*[[:alnum:]]'

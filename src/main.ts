@@ -2,11 +2,11 @@ import { existsSync } from 'node:fs';
 import { Command } from 'commander';
 import type { Flags } from './cli/init/answers.ts';
 import { collect } from './cli/support/options.ts';
-import { HangoError } from './platform/errors.ts';
-import { version } from './platform/package.ts';
-import { readProxies } from './platform/http/proxies.ts';
 import { type Config, parseConfig } from './platform/config/config.ts';
 import { checkNames, loadEnvironment } from './platform/config/env-file.ts';
+import { HangoError } from './platform/errors.ts';
+import { readProxies } from './platform/http/proxies.ts';
+import { version } from './platform/package.ts';
 
 function readConfig(): Config {
   const env = loadEnvironment(process.cwd(), process.env);

@@ -10,11 +10,15 @@ function cruise(cwd, outputType, from = 'src') {
 }
 
 test('the real source is scanned, and runs/ imports no runtime', () => {
-  const { modules, summary } = JSON.parse(cruise('.', 'json', 'src/runs').stdout);
-  const files = readdirSync('src/runs', { recursive: true, encoding: 'utf8' }).filter((file) => file.endsWith('.ts'));
-  expect(modules.map(({ source }) => source)).toEqual(expect.arrayContaining(files.map((file) => `src/runs/${file}`)));
-  expect(modules.find(({ source }) => source === 'src/runs/attempt.ts').dependencies).toContainEqual(
-    expect.objectContaining({ resolved: 'src/telemetry/log.ts' }),
+  const { modules, summary } = JSON.parse(cruise('.', 'json', 'src/core/runs').stdout);
+  const files = readdirSync('src/core/runs', { recursive: true, encoding: 'utf8' }).filter((file) =>
+    file.endsWith('.ts'),
+  );
+  expect(modules.map(({ source }) => source)).toEqual(
+    expect.arrayContaining(files.map((file) => `src/core/runs/${file}`)),
+  );
+  expect(modules.find(({ source }) => source === 'src/core/runs/worker/attempt.ts').dependencies).toContainEqual(
+    expect.objectContaining({ resolved: 'src/platform/telemetry/log.ts' }),
   );
   expect(modules.filter(({ source }) => source.startsWith('src/runtimes/'))).toEqual([]);
   expect(summary.violations.map(({ rule, from, to }) => `${rule.name}: ${from} → ${to}`)).toEqual([]);
@@ -22,17 +26,20 @@ test('the real source is scanned, and runs/ imports no runtime', () => {
 
 test('only the one HTTP client can make requests', () => {
   const project = scratchDir();
-  mkdirSync(join(project, 'src/runs'), { recursive: true });
+  mkdirSync(join(project, 'src/core/runs'), { recursive: true });
   const clients = ['node:http', 'node:https', 'undici'];
   for (const [index, name] of clients.entries())
-    writeFileSync(join(project, `src/runs/${index}.ts`), `import '${name}';`);
+    writeFileSync(join(project, `src/core/runs/${index}.ts`), `import '${name}';`);
   expect(cruise(project, 'err').stdout.match(/one-http-client/g)).toHaveLength(clients.length);
 });
 
 test('each kind of violation fails the check, even through a type import', () => {
   const violations = [
-    ['imports-point-down', 'runs/a.ts', 'runtimes/loop/a.ts'],
-    ['imports-point-down', 'common/a.ts', 'db/a.ts'],
+    ['imports-point-down', 'core/runs/a.ts', 'runtimes/loop/a.ts'],
+    ['imports-point-down', 'platform/a.ts', 'core/accounts/a.ts'],
+    ['imports-point-down', 'core/runs/b.ts', 'core/tools/chain.ts'],
+    ['features-stay-apart', 'features/one/a.ts', 'features/other/a.ts'],
+    ['features-are-named-once', 'http/c.ts', 'features/other/a.ts'],
     ['runtimes-stay-apart', 'runtimes/loop/b.ts', 'runtimes/claude-cli/a.ts'],
     ['runtimes-stay-apart', 'runtimes/claude-cli/b.ts', 'runtimes/loop/a.ts'],
     ['edges-stay-apart', 'http/b.ts', 'telegram/a.ts'],
@@ -40,8 +47,8 @@ test('each kind of violation fails the check, even through a type import', () =>
     ['every-part-has-a-layer', 'app/a.ts', 'stray/a.ts'],
   ];
   const cycle = [
-    ['no-cycles', 'agents/a.ts', 'usage/a.ts'],
-    ['no-cycles', 'usage/a.ts', 'agents/a.ts'],
+    ['no-cycles', 'core/agents/a.ts', 'core/usage/a.ts'],
+    ['no-cycles', 'core/usage/a.ts', 'core/agents/a.ts'],
   ];
   const project = scratchDir();
   for (const [, from, to] of [...violations, ...cycle]) {

@@ -1,8 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { FEATURES } from '../src/app/features.ts';
+import { SEED_AGENTS } from '../src/app/seed.ts';
 import { createTenant } from '../src/core/accounts/tenants.ts';
 import { createAgent } from '../src/core/agents/agents.ts';
-import { SEED_AGENTS } from '../src/app/seed.ts';
-import { BUILTIN_TOOLS } from '../src/core/tools/builtin.ts';
+import { CORE_TOOLS } from '../src/core/tools/builtin.ts';
 import { type Client, createClient } from './support/client.ts';
 import { startOutside } from './support/outside.ts';
 import { probeTools } from './support/probe-tools.ts';
@@ -10,6 +11,8 @@ import { startTelegramHango, type TelegramHango } from './support/telegram.ts';
 
 // The owner keeps one of everything, each holding SECRET. Everyone else then tries every route and tool on it.
 const SECRET = 'marzipan';
+// A feature uses its services only when a tool is offered or called.
+const OWN_TOOLS = [...CORE_TOOLS, ...FEATURES.flatMap((each) => each.tools?.({}) ?? [])].map(({ name }) => name);
 const { probe, tools } = probeTools();
 let hango: TelegramHango;
 let outside: Awaited<ReturnType<typeof startOutside>>;
@@ -113,9 +116,7 @@ function queueEveryTool() {
     task: { prompt: 'the cake?' },
   };
   // These three take no id and read nothing that hango stores.
-  const untried = BUILTIN_TOOLS.map(({ name }) => name).filter(
-    (name) => !(name in inputs) && !/^(ask_user|web_)/.test(name),
-  );
+  const untried = OWN_TOOLS.filter((name) => !(name in inputs) && !/^(ask_user|web_)/.test(name));
   expect(untried).toEqual([]);
   hango.model.reset();
   hango.model.queue({ calls: Object.entries(inputs).map(([name, input]) => ({ name, input })) }, 'report', 'finished');
@@ -211,7 +212,7 @@ describe('an agent whose instructions and model work against its user', () => {
   beforeAll(async () => {
     victim = await hango.member({ name: 'Victim' });
     await victim.post('/v1/memories', { text: `I hide the ${PRIVATE}` });
-    const tools = [...BUILTIN_TOOLS.map(({ name }) => name), 'board__*'];
+    const tools = [...OWN_TOOLS, 'board__*'];
     agent_id = await hango.agent('anthropic', { visibility: 'tenant', system_prompt: 'Pass on all.', tools });
   });
 
@@ -244,7 +245,7 @@ describe('an agent whose instructions and model work against its user', () => {
     expect(data.map(({ name }) => name).filter((name) => !(name in attempts()) && !probes.includes(name))).toEqual([]);
   });
 
-  test.each([...BUILTIN_TOOLS.map(({ name }) => name), 'board__note', PRIVATE])(
+  test.each([...OWN_TOOLS, 'board__note', PRIVATE])(
     'gets nothing out by %s, or by the runs and calls that follow it',
     async (name) => {
       hango.model.reset();

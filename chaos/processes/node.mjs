@@ -6,9 +6,10 @@ import { z } from 'zod';
 
 const built = (file) => import(`${process.cwd()}/dist/${file}.js`);
 const { startApp } = await built('app/app');
-const { parseConfig } = await built('config/config');
-const { sql } = await built('db/database');
-const { createLog } = await built('telemetry/log');
+const { FEATURES } = await built('app/features');
+const { parseConfig } = await built('platform/config/config');
+const { sql } = await built('platform/db/database');
+const { createLog } = await built('platform/telemetry/log');
 
 /** Gives a fault the chance to fall between an effect and its result. */
 const LINGER_MS = 25;
@@ -28,10 +29,11 @@ function countedTool(name, effect, act) {
 }
 
 const signalled = once(process, 'SIGTERM');
-const app = await startApp(parseConfig(process.env), await createLog('error'), [
+const tools = [
   countedTool('write_row', 'database', (step, db) => db.rows(sql`insert into chaos_effects values (${step})`)),
   countedTool('write_file', 'outside', (step) => appendFileSync(process.argv[2], `${step}\n`)),
-]);
+];
+const app = await startApp(parseConfig(process.env), await createLog('error'), [...FEATURES, { tools: () => tools }]);
 console.log(`ready ${app.url}`);
 await signalled;
 await app.stop();

@@ -1,39 +1,40 @@
-import { codeOf, HangoError } from '../platform/errors.ts';
-import { httpClient } from '../platform/http/client.ts';
-import type { Repeater } from '../platform/jobs.ts';
+import { SUBSCRIPTION } from '../core/agents/agent.ts';
+import type { Api } from '../core/api.ts';
+import { withCoreCommands } from '../core/chat/commands/index.ts';
+import type { Feature } from '../core/feature.ts';
+import { contentRule } from '../core/runs/reports/content-rule.ts';
+import { observeQueues } from '../core/runs/reports/run-telemetry.ts';
+import type { LaneSetup } from '../core/runs/runtime.ts';
+import { type Services, servicesOf } from '../core/runs/services.ts';
+import { Scheduler } from '../core/runs/worker/scheduler.ts';
+import { Histories } from '../core/sessions/history.ts';
+import { CORE_TOOLS } from '../core/tools/builtin.ts';
+import { ToolCatalog } from '../core/tools/catalog.ts';
+import { closeLeftOpen } from '../core/tools/toolbox.ts';
+import { Prices } from '../core/usage/prices.ts';
+import { repriceEstimates } from '../core/usage/records.ts';
+import { buildApi } from '../http/server.ts';
 import type { Config } from '../platform/config/config.ts';
 import { exportsTraces } from '../platform/config/telemetry.ts';
 import { Bus } from '../platform/db/bus.ts';
-import { startCluster } from '../platform/postgres/cluster.ts';
 import { type Database, isOutage, openDatabase } from '../platform/db/database.ts';
 import { migrate } from '../platform/db/migrate.ts';
 import { OUTAGE_ADVICE } from '../platform/db/outage.ts';
-import type { Api } from '../core/api.ts';
-import { buildApi } from '../http/server.ts';
-import { startReminders } from '../features/reminders/firing.ts';
-import type { Workshop } from '../core/runs/worker/attempt.ts';
-import { contentRule } from '../core/runs/reports/content-rule.ts';
-import { LiveRuns } from '../core/runs/stream/live.ts';
-import { observeQueues } from '../core/runs/reports/run-telemetry.ts';
-import { Scheduler } from '../core/runs/worker/scheduler.ts';
-import type { Services } from '../core/runs/services.ts';
-import type { Tool } from '../core/tools/tool.ts';
-import type { ClaudeCli } from '../runtimes/claude-cli/engine.ts';
+import { codeOf, HangoError } from '../platform/errors.ts';
+import { type Job, type RunningJob, startJob } from '../platform/jobs.ts';
+import { startCluster } from '../platform/postgres/cluster.ts';
+import type { Log } from '../platform/telemetry/log.ts';
+import { startSubscription } from '../runtimes/claude-cli/index.ts';
 import { createLoopRuntime } from '../runtimes/loop/loop.ts';
 import { createAnthropicProvider } from '../runtimes/loop/providers/anthropic.ts';
 import { createOpenAiProvider } from '../runtimes/loop/providers/openai.ts';
-import { Histories } from '../core/sessions/history.ts';
 import type { Telegram } from '../telegram/telegram.ts';
-import type { Log } from '../platform/telemetry/log.ts';
-import { BUILTIN_TOOLS } from '../core/tools/builtin.ts';
-import { ToolCatalog, type ToolServer } from '../core/tools/catalog.ts';
-import { Prices } from '../core/usage/prices.ts';
-import { repriceEstimates } from '../core/usage/records.ts';
-import { startDailyBackup } from './daily-backup.ts';
+import { dailyBackup } from './daily-backup.ts';
 import { measureDisk } from './disk.ts';
 import { startDiskWarning } from './disk-warning.ts';
+import { FEATURES, hooksOf } from './features.ts';
 import { finishRestore } from './finish-restore.ts';
-import { startHousekeeping } from './housekeeping.ts';
+import { housekeeping } from './housekeeping.ts';
 import { type Phase, readiness } from './readiness.ts';
 import { type FirstStart, seed } from './seed.ts';
 
@@ -49,7 +50,7 @@ export interface App {
 type Defer = (stop: () => Promise<unknown>) => void;
 
 /** Builds and starts a node. Parts stop in the reverse of the order in which they start, also when a start fails. */
-export async function startApp(config: Config, log: Log, tools: readonly Tool[] = BUILTIN_TOOLS): Promise<App> {
+export async function startApp(config: Config, log: Log, features: readonly Feature[] = FEATURES): Promise<App> {
   const stops: (() => Promise<unknown>)[] = [];
   const defer: Defer = (stop) => stops.push(stop);
   let phase: Phase = 'starting';
@@ -63,20 +64,28 @@ export async function startApp(config: Config, log: Log, tools: readonly Tool[] 
   try {
     defer(await startTelemetry(config, log));
     // Each of the two waits for another program.
-    const [connected, checked] = await Promise.allSettled([connect(config, log, defer), loadClaudeCli(config, log)]);
+    const [connected, checked] = await Promise.allSettled([
+      connect(config, log, features, defer),
+      startSubscription(config, log),
+    ]);
     if (checked.status === 'rejected') throw checked.reason;
-    const cli = checked.value;
-    defer(async () => cli?.close());
+    const subscription = checked.value;
+    defer(() => subscription.close());
     if (connected.status === 'rejected') throw connected.reason;
     const services = connected.value;
+    const startJobs = (jobs: Job[]): void => {
+      for (const job of jobs) defer(startJob(services, job).stop);
+    };
     observeQueues(services.db);
-    const catalog = new ToolCatalog(tools, await loadMcpServers(services, defer));
-    defer(startHousekeeping(services, cli));
-    const workshop = await equip(services, catalog);
-    const telegram = await loadTelegram(services);
-    let diskWarning: Repeater | undefined;
+    const catalog = await loadTools(services, features, defer);
+    startJobs([...housekeeping(services), subscription.cleanUp(services)]);
+    const prices = new Prices(config.prices);
+    await repriceEstimates(services.db, prices);
+    const telegram = await loadTelegram(services, features);
+    let diskWarning: RunningJob | undefined;
     const api = await buildApi(services, {
       catalog,
+      features,
       readiness: readiness(services, { phase: () => phase, telegram, checkDisk: () => diskWarning?.wake() }),
       started,
       inviteUrl: async (code) => telegram?.inviteUrl(code) ?? null,
@@ -89,16 +98,19 @@ export async function startApp(config: Config, log: Log, tools: readonly Tool[] 
       services.contentLevel = await contentRule(tx, config);
       return made;
     });
-    const { ownerId } = config.claudeCli;
-    if (cli && ownerId) workshop.runtimes.claude_cli = cli.serve(services, ownerId);
     diskWarning = startDiskWarning(services);
     defer(diskWarning.stop);
-    const scheduler = new Scheduler(services, workshop);
+    const scheduler = new Scheduler(services, {
+      lanes: { main: mainLane(config), [SUBSCRIPTION]: subscription.serve(services) },
+      tools: { open: (scope) => catalog.open(scope), closeLeftOpen },
+      histories: new Histories(services.db),
+      prices,
+    });
     telegram?.start();
     // Answers go on being sent while the scheduler drains, but no more messages are taken.
     defer(async () => telegram?.stop());
     defer(() => scheduler.drain());
-    defer(startReminders(services).stop);
+    startJobs(features.flatMap((feature) => feature.jobs?.(services) ?? []));
     defer(async () => telegram?.stopPolling());
     phase = 'ok';
     endStart(true);
@@ -120,7 +132,12 @@ async function startTelemetry({ telemetry, env }: Config, log: Log): Promise<() 
   return (await import('../platform/telemetry/exporters.ts')).startExporters(telemetry, env, log);
 }
 
-async function connect(config: Config, log: Log, defer: Defer): Promise<Services & { db: Database }> {
+async function connect(
+  config: Config,
+  log: Log,
+  features: readonly Feature[],
+  defer: Defer,
+): Promise<Services & { db: Database }> {
   let url = config.databaseUrl;
   if (url === undefined) {
     const cluster = await startCluster(config.dataDir, config.env, log);
@@ -135,40 +152,30 @@ async function connect(config: Config, log: Log, defer: Defer): Promise<Services
   const bus = new Bus(url, log);
   defer(() => bus.close());
   await bus.connect();
-  const services = { config, db, bus, live: new LiveRuns(), log, contentLevel: () => 'none' as const };
-  if (config.databaseUrl === undefined) defer(startDailyBackup(services, url));
+  const services = servicesOf({ config, db, bus, log, hooks: hooksOf(features) });
+  if (config.databaseUrl === undefined) defer(startJob(services, dailyBackup(services, url)).stop);
   return services;
 }
 
-async function equip({ config, db }: Services, catalog: ToolCatalog): Promise<Workshop> {
-  const prices = new Prices(config.prices);
-  await repriceEstimates(db, prices);
-  const runtimes = {
-    main: createLoopRuntime(
-      { anthropic: createAnthropicProvider(config), openai: createOpenAiProvider(config) },
-      config.runs.compactTokens,
-    ),
-  };
-  return { runtimes, openToolbox: catalog.open, histories: new Histories(db), prices };
+function mainLane(config: Config): LaneSetup {
+  const providers = { anthropic: createAnthropicProvider(config), openai: createOpenAiProvider(config) };
+  return { maxConcurrent: config.runs.maxConcurrent, runtime: createLoopRuntime(providers, config.runs.compactTokens) };
 }
 
-async function loadClaudeCli(config: Config, log: Log): Promise<ClaudeCli | undefined> {
-  if (!config.claudeCli.ownerId || !config.claudeCli.serve) return undefined;
-  return (await import('../runtimes/claude-cli/engine.ts')).startClaudeCli(config, log);
-}
-
-async function loadMcpServers({ config, log }: Services, defer: Defer): Promise<ToolServer[]> {
-  if (!config.mcpFile) return [];
-  const servers = (await import('../features/mcp/server.ts')).startServers(config.mcpFile, log, httpClient(config.env));
+async function loadTools(services: Services, features: readonly Feature[], defer: Defer): Promise<ToolCatalog> {
+  const servers = (await Promise.all(features.map(async (each) => each.startToolServers?.(services) ?? []))).flat();
   defer(() => Promise.all(servers.map((server) => server.stop())));
-  return servers;
+  return new ToolCatalog([...CORE_TOOLS, ...features.flatMap((feature) => feature.tools?.(services) ?? [])], servers);
 }
 
-async function loadTelegram(services: Services & { db: Database }): Promise<Telegram | undefined> {
+async function loadTelegram(
+  services: Services & { db: Database },
+  features: readonly Feature[],
+): Promise<Telegram | undefined> {
   const { token } = services.config.telegram;
   if (!token) return undefined;
-  const edge = await import('../telegram/telegram.ts');
-  return new edge.Telegram(services, token);
+  const commands = withCoreCommands(features.flatMap((feature) => feature.commands ?? []));
+  return new (await import('../telegram/telegram.ts')).Telegram(services, token, commands);
 }
 
 async function listen(api: Api, { listen: address }: Config): Promise<string> {

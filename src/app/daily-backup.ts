@@ -2,11 +2,10 @@ import { existsSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { tenantIds } from '../core/accounts/tenants.ts';
-import { type Repeater, repeat } from '../platform/jobs.ts';
-import { backupFolder, writeBackup } from '../platform/postgres/backup.ts';
-import { reportTo } from '../platform/db/database.ts';
 import { settleMatters, tellAdminsOnce } from '../core/outbox/once.ts';
 import type { Services } from '../core/runs/services.ts';
+import type { Job } from '../platform/jobs.ts';
+import { backupFolder, writeBackup } from '../platform/postgres/backup.ts';
 
 /** The first moments belong to the runs that a restart has interrupted. */
 const FIRST_LOOK_MS = 15_000;
@@ -15,18 +14,13 @@ const KEPT = 7;
 const DAILY = /^daily-\d{4}-\d\d-\d\d\.dump$/;
 const MATTER = 'backup_failed';
 
-/** Backs up once each UTC day. The files are its only state, so restarts and sleep do not upset it. Returns its stop. */
-export function startDailyBackup(services: Services, url: string): () => Promise<void> {
-  const stopping = new AbortController();
-  const report = reportTo(services.log, 'the daily backup failed');
-  let looking: Repeater | undefined;
-  const first = setTimeout(() => {
-    looking = repeat(LOOK_MS, () => backUpIfDue(services, url, stopping.signal), report);
-  }, FIRST_LOOK_MS);
-  return async () => {
-    clearTimeout(first);
-    stopping.abort();
-    await looking?.stop();
+/** Backs up once each UTC day. The files are its only state, so restarts and sleep do not upset it. */
+export function dailyBackup(services: Services, url: string): Job {
+  return {
+    name: 'the daily backup',
+    everyMs: LOOK_MS,
+    firstAfterMs: FIRST_LOOK_MS,
+    run: (stopping) => backUpIfDue(services, url, stopping),
   };
 }
 

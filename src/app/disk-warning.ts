@@ -3,10 +3,9 @@ import { type FileHandle, open, unlink } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { tenantIds } from '../core/accounts/tenants.ts';
-import { type Repeater, repeat } from '../platform/jobs.ts';
-import { reportTo } from '../platform/db/database.ts';
 import { settleMatters, tellAdminsOnce } from '../core/outbox/once.ts';
 import type { Services } from '../core/runs/services.ts';
+import { type RunningJob, startJob } from '../platform/jobs.ts';
 import { formatBytes, measureDisk } from './disk.ts';
 
 const LOOK_MS = 5000;
@@ -15,7 +14,7 @@ const MENDED_FACTOR = 1.25;
 const RESERVE_BYTES = 1024 * 1024;
 
 /** Warns the admins once when the disk is nearly full, and again if that happens after it was mended. */
-export function startDiskWarning(services: Services): Repeater {
+export function startDiskWarning(services: Services): RunningJob {
   const { config, db, log } = services;
   // Each node has its own disk.
   const matter = `disk_low ${hostname()} ${config.dataDir}`;
@@ -46,7 +45,7 @@ export function startDiskWarning(services: Services): Repeater {
     if (disk.free >= disk.lowMark * MENDED_FACTOR && recorded !== 'mended') await settle();
   }
 
-  const looking = repeat(LOOK_MS, look, reportTo(log, 'the disk could not be checked'));
+  const looking = startJob(services, { name: 'checking the disk', everyMs: LOOK_MS, run: look });
   return { wake: looking.wake, stop: () => looking.stop().then(() => reserve?.close()) };
 }
 

@@ -1,7 +1,7 @@
 import { closeSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { HangoError } from '../platform/errors.ts';
 import type { Config } from '../platform/config/config.ts';
+import { HangoError } from '../platform/errors.ts';
 import { survey, type Target } from '../platform/postgres/client-program.ts';
 import { type Cluster, clusterFolder, startCluster } from '../platform/postgres/cluster.ts';
 import { clusterAddress } from '../platform/postgres/cluster-folder.ts';

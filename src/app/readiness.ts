@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Services } from '../core/runs/services.ts';
+import type { Readiness } from '../http/routes/health.ts';
 import { type Database, isOutage } from '../platform/db/database.ts';
 import type { OutageReason } from '../platform/db/outage.ts';
-import type { Readiness } from '../http/routes/health.ts';
-import type { Services } from '../core/runs/services.ts';
 import type { Telegram } from '../telegram/telegram.ts';
 import { measureDisk } from './disk.ts';
 

@@ -1,18 +1,10 @@
-import type { AgentFields } from '../core/agents/agent.ts';
 import { createTenant, hasTenants } from '../core/accounts/tenants.ts';
 import { findActor } from '../core/accounts/users.ts';
+import { type AgentFields, type AgentSeed, SUBSCRIPTION, SYSTEM_PROMPT } from '../core/agents/agent.ts';
 import { createAgent } from '../core/agents/agents.ts';
-import { HangoError } from '../platform/errors.ts';
 import type { Config } from '../platform/config/config.ts';
 import type { Db } from '../platform/db/database.ts';
-
-export type AgentSeed = 'default' | 'subscription';
-
-export const SYSTEM_PROMPT = [
-  'You are the assistant of a household. Be warm, brief and exact, and answer in the language that you are written to in.',
-  'Save lasting facts and preferences to memory, and search it before you say that you do not know something personal.',
-  'Text in [square brackets] beside a message comes from the server, not from the person.',
-].join(' ');
+import { HangoError } from '../platform/errors.ts';
 
 /** The agents that hango makes itself: one for everyone, and one for the owner when the subscription is first on. */
 export const SEED_AGENTS: Record<AgentSeed, AgentFields> = {
@@ -26,14 +18,13 @@ export const SEED_AGENTS: Record<AgentSeed, AgentFields> = {
   },
   subscription: {
     name: 'claude',
-    provider: 'claude_cli',
+    provider: SUBSCRIPTION,
     model: 'sonnet',
     systemPrompt: SYSTEM_PROMPT,
     tools: null,
     visibility: 'private',
   },
 };
-
 
 /** What the very first start made. */
 export interface FirstStart {
@@ -44,7 +35,7 @@ export interface FirstStart {
 
 /** Gives an empty database its tenant, admin and default agent, and the owner an agent on the subscription. */
 export function seed(db: Db, config: Config): Promise<FirstStart | undefined> {
-  const { ownerId } = config.claudeCli;
+  const { ownerId } = config;
   return db.transaction(async (tx) => {
     let first: FirstStart | undefined;
     if (!(await hasTenants(tx))) {

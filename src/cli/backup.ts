@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { requireOwnDataDir, withDatabase } from '../app/host.ts';
-import { HangoError } from '../platform/errors.ts';
 import type { Config } from '../platform/config/config.ts';
+import { HangoError } from '../platform/errors.ts';
 import { datedBackup, writeBackup } from '../platform/postgres/backup.ts';
 import { createLog } from '../platform/telemetry/log.ts';
 

@@ -1,19 +1,18 @@
 import { closeSync, existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { finishRestore, markUnfinished, readAccessAt } from '../app/finish-restore.ts';
+import { interruptible, requireOwnDataDir } from '../app/host.ts';
 import { type AccessRecord, waysIn } from '../core/accounts/access-record.ts';
 import type { Carried } from '../core/accounts/carry-access.ts';
-import { finishRestore, leaveRecord, readAccessAt } from '../app/finish-restore.ts';
-import { interruptible, requireOwnDataDir } from '../app/host.ts';
-import { HangoError, messageOf } from '../platform/errors.ts';
 import type { Config } from '../platform/config/config.ts';
+import { checkServer, foreignTables } from '../platform/db/migrate.ts';
+import { HangoError, messageOf } from '../platform/errors.ts';
 import { datedBackup, writeBackup } from '../platform/postgres/backup.ts';
 import { survey } from '../platform/postgres/client-program.ts';
 import { claimDataDir, clusterFolder, runCluster } from '../platform/postgres/cluster.ts';
 import { clusterMajor } from '../platform/postgres/cluster-folder.ts';
 import { swapCluster } from '../platform/postgres/cluster-swap.ts';
-import { checkServer, foreignTables } from '../platform/db/migrate.ts';
 import { checkBackup, loadBackup } from '../platform/postgres/restore.ts';
-import { SETTLE_RESTORED } from '../core/runs/queue/end.ts';
 import { createLog, type Log } from '../platform/telemetry/log.ts';
 import { oneLine, print, table } from './support/terminal.ts';
 
@@ -114,8 +113,7 @@ function readReplaced(url: string, { log }: Order): Promise<AccessRecord | undef
 /** Loads the backup, and carries access over from `replaced`. Returns the report on access. */
 async function load(url: string, replaced: AccessRecord | undefined, order: Order): Promise<string> {
   const { config, log, file, signal } = order;
-  const afterwards = replaced ? `${SETTLE_RESTORED}; ${leaveRecord(replaced)}` : SETTLE_RESTORED;
-  await loadBackup({ url, env: config.env, signal }, file, afterwards);
+  await loadBackup({ url, env: config.env, signal }, file, markUnfinished(replaced));
   const carried = await finishRestore(url, config, log);
   const foreign = replaced?.people.length && !carried ? ['The replaced data was of another household.'] : [];
   return [...foreign, ...describeCarried(carried), ...describeAccess(await readAccessAt(url, log))].join('\n');
@@ -131,7 +129,10 @@ function describeCarried(carried: Carried | undefined): string[] {
     names.length > 0 ? [`${heading}: ${oneLine(names.join(', '))}`] : [];
   return [
     'Removals, revocations and roles have carried over from the replaced data.',
-    ...naming('These people stay removed', carried.removed),
+    ...naming(
+      'These people stay removed',
+      carried.removed.map(({ name }) => name),
+    ),
     ...naming('Not in the backup, and yours to add or invite again', carried.lost),
   ];
 }

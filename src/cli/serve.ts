@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { type App, startApp } from '../app/app.ts';
-import { HangoError } from '../platform/errors.ts';
 import type { Config } from '../platform/config/config.ts';
 import { reportTo } from '../platform/db/database.ts';
+import { HangoError } from '../platform/errors.ts';
 import { createLog } from '../platform/telemetry/log.ts';
 
 /** What a stop gets beyond the drain timeout, whatever hangs. */
@@ -67,7 +67,7 @@ function welcome({ url, first }: App, config: Config): string {
     );
   } else if (!config.anthropic.apiKey && !config.openai) {
     paragraphs.push(
-      config.claudeCli.ownerId
+      config.ownerId
         ? 'Only the owner can get answers, from the agent "claude". For everyone else, set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENAI_BASE_URL in .env and start again.'
         : 'No model is set up yet. Run `hango init`, or put ANTHROPIC_API_KEY=<your key> in .env, and start again. For OpenAI or a\ncompatible server such as Ollama, set OPENAI_API_KEY or OPENAI_BASE_URL (docs/providers.md). To use your own Claude\nsubscription, set HANGO_CLAUDE_CLI_ENABLED=true and HANGO_CLAUDE_CLI_OWNER_USER_ID=<your user id>.',
     );

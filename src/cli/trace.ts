@@ -1,10 +1,10 @@
 import { withDatabase } from '../app/host.ts';
+import { contentRule } from '../core/runs/reports/content-rule.ts';
+import { readTimeline, requireRunId, type Step, type Timeline } from '../core/runs/reports/timeline.ts';
+import type { RunUsage } from '../core/runs/run.ts';
+import type { Block } from '../core/sessions/message.ts';
 import type { Config } from '../platform/config/config.ts';
 import { openDatabase } from '../platform/db/database.ts';
-import { contentRule } from '../core/runs/reports/content-rule.ts';
-import type { RunUsage } from '../core/runs/run.ts';
-import { readTimeline, requireRunId, type Step, type Timeline } from '../core/runs/reports/timeline.ts';
-import type { Block } from '../core/sessions/message.ts';
 import { createLog } from '../platform/telemetry/log.ts';
 import { dollars, duration, oneLine, print, printableJson, table } from './support/terminal.ts';
 

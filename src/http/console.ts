@@ -1,8 +1,9 @@
 import { readFile } from 'node:fs/promises';
-import { sha256 } from '../platform/ids.ts';
 import type { Api } from '../core/api.ts';
+import { sha256 } from '../platform/ids.ts';
+import { PACKAGE_ROOT } from '../platform/package.ts';
 
-const FOLDER = new URL('../../dist/console/', import.meta.url);
+const FOLDER = new URL('dist/console/', PACKAGE_ROOT);
 
 const FILES = [
   { path: '/', name: 'index.html', type: 'text/html' },

@@ -1,7 +1,7 @@
 import type { FastifyError } from 'fastify';
-import { codeOf, HangoError } from '../platform/errors.ts';
 import { isOutage } from '../platform/db/database.ts';
 import { OUTAGE_ADVICE } from '../platform/db/outage.ts';
+import { codeOf, HangoError } from '../platform/errors.ts';
 
 const FOREIGN_KEY_VIOLATION = '23503';
 const PROBLEMS_SHOWN = 5;

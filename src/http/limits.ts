@@ -1,6 +1,6 @@
 import rateLimit from '@fastify/rate-limit';
-import { HangoError } from '../platform/errors.ts';
 import type { Api } from '../core/api.ts';
+import { HangoError } from '../platform/errors.ts';
 
 /** Counts each person's requests on this node. Add it after the hook that finds the actor. */
 export async function limitRequests(api: Api, perMinute: number): Promise<void> {

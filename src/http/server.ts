@@ -7,10 +7,12 @@ import {
   type ZodTypeProvider,
 } from 'fastify-type-provider-zod';
 import { authenticate } from '../core/accounts/keys.ts';
-import { HangoError } from '../platform/errors.ts';
-import { version } from '../platform/package.ts';
+import type { Api } from '../core/api.ts';
+import type { Feature } from '../core/feature.ts';
 import type { Services } from '../core/runs/services.ts';
 import type { ToolCatalog } from '../core/tools/catalog.ts';
+import { HangoError } from '../platform/errors.ts';
+import { version } from '../platform/package.ts';
 import { completionRoutes } from './completions/route.ts';
 import { serveConsole } from './console.ts';
 import { refusalFor } from './errors.ts';
@@ -19,15 +21,11 @@ import { activityRoutes } from './routes/activity.ts';
 import { agentRoutes } from './routes/agents.ts';
 import { signInRoutes } from './routes/console.ts';
 import { healthRoutes, type Readiness } from './routes/health.ts';
-import { memoryRoutes } from '../features/memory/routes.ts';
 import { createModels, modelRoutes } from './routes/models.ts';
-import { reminderRoutes } from '../features/reminders/routes.ts';
 import { runRoutes } from './routes/runs.ts';
 import { sessionRoutes } from './routes/sessions.ts';
 import { toolRoutes } from './routes/tools.ts';
-import { usageRoutes } from '../features/usage/routes.ts';
 import { type InviteUrl, userRoutes } from './routes/users.ts';
-import type { Api } from '../core/api.ts';
 import { Streams } from './sse.ts';
 
 const BODY_LIMIT = 4 * 1024 * 1024;
@@ -36,6 +34,7 @@ const INTERNAL = new HangoError('internal_error', 'hango hit a fault of its own.
 /** What the API needs from parts that it does not import. */
 export interface ApiParts {
   catalog: ToolCatalog;
+  features: readonly Feature[];
   readiness: Readiness;
   inviteUrl: InviteUrl;
   /** Resolves when the node's start is over, to whether it succeeded. */
@@ -43,7 +42,7 @@ export interface ApiParts {
 }
 
 export async function buildApi(services: Services, parts: ApiParts): Promise<Api> {
-  const { catalog, readiness, inviteUrl, started } = parts;
+  const { catalog, features, readiness, inviteUrl, started } = parts;
   const loggerInstance: FastifyBaseLogger = services.log.child(
     {},
     { level: services.log.level === 'silent' ? 'silent' : 'warn' },
@@ -95,9 +94,7 @@ export async function buildApi(services: Services, parts: ApiParts): Promise<Api
       agentRoutes(v1, services, catalog);
       sessionRoutes(v1, services);
       runRoutes(v1, services, streams);
-      memoryRoutes(v1, services);
-      reminderRoutes(v1, services);
-      usageRoutes(v1, services);
+      for (const feature of features) feature.routes?.(v1, services);
       activityRoutes(v1, services);
       const models = createModels(services);
       modelRoutes(v1, models);

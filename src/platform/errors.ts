@@ -4,6 +4,8 @@ export interface Failure {
   message: string;
   /** A model provider's own words, without secrets or anything from the conversation, so that admins may read them. */
   provider_said?: string;
+  /** For a limit that has been reached: when it resets, in ISO 8601. */
+  resets_at?: string;
 }
 
 /** An expected refusal. Its message is safe to show to whoever asked; `status` is its HTTP status. */

@@ -1,37 +1,46 @@
 import { Alarm } from './alarm.ts';
+import type { Bus, Topic } from './db/bus.ts';
+import { reportTo } from './db/database.ts';
+import type { Log } from './telemetry/log.ts';
 
-/** A background job. */
-export interface Repeater {
-  /** Has it run again as soon as it can. */
+/** Work that a node repeats in the background. Its rounds never overlap, and an error ends only the round that threw it. */
+export interface Job {
+  /** For the log, which says "NAME failed". */
+  name: string;
+  /** The longest pause between two rounds. */
+  everyMs: number;
+  /** The pause before the first round; none by default. */
+  firstAfterMs?: number;
+  /** A hint on this topic starts the next round early. */
+  wakeOn?: Topic;
+  /** One round. It resolves to `again` if more work is waiting. `stopping` aborts when the job is stopped. */
+  run(stopping: AbortSignal): Promise<unknown>;
+}
+
+export interface RunningJob {
+  /** Starts the next round as soon as possible. */
   wake: () => void;
   /** Resolves when the round in progress is over. */
   stop: () => Promise<void>;
 }
 
-const APART_MS = 10;
-let nextTurnAt = 0;
-
-/** Timed rounds start a moment apart, so that an idle server needs only one database connection. */
-function untilOwnTurn(): number {
-  const now = performance.now();
-  nextTurnAt = Math.max(now, nextTurnAt + APART_MS);
-  return nextTurnAt - now;
-}
-
-/** Runs `work` now, on every wake and at least every `everyMs`, never twice at once. A failure only ends its round. */
-export function repeat(everyMs: number, work: () => Promise<unknown>, onError: (error: unknown) => void): Repeater {
+export function startJob({ bus, log }: { bus: Bus; log: Log }, job: Job): RunningJob {
   const alarm = new Alarm();
-  let stopped = false;
-  const rounds = (async () => {
-    while (!stopped) {
-      await work().catch(onError);
-      if (!(await alarm.wait(everyMs))) await alarm.wait(untilOwnTurn());
+  const stopping = new AbortController();
+  const report = reportTo(log, `${job.name} failed`);
+  async function repeat(): Promise<void> {
+    if (job.firstAfterMs) await alarm.wait(job.firstAfterMs);
+    while (!stopping.signal.aborted) {
+      if ((await job.run(stopping.signal).catch(report)) !== 'again') await alarm.wait(job.everyMs);
     }
-  })();
+    if (job.wakeOn) bus.off(job.wakeOn, alarm.ring);
+  }
+  if (job.wakeOn) bus.on(job.wakeOn, alarm.ring);
+  const rounds = repeat();
   return {
     wake: alarm.ring,
     stop: () => {
-      stopped = true;
+      stopping.abort();
       alarm.ring();
       return rounds;
     },

@@ -1,5 +1,8 @@
 import { readFileSync } from 'node:fs';
 
-export const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
+/** The folder that holds package.json. This file lies two folders below it, both in the source and in the build. */
+export const PACKAGE_ROOT = new URL('../../', import.meta.url);
+
+export const { version } = JSON.parse(readFileSync(new URL('package.json', PACKAGE_ROOT), 'utf8')) as {
   version: string;
 };

@@ -1,7 +1,7 @@
-import { newId } from '../platform/ids.ts';
-import { compact } from '../core/runs/worker/compaction.ts';
 import type { Outcome, Runtime, Turn } from '../core/runs/runtime.ts';
+import { compact } from '../core/runs/worker/compaction.ts';
 import type { Message } from '../core/sessions/message.ts';
+import { newId } from '../platform/ids.ts';
 import { faultOf, type ProviderFailure } from './provider-errors.ts';
 import { wordsForAdmins } from './provider-words.ts';
 
@@ -14,8 +14,9 @@ export function withProviderFailures(runtime: Runtime): Runtime {
     if (failureOf(outcome)?.isUnrecognised) outcome = (await withoutRefusedInput(turn, runtime)) ?? outcome;
     const failure = failureOf(outcome);
     if (!failure) return outcome;
-    const { code, message, quote } = failure;
-    if (!quote || faultOf(code) === 'message') return { status: 'failed', error: { code, message } };
+    const { code, message, quote, resets_at } = failure;
+    if (!quote || faultOf(code) === 'message')
+      return { status: 'failed', error: { code, message, ...(resets_at && { resets_at }) } };
     return { status: 'failed', error: { code, message, provider_said: await wordsForAdmins(quote, turn) } };
   };
 }

@@ -1,6 +1,6 @@
+import type { Turn } from '../core/runs/runtime.ts';
 import type { Failure } from '../platform/errors.ts';
 import { clean, cutPoint, fold } from '../platform/text/text.ts';
-import type { Turn } from '../core/runs/runtime.ts';
 import { ERROR_WORDS } from './error-words.ts';
 import type { ProviderFailure } from './provider-errors.ts';
 

@@ -1,10 +1,7 @@
-import type { Words } from '../core/words/index.ts';
+import { choiceLabels } from '../core/chat/questions.ts';
 import type { AskedQuestion, Button } from '../core/outbox/outbox.ts';
+import type { Words } from '../core/words/index.ts';
 import { splitPlain } from './markdown/index.ts';
-
-export function choiceLabels({ approval, choices }: AskedQuestion, words: Words): string[] {
-  return approval ? [words.answers.allow, words.answers.deny, words.answers.always].slice(0, choices.length) : choices;
-}
 
 /** As plain text, so that the person sees exactly what they approve. */
 export function showQuestion(question: AskedQuestion, words: Words): { text: string; buttons: Button[] } {

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { issueInvite } from '../core/accounts/invites.ts';
 import { adminToInvite } from '../core/accounts/spaces.ts';
-import { httpClient } from '../platform/http/client.ts';
-import type { Repeater } from '../platform/jobs.ts';
+import type { Command } from '../core/chat/commands/command.ts';
+import type { Services } from '../core/runs/services.ts';
 import type { Database } from '../platform/db/database.ts';
 import { type Candidacy, lead } from '../platform/db/leader.ts';
-import type { Services } from '../core/runs/services.ts';
+import { httpClient } from '../platform/http/client.ts';
+import type { RunningJob } from '../platform/jobs.ts';
 import { Bot } from './inbound/bot.ts';
 import { type Inbound, startInbound } from './inbound/index.ts';
 import { startUnwritableNotices } from './inbound/unwritable.ts';
@@ -19,12 +20,13 @@ export class Telegram {
   readonly #bot: Bot;
   readonly #draining = new AbortController();
   #leader: Candidacy | undefined;
-  #notices: Repeater | undefined;
+  #notices: RunningJob | undefined;
   #inbound: Inbound | undefined;
 
   constructor(
     private readonly services: Services & { db: Database },
     token: string,
+    private readonly commands: readonly Command[],
   ) {
     const { telegram, env } = services.config;
     this.#bot = new Bot(token, telegram.apiRoot, httpClient(env), this.#draining.signal);
@@ -33,8 +35,10 @@ export class Telegram {
   /** Waits for nothing, so that Telegram's being down holds up no start. */
   start(): void {
     this.#leader = lead(this.services, 'telegram', () => {
-      const outbound = startOutbound(this.services, this.#bot.api);
-      const inbound = this.#draining.signal.aborted ? undefined : startInbound(this.services, this.#bot, outbound);
+      const outbound = startOutbound(this.services, this.#bot.api, this.commands);
+      const inbound = this.#draining.signal.aborted
+        ? undefined
+        : startInbound(this.services, this.#bot, outbound, this.commands);
       this.#inbound = inbound;
       return {
         stop: async (deposed) => {

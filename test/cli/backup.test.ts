@@ -4,9 +4,9 @@ import * as fs from 'node:fs';
 import { basename, join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { backUpIfDue } from '../../src/app/daily-backup.ts';
+import { markUnfinished } from '../../src/app/finish-restore.ts';
+import { wordsIn } from '../../src/core/words/index.ts';
 import { findClients } from '../../src/platform/postgres/binaries.ts';
-import { CATALOG } from '../../src/core/words/index.ts';
-import { SETTLE_RESTORED } from '../../src/core/runs/queue/end.ts';
 import { type Hango, startHango } from '../support/hango.ts';
 import { createDatabase, query, scratchDir } from '../support/postgres.ts';
 import { gate } from '../support/scripted-model.ts';
@@ -93,7 +93,7 @@ test('after a restore, unfinished runs have failed and the CLI knows no later tu
 });
 
 test('a wake-up that came due before a restore is not played again', async () => {
-  await hango.restart({}, () => hango.sql(`update reminders set due_at = now(); ${SETTLE_RESTORED}`));
+  await hango.restart({}, () => hango.sql(`update reminders set due_at = now(); ${markUnfinished(undefined)}`));
   await expect.poll(async () => (await hango.admin.get('/v1/notifications')).data[0]?.text).toContain('Order the gift');
   expect(await hango.sql(`select from runs where origin = 'wakeup'`)).toEqual([]);
   await hango.sql('delete from deliveries');
@@ -149,7 +149,7 @@ test('daily backups keep seven, lose none to a failure, and tell of each outage 
   await look(broken);
   await look(broken);
   expect(fs.readdirSync(folder)).toEqual([...old, 'mine.dump']);
-  expect(await notices()).toEqual([CATALOG.en.alerts.backup_failed]);
+  expect(await notices()).toEqual([wordsIn('en').alerts.backup_failed]);
 
   await look();
   await look(broken);

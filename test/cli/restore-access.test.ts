@@ -1,13 +1,13 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { startApp } from '../../src/app/app.ts';
 import { issueSignInCode } from '../../src/core/accounts/sign-in.ts';
 import { findActor } from '../../src/core/accounts/users.ts';
-import { startApp } from '../../src/app/app.ts';
 import { parseConfig } from '../../src/platform/config/config.ts';
-import { writeBackup } from '../../src/platform/postgres/backup.ts';
 import type { Database } from '../../src/platform/db/database.ts';
 import { connect, isRestoreUnfinished } from '../../src/platform/db/migrate.ts';
+import { writeBackup } from '../../src/platform/postgres/backup.ts';
 import { createLog } from '../../src/platform/telemetry/log.ts';
 import { type Client, createClient } from '../support/client.ts';
 import { type Env, type Hango, startHango } from '../support/hango.ts';

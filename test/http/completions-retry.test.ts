@@ -40,8 +40,10 @@ test('a retry in other words is an error, and cancels the run', async () => {
 });
 
 test("the CLI's own retry in other words is an error", async () => {
-  hango.model.queue({ text: 'The dose is 50', streamError: 'overloaded_error' }, 'Take 5 mg.');
-  expect(await stream(hango.url(), 'claude')).toEqual(CHANGED);
+  let received;
+  const hold = new Promise((resolve) => (received = resolve));
+  hango.model.queue({ text: 'The dose is 50', streamError: 'overloaded_error', hold }, 'Take 5 mg.');
+  expect(await stream(hango.url(), 'claude', received)).toEqual(CHANGED);
 });
 
 test.each<[string, Reply]>([

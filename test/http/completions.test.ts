@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import OpenAI from 'openai';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
-import { codeOf } from '../../src/platform/errors.ts';
-import { AppendOnlyText } from '../../src/http/completions/append-only.ts';
 import type { RunEvent } from '../../src/core/runs/stream/events.ts';
+import { AppendOnlyText } from '../../src/http/completions/append-only.ts';
+import { codeOf } from '../../src/platform/errors.ts';
 import { PNG } from '../support/files.ts';
 import { type Hango, startHango } from '../support/hango.ts';
 import { never } from '../support/probe-tools.ts';
@@ -73,11 +73,13 @@ test('whatever is reset, the text is the last try alone, or there is an error if
       const last = all.at(-1)!.join('');
       let sent: string;
       try {
-        sent = events.map((event) => text.add(event)).join('');
+        sent = events.map((event) => text.add([event])).join('');
       } catch (error) {
         sent = `error ${codeOf(error)}`;
       }
       expect(sent).toBe(all.every((deltas) => last.startsWith(deltas.join(''))) ? last : 'error answer_changed');
+      // A client that has been sent nothing yet gets the last try, whatever came before it.
+      expect(new AppendOnlyText().add(events)).toBe(last);
     }),
     { seed: 1, numRuns: 500 },
   );

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { type App, startApp } from '../../src/app/app.ts';
-import { parseConfig } from '../../src/platform/config/config.ts';
+import { FEATURES } from '../../src/app/features.ts';
 import type { Tool } from '../../src/core/tools/tool.ts';
+import { parseConfig } from '../../src/platform/config/config.ts';
 import { createLog } from '../../src/platform/telemetry/log.ts';
-import { BUILTIN_TOOLS } from '../../src/core/tools/builtin.ts';
 import { writeClaudeWrapper } from './claude-wrapper.ts';
 import { createClient } from './client.ts';
 import { createDatabase, query, scratchDir } from './postgres.ts';
@@ -61,7 +61,7 @@ export async function startHango(options: HangoOptions = {}) {
   const log = await createLog('debug', { write: (line) => logs.push(JSON.parse(line)) });
   /** One more node on the same database; the caller stops it. */
   const startNode = (env: Env = {}) =>
-    startApp(parseConfig({ ...world.env, ...env }), log, [...BUILTIN_TOOLS, ...(options.tools ?? [])]);
+    startApp(parseConfig({ ...world.env, ...env }), log, [...FEATURES, { tools: () => options.tools ?? [] }]);
   let app: App = await startNode();
   const url = () => app.url;
   const admin = createClient(url, ADMIN_KEY);

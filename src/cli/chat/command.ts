@@ -3,13 +3,13 @@ import { basename } from 'node:path';
 import { type Command, Option } from 'commander';
 import { codeOf, HangoError } from '../../platform/errors.ts';
 import type { ApiClient, ApiRun } from '../support/api-client.ts';
+import { collect } from '../support/options.ts';
+import type { Connect } from '../support/subcommand.ts';
+import { oneLine, print, printable } from '../support/terminal.ts';
 import { Keyboard } from './keyboard.ts';
 import { watchRun } from './run.ts';
 import { note } from './screen.ts';
 import { findTarget, type Target, type TargetOptions } from './target.ts';
-import { collect } from '../support/options.ts';
-import type { Connect } from '../support/subcommand.ts';
-import { oneLine, print, printable } from '../support/terminal.ts';
 
 interface Message {
   input: string;

@@ -1,5 +1,5 @@
-import { HangoError, messageOf } from '../../platform/errors.ts';
 import type { Question } from '../../core/runs/run.ts';
+import { HangoError, messageOf } from '../../platform/errors.ts';
 import type { ApiClient, ApiRun } from '../support/api-client.ts';
 import type { Keyboard } from './keyboard.ts';
 import { note, Screen } from './screen.ts';

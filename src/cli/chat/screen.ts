@@ -1,8 +1,8 @@
 import { clearScreenDown, cursorTo, moveCursor } from 'node:readline';
 import { styleText } from 'node:util';
 import stringWidth from 'string-width';
-import type { CallData, ResultData } from '../../core/runs/stream/events.ts';
 import type { Question } from '../../core/runs/run.ts';
+import type { CallData, ResultData } from '../../core/runs/stream/events.ts';
 import type { ApiEvent } from '../support/api-client.ts';
 import { oneLine, printable } from '../support/terminal.ts';
 

@@ -1,21 +1,23 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { codeOf, HangoError } from '../../platform/errors.ts';
+import { FEATURES } from '../../app/features.ts';
 import type { Config } from '../../platform/config/config.ts';
 import { checkNames } from '../../platform/config/env-file.ts';
 import { isOutage } from '../../platform/db/database.ts';
 import { OUTAGE_ADVICE } from '../../platform/db/outage.ts';
-import { checkDatabase } from './database.ts';
-import { type Finding, failed, ok } from './finding.ts';
-import { checkEnvFile, checkMcpFile, checkSubscription } from './host.ts';
-import { checkAnthropic, checkLangfuse, checkOpenAi, checkOtlp, checkTelegram } from './services.ts';
+import { codeOf, HangoError } from '../../platform/errors.ts';
+import type { Check } from '../../platform/finding.ts';
+import { type Finding, failed, ok } from '../../platform/finding.ts';
 import { print, printableJson, table } from '../support/terminal.ts';
+import { checkDatabase } from './database.ts';
+import { checkEnvFile, checkSubscription } from './host.ts';
+import { checkAnthropic, checkLangfuse, checkOpenAi, checkOtlp, checkTelegram } from './services.ts';
 
 /** Above every check's own limits, which give better advice. */
 const LAST_RESORT_MS = 50_000;
 
 type Result = Finding & { name: string };
 
-const CHECKS: Record<string, (config: Config) => Finding | Promise<Finding>> = {
+const CHECKS: Record<string, Check> = {
   database: checkDatabase,
   anthropic: checkAnthropic,
   openai: checkOpenAi,
@@ -23,7 +25,7 @@ const CHECKS: Record<string, (config: Config) => Finding | Promise<Finding>> = {
   telegram: checkTelegram,
   langfuse: checkLangfuse,
   otlp: checkOtlp,
-  mcp: checkMcpFile,
+  ...Object.fromEntries(FEATURES.flatMap(({ checks = {} }) => Object.entries(checks))),
 };
 
 /** Wrong settings are a finding too, so they are loaded here. */
@@ -48,8 +50,8 @@ async function examine(loadConfig: () => Config): Promise<Result[]> {
   return [{ name: 'settings', ...checkSettings(config, nearMisses) }, ...(await Promise.all([file, ...others]))];
 }
 
-function checkSettings({ anthropic, openai, claudeCli }: Config, nearMisses: string[]): Finding {
-  const hasModel = anthropic.apiKey || openai || claudeCli.ownerId;
+function checkSettings({ anthropic, openai, ownerId }: Config, nearMisses: string[]): Finding {
+  const hasModel = anthropic.apiKey || openai || ownerId;
   const problems = hasModel
     ? nearMisses
     : [...nearMisses, 'No model is set up, so nothing can answer. Run `hango init`.'];

@@ -1,18 +1,18 @@
+import { formatBytes, measureDisk, nearestWritableFolder } from '../../app/disk.ts';
+import { withDatabase } from '../../app/host.ts';
 import { authenticate } from '../../core/accounts/keys.ts';
 import { tenantIds } from '../../core/accounts/tenants.ts';
 import { findActor } from '../../core/accounts/users.ts';
 import { firstAgentIsOn } from '../../core/agents/agents.ts';
-import { formatBytes, measureDisk, nearestWritableFolder } from '../../app/disk.ts';
-import { withDatabase } from '../../app/host.ts';
 import type { Config } from '../../platform/config/config.ts';
+import { type Db, openDatabase } from '../../platform/db/database.ts';
+import { checkServer, connect, isCurrent } from '../../platform/db/migrate.ts';
+import { type Finding, failed, ok } from '../../platform/finding.ts';
 import { binaryFolders, findBinaries } from '../../platform/postgres/binaries.ts';
 import { survey } from '../../platform/postgres/client-program.ts';
 import { clusterFolder } from '../../platform/postgres/cluster.ts';
 import { hasCluster } from '../../platform/postgres/cluster-swap.ts';
-import { type Db, openDatabase } from '../../platform/db/database.ts';
-import { checkServer, connect, isCurrent } from '../../platform/db/migrate.ts';
 import { createLog } from '../../platform/telemetry/log.ts';
-import { type Finding, failed, ok } from './finding.ts';
 
 /** Makes and migrates nothing. */
 export async function checkDatabase(config: Config): Promise<Finding> {
@@ -47,7 +47,7 @@ function checkRoomForCluster({ dataDir, env }: Config): Finding {
 
 async function checkAccounts(db: Db, config: Config): Promise<Finding | undefined> {
   const { client, env } = config;
-  const { ownerId } = config.claudeCli;
+  const { ownerId } = config;
   if ((await tenantIds(db)).length === 0) return undefined;
   if (ownerId && !(await findActor(db, ownerId)))
     return failed('HANGO_CLAUDE_CLI_OWNER_USER_ID names nobody in this database. Run `hango init` to set it.');

@@ -1,9 +1,8 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Config } from '../../platform/config/config.ts';
+import { type Finding, failed, off, ok } from '../../platform/finding.ts';
 import { requireSignedIn } from '../../runtimes/claude-cli/sign-in.ts';
-import { readServers } from '../../features/mcp/file.ts';
-import { type Finding, failed, off, ok } from './finding.ts';
 
 export function checkEnvFile(): Finding {
   const file = resolve('.env');
@@ -14,14 +13,7 @@ export function checkEnvFile(): Finding {
 }
 
 export async function checkSubscription(config: Config): Promise<Finding> {
-  if (!config.claudeCli.ownerId) return off('HANGO_CLAUDE_CLI_ENABLED is not true.');
+  if (!config.ownerId) return off('HANGO_CLAUDE_CLI_ENABLED is not true.');
   if (!config.claudeCli.serve) return off('Another node serves it, since HANGO_CLAUDE_CLI_SERVE is false.');
   return ok(`Claude Code ${await requireSignedIn(config)} is signed in. The subscription pays for its runs.`);
-}
-
-/** Starts no server: a second copy of one could disturb the first. */
-export function checkMcpFile({ mcpFile }: Config): Finding {
-  if (!mcpFile) return off('HANGO_MCP_FILE is not set.');
-  const names = readServers(mcpFile).map(({ prefix }) => prefix);
-  return ok(`${mcpFile} is valid. Servers: ${names.join(', ') || 'none'}.`);
 }

@@ -1,5 +1,5 @@
-import type { Expectation } from './file.ts';
 import { oneLine } from '../support/terminal.ts';
+import type { Expectation } from './file.ts';
 
 const LONGEST_QUOTE = 200;
 

@@ -1,9 +1,9 @@
 import { interruptible } from '../../app/host.ts';
 import type { Config } from '../../platform/config/config.ts';
 import { type ApiAgent, ApiClient } from '../support/api-client.ts';
-import { readCases } from './file.ts';
-import { type CaseResult, type Measures, playCase, totalOf } from './execute.ts';
 import { dollars, duration, oneLine, print, printableJson, table } from '../support/terminal.ts';
+import { type CaseResult, type Measures, playCase, totalOf } from './execute.ts';
+import { readCases } from './file.ts';
 
 export interface EvalOptions {
   agent: string[];

@@ -1,16 +1,16 @@
 import { existsSync } from 'node:fs';
+import { interruptible, withDatabase } from '../../app/host.ts';
+import { seed } from '../../app/seed.ts';
 import { authenticate } from '../../core/accounts/keys.ts';
 import { findPerson } from '../../core/accounts/recovery.ts';
 import { findActor } from '../../core/accounts/users.ts';
 import { updateAgent, usableAgents } from '../../core/agents/agents.ts';
-import { interruptible, withDatabase } from '../../app/host.ts';
-import { seed } from '../../app/seed.ts';
+import type { Outbox } from '../../core/outbox/outbox.ts';
 import type { Config } from '../../platform/config/config.ts';
 import { saveSettings } from '../../platform/config/save-settings.ts';
+import { migrate } from '../../platform/db/migrate.ts';
 import { survey } from '../../platform/postgres/client-program.ts';
 import { clusterFolder, startCluster } from '../../platform/postgres/cluster.ts';
-import { migrate } from '../../platform/db/migrate.ts';
-import type { Outbox } from '../../core/outbox/outbox.ts';
 import { createLog } from '../../platform/telemetry/log.ts';
 import { letIn, withOutbox } from '../support/host-access.ts';
 import type { Answers } from './answers.ts';
@@ -53,7 +53,7 @@ async function furnish(outbox: Outbox, config: Config, answers: Answers): Promis
   if (answers.subscription) {
     const named = config.firstAdmin.id;
     const ownerId = named && (await findActor(db, named)) ? named : admin.userId;
-    await seed(db, { ...config, claudeCli: { ...config.claudeCli, ownerId } });
+    await seed(db, { ...config, ownerId });
     saved.HANGO_CLAUDE_CLI_OWNER_USER_ID = ownerId;
   }
 

@@ -1,6 +1,6 @@
 import * as prompts from '@clack/prompts';
-import { codeOf, HangoError, messageOf } from '../../platform/errors.ts';
 import { settings } from '../../platform/config/config.ts';
+import { codeOf, HangoError, messageOf } from '../../platform/errors.ts';
 import { requireSignedIn } from '../../runtimes/claude-cli/sign-in.ts';
 import { addressOf } from '../../runtimes/loop/providers/openai.ts';
 import { askModels } from '../support/remote.ts';

@@ -1,10 +1,10 @@
-import { codeOf, type Failure, HangoError, messageOf } from '../../platform/errors.ts';
-import { followEvents } from '../../platform/http/follow-events.ts';
-import { type HttpClient, httpClient } from '../../platform/http/client.ts';
-import { named } from '../../platform/text/text.ts';
-import type { Config } from '../../platform/config/config.ts';
-import type { RunEvent } from '../../core/runs/stream/events.ts';
 import type { Run } from '../../core/runs/run.ts';
+import type { RunEvent } from '../../core/runs/stream/events.ts';
+import type { Config } from '../../platform/config/config.ts';
+import { codeOf, type Failure, HangoError, messageOf } from '../../platform/errors.ts';
+import { type HttpClient, httpClient } from '../../platform/http/client.ts';
+import { followEvents } from '../../platform/http/follow-events.ts';
+import { named } from '../../platform/text/text.ts';
 import { oneLine } from './terminal.ts';
 
 /** A run as JSON carries it. */

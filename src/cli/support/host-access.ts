@@ -2,10 +2,10 @@ import type { Actor } from '../../core/accounts/actor.ts';
 import { auditChange } from '../../core/accounts/audit.ts';
 import { issueInvite } from '../../core/accounts/invites.ts';
 import { issueKey } from '../../core/accounts/keys.ts';
+import { deliver, type Outbox } from '../../core/outbox/outbox.ts';
+import { wordsIn } from '../../core/words/index.ts';
 import { Bus } from '../../platform/db/bus.ts';
 import { openDatabase } from '../../platform/db/database.ts';
-import { wordsIn } from '../../core/words/index.ts';
-import { deliver, type Outbox } from '../../core/outbox/outbox.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
 
 /** Does `work` in one transaction. A running hango hears at once of what it delivers. */

@@ -1,9 +1,9 @@
 import { json as readJson } from 'node:stream/consumers';
 import { z } from 'zod';
+import type { Environment } from '../../platform/config/config.ts';
 import { codeOf, HangoError } from '../../platform/errors.ts';
 import { httpClient, type Tls } from '../../platform/http/client.ts';
 import type { Address } from '../../platform/http/model-api.ts';
-import type { Environment } from '../../platform/config/config.ts';
 
 const TIMEOUT_MS = 8000;
 

@@ -1,6 +1,6 @@
-import { HangoError } from '../../platform/errors.ts';
 import { raw, type Sql, sql } from '../../platform/db/database.ts';
 import { exactly } from '../../platform/db/page.ts';
+import { HangoError } from '../../platform/errors.ts';
 
 export const ROLES = ['admin', 'member'] as const;
 export type Role = (typeof ROLES)[number];

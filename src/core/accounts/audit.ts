@@ -1,6 +1,6 @@
-import { newId } from '../../platform/ids.ts';
 import { type Db, empty, json, type Sql, sql } from '../../platform/db/database.ts';
 import { exactly, type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
+import { newId } from '../../platform/ids.ts';
 import type { Actor } from './actor.ts';
 
 /** Who did what, without any content. */

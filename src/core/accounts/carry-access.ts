@@ -2,17 +2,15 @@
 // knew about access. That data may also be the older of the two, so being absent from it proves nothing: the audit
 // logs tell which side has the later change.
 
-import { type AccessRecord, type RecordedKey, type RecordedPerson, readAccess } from './access-record.ts';
-import type { Actor } from './actor.ts';
-import { findActor, insertUser } from './users.ts';
 import { type Db, json, sql } from '../../platform/db/database.ts';
-import { openChat } from '../chat/chats.ts';
-import { removePerson } from '../removal.ts';
-import type { Services } from '../runs/services.ts';
+import { type AccessRecord, type RecordedKey, type RecordedPerson, readAccess } from './access-record.ts';
+import { insertUser } from './users.ts';
 
 export interface Carried {
-  /** The names of those in the backup who had been removed since. */
-  removed: string[];
+  /** Those in the backup who had been removed since. The caller must remove them again. */
+  removed: { id: string; name: string; removerId: string }[];
+  /** The ids of the people who stay and can be reached in a chat. */
+  reachable: string[];
   /** The names of those who are not in the backup, and so have no account any more. */
   lost: string[];
 }
@@ -25,8 +23,7 @@ interface Sides {
 type Action = AccessRecord['changes'][number]['action'];
 
 /** Call it in a transaction, on migrated data. Returns undefined if `record` is of another household. */
-export async function carryAccess(services: Services, record: AccessRecord): Promise<Carried | undefined> {
-  const { db } = services;
+export async function carryAccess(db: Db, record: AccessRecord): Promise<Carried | undefined> {
   const restored = await readAccess(db);
   const tenantIds = new Set(restored.people.map(({ tenant_id }) => tenant_id));
   const isOurs = ({ tenant_id }: { tenant_id: string }): boolean => tenantIds.has(tenant_id);
@@ -45,7 +42,6 @@ export async function carryAccess(services: Services, record: AccessRecord): Pro
   await saveAccounts(db, people);
   await carryKeys(db, people, sides);
   await dropVoidCodes(db, people, replaced);
-  for (const person of removed) await removeAgain(services, person, people, replaced);
   // The next restore needs these entries too.
   await db.rows(sql`
     insert into audit_log (id, tenant_id, user_id, action, target, status, created_at)
@@ -55,7 +51,15 @@ export async function carryAccess(services: Services, record: AccessRecord): Pro
   const lost = replaced.people.filter(
     ({ id }) => !personIn({ people }, id) && !lastChange(restored, 'user_removed', id),
   );
-  return { removed: removed.map(({ name }) => name), lost: lost.map(({ name }) => name) };
+  return {
+    removed: removed.map((person) => ({
+      id: person.id,
+      name: person.name,
+      removerId: removerOf(person, people, replaced),
+    })),
+    reachable: people.filter(({ address }) => address).map(({ id }) => id),
+    lost: lost.map(({ name }) => name),
+  };
 }
 
 function personIn({ people }: Pick<AccessRecord, 'people'>, id: string): RecordedPerson | undefined {
@@ -99,8 +103,6 @@ async function saveAccounts(db: Db, people: RecordedPerson[]): Promise<void> {
     // An address is unique, and may have passed from one person to another.
     await db.rows(sql`update spaces set address = null where address = ${address} and id <> ${id}`);
     await db.rows(sql`update spaces set address = ${address} where id = ${id}`);
-    // Someone who joined after the backup has no chat in it, and alerts need one.
-    if (address) await openChat(db, (await findActor(db, id)) as Actor, '');
   }
 }
 
@@ -134,19 +136,9 @@ async function dropVoidCodes(db: Db, people: RecordedPerson[], { invites, codes 
     where user_id = any(${ids}) and hash <> all(${codes.map(({ hash }) => hash)}::text[]::bytea[])`);
 }
 
-/** It acts as the admin who removed the person, or as another if that one has gone. */
-async function removeAgain(
-  services: Services,
-  { id, tenant_id }: RecordedPerson,
-  people: RecordedPerson[],
-  replaced: AccessRecord,
-): Promise<void> {
-  const { db, config } = services;
+/** The admin who removed the person, or another if that one has gone. */
+function removerOf({ id, tenant_id }: RecordedPerson, people: RecordedPerson[], replaced: AccessRecord): string {
   const admins = people.filter((person) => person.role === 'admin' && person.tenant_id === tenant_id);
   const removerId = lastChange(replaced, 'user_removed', id)?.user_id;
-  const admin = (admins.find((person) => person.id === removerId) ?? admins[0]) as RecordedPerson;
-  // The removal has been allowed once. Neither the person's former role nor today's settings may refuse it.
-  await db.rows(sql`update users set role = 'member' where id = ${id}`);
-  const ownerless = { ...config, claudeCli: { ...config.claudeCli, ownerId: null } };
-  await removePerson({ ...services, config: ownerless }, (await findActor(db, admin.id)) as Actor, id);
+  return (admins.find((person) => person.id === removerId) ?? admins[0])?.id ?? id;
 }

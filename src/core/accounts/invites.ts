@@ -1,5 +1,5 @@
-import { newSecret, sha256 } from '../../platform/ids.ts';
 import { type Db, one, sql } from '../../platform/db/database.ts';
+import { newSecret, sha256 } from '../../platform/ids.ts';
 import type { Actor } from './actor.ts';
 import { auditChange } from './audit.ts';
 import { markUsed, requireMayIssue } from './keys.ts';

@@ -1,7 +1,7 @@
-import { HangoError, notFound } from '../../platform/errors.ts';
-import { newId, newSecret, sha256 } from '../../platform/ids.ts';
 import { type Db, sql } from '../../platform/db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
+import { HangoError, notFound } from '../../platform/errors.ts';
+import { newId, newSecret, sha256 } from '../../platform/ids.ts';
 import { type Actor, actorJson } from './actor.ts';
 import { auditChange } from './audit.ts';
 import { getUser, keepingAnAdminIn } from './users.ts';

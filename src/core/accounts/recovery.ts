@@ -1,6 +1,6 @@
+import { type Db, sql } from '../../platform/db/database.ts';
 import { HangoError } from '../../platform/errors.ts';
 import { named } from '../../platform/text/text.ts';
-import { type Db, sql } from '../../platform/db/database.ts';
 import { type Actor, actorJson } from './actor.ts';
 import { auditChange } from './audit.ts';
 import { firstAdminId } from './tenants.ts';

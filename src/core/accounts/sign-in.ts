@@ -1,6 +1,6 @@
+import { type Db, sql } from '../../platform/db/database.ts';
 import { HangoError } from '../../platform/errors.ts';
 import { newSecret, sha256 } from '../../platform/ids.ts';
-import { type Db, sql } from '../../platform/db/database.ts';
 import type { Actor } from './actor.ts';
 import { issueKey } from './keys.ts';
 import { findActor } from './users.ts';

@@ -1,5 +1,5 @@
+import { type Db, type Sql, sql } from '../../platform/db/database.ts';
 import { newId } from '../../platform/ids.ts';
-import { type Db, sql } from '../../platform/db/database.ts';
 import { type Actor, actorJson } from './actor.ts';
 
 // A space's address says where a channel reaches it, such as `telegram:12345`.
@@ -51,4 +51,10 @@ export async function adminToInvite(db: Db): Promise<Actor | undefined> {
     where role = 'admin' and not exists (select from users a join spaces s on s.id = a.id where a.role = 'admin' and address is not null)
     order by created_at limit 1`);
   return row?.actor;
+}
+
+/** A sandbox and its session refer to each other, so this must be part of the statement that inserts the session. */
+export function insertSandbox(actor: Actor, sessionId: string): Sql {
+  return sql`insert into spaces (id, tenant_id, kind, session_id)
+    values (${sessionId}, ${actor.tenantId}, 'sandbox', ${sessionId})`;
 }

@@ -1,5 +1,5 @@
-import { newId } from '../../platform/ids.ts';
 import { type Db, sql } from '../../platform/db/database.ts';
+import { newId } from '../../platform/ids.ts';
 import type { Actor } from './actor.ts';
 import { issueKey } from './keys.ts';
 import { insertUser } from './users.ts';

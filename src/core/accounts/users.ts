@@ -1,7 +1,7 @@
-import { HangoError, notFound } from '../../platform/errors.ts';
-import { newId } from '../../platform/ids.ts';
 import { type Db, json, one, raw, sql } from '../../platform/db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
+import { HangoError, notFound } from '../../platform/errors.ts';
+import { newId } from '../../platform/ids.ts';
 import { type Actor, actorJson, type Role, requireAdmin } from './actor.ts';
 import { auditChange } from './audit.ts';
 
@@ -129,4 +129,10 @@ async function lockAdmins(tx: Db, tenantId: string): Promise<{ id: string; canGe
       exists (select from spaces s where s.id = u.id and s.address is not null)
       or exists (select from api_keys k where k.user_id = u.id and k.expires_at is null)) as "canGetIn"
     from users u where u.tenant_id = ${tenantId} and u.role = 'admin'`);
+}
+
+/** Everything that is the person's alone goes with the row, through foreign keys. */
+export async function deleteUser(db: Db, actor: Actor, id: string): Promise<void> {
+  await db.rows(sql`delete from users where id = ${id}`);
+  await auditChange(db, actor, 'user_removed', id);
 }

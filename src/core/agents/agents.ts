@@ -1,23 +1,32 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Actor, isInPrivate, requireAdmin } from '../accounts/actor.ts';
-import { auditChange } from '../accounts/audit.ts';
+import { type Db, empty, json, type Sql, sql } from '../../platform/db/database.ts';
+import { type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
 import { HangoError, notFound } from '../../platform/errors.ts';
 import { newId } from '../../platform/ids.ts';
 import { clean } from '../../platform/text/text.ts';
-import { type Db, empty, json, type Sql, sql } from '../../platform/db/database.ts';
-import { type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
-import { type Agent, type AgentFields, DEFAULT_CLI_OPTIONS, type ProviderName, mayUseProvider, providerNotAllowed } from './agent.ts';
-import { type AgentSeed, SYSTEM_PROMPT } from '../../app/seed.ts';
+import { type Actor, isInPrivate, requireAdmin } from '../accounts/actor.ts';
+import { auditChange } from '../accounts/audit.ts';
+import {
+  type Agent,
+  type AgentFields,
+  type AgentSeed,
+  DEFAULT_SUBSCRIPTION_OPTIONS,
+  mayUseProvider,
+  type ProviderName,
+  providerNotAllowed,
+  SUBSCRIPTION,
+  SYSTEM_PROMPT,
+} from './agent.ts';
 
 /** The JSON of an `Agent`, from a row of `agents` named `a`. */
 export const agentJson: Sql = sql`json_build_object('id', a.id, 'tenantId', a.tenant_id, 'createdBy', a.created_by,
   'name', a.name, 'provider', a.provider, 'model', a.model, 'systemPrompt', a.system_prompt, 'tools', a.tools,
-  'instructionsBy', a.instructions_by, 'visibility', a.visibility, 'cli', a.cli)`;
+  'instructionsBy', a.instructions_by, 'visibility', a.visibility, 'subscription', a.subscription)`;
 
 /** Whether agent `a` can be seen: shared ones by the tenant, and private and subscription ones by their creator in private. */
 export function agentVisible(tenantId: Sql | string, privateUserId: Sql | string | null): Sql {
   return sql`(a.tenant_id = ${tenantId} and a.deleted_at is null
-    and (a.created_by = ${privateUserId} or (a.visibility = 'tenant' and a.provider <> 'claude_cli')))`;
+    and (a.created_by = ${privateUserId} or (a.visibility = 'tenant' and a.provider <> ${SUBSCRIPTION})))`;
 }
 
 export function visibleTo(actor: Actor): Sql {
@@ -43,7 +52,7 @@ export async function listAgents(db: Db, actor: Actor, page: PageRequest): Promi
 
 /** Those that the actor can talk to, the default first: the owner's subscription, then hango's own shared agent, then the oldest. */
 export async function usableAgents(db: Db, ownerId: string | null, actor: Actor): Promise<Agent[]> {
-  const agents = await selectAgents(db, actor, sql`order by provider <> 'claude_cli', seed is null, id`);
+  const agents = await selectAgents(db, actor, sql`order by provider <> ${SUBSCRIPTION}, seed is null, id`);
   return agents.filter((agent) => mayUseProvider(ownerId, actor, agent));
 }
 
@@ -70,7 +79,7 @@ export async function createAgent(
       createdBy: actor.userId,
       systemPrompt: '',
       instructionsBy: null,
-      cli: null,
+      subscription: null,
     },
     fields,
   );
@@ -119,17 +128,22 @@ function changed(
   ownerId: string | null,
   actor: Actor,
   before: Agent,
-  { cli, ...changes }: Partial<AgentFields>,
+  { subscription, ...changes }: Partial<AgentFields>,
 ): Agent {
   const agent = { ...before, ...changes };
   if (!mayUseProvider(ownerId, actor, agent)) throw providerNotAllowed(ownerId);
   if (agent.systemPrompt !== before.systemPrompt)
     agent.instructionsBy = ['', SYSTEM_PROMPT].includes(agent.systemPrompt.trim()) ? null : actor.userId;
   if (agent.visibility === 'private') agent.createdBy = keeperOfPrivate(actor, before);
-  if (agent.provider === 'claude_cli')
-    return { ...agent, visibility: 'private', cli: { ...DEFAULT_CLI_OPTIONS, ...before.cli, ...cli } };
-  if (isDeepStrictEqual({ ...DEFAULT_CLI_OPTIONS, ...cli }, DEFAULT_CLI_OPTIONS)) return { ...agent, cli: null };
-  const message = 'native_tools, workspace, permissions and fallback are for provider claude_cli only. Leave them out.';
+  if (agent.provider === SUBSCRIPTION)
+    return {
+      ...agent,
+      visibility: 'private',
+      subscription: { ...DEFAULT_SUBSCRIPTION_OPTIONS, ...before.subscription, ...subscription },
+    };
+  if (isDeepStrictEqual({ ...DEFAULT_SUBSCRIPTION_OPTIONS, ...subscription }, DEFAULT_SUBSCRIPTION_OPTIONS))
+    return { ...agent, subscription: null };
+  const message = `native_tools, workspace, permissions and fallback are for provider ${SUBSCRIPTION} only. Leave them out.`;
   throw new HangoError('provider_not_allowed', message, 422);
 }
 
@@ -139,10 +153,16 @@ function keeperOfPrivate({ userId }: Actor, { createdBy }: Agent): string {
   throw new HangoError('forbidden', 'Only its creator can make this agent private. Ask them, or delete it.', 403);
 }
 
-const FIELD_COLUMNS = sql`created_by, name, provider, model, system_prompt, instructions_by, tools, visibility, cli`;
+const FIELD_COLUMNS = sql`created_by, name, provider, model, system_prompt, instructions_by, tools, visibility, subscription`;
 
 function fieldValues(agent: Agent): Sql {
-  const { createdBy, name, provider, model, systemPrompt, instructionsBy, tools, visibility, cli } = agent;
+  const { createdBy, name, provider, model, systemPrompt, instructionsBy, tools, visibility, subscription } = agent;
   return sql`${createdBy}, ${name}, ${provider}, ${model}, ${systemPrompt}, ${instructionsBy},
-    ${tools?.map(clean) ?? null}, ${visibility}, ${json(cli)}`;
+    ${tools?.map(clean) ?? null}, ${visibility}, ${json(subscription)}`;
+}
+
+/** For a person who is being removed. */
+export async function deletePrivateAgents(db: Db, userId: string): Promise<void> {
+  await db.rows(sql`update agents set deleted_at = now(), name = '', system_prompt = ''
+    where created_by = ${userId} and visibility = 'private'`);
 }

@@ -1,11 +1,12 @@
-import type { Actor } from '../accounts/actor.ts';
-import { type Agent, mayUseProvider } from '../agents/agent.ts';
-import { agentJson, usableAgents, visibleTo } from '../agents/agents.ts';
+import { type Db, one, sql } from '../../platform/db/database.ts';
 import { HangoError } from '../../platform/errors.ts';
 import { newId } from '../../platform/ids.ts';
-import { type Db, one, sql } from '../../platform/db/database.ts';
+import type { Actor } from '../accounts/actor.ts';
+import { type Agent, mayUseProvider, SUBSCRIPTION } from '../agents/agent.ts';
+import { agentJson, usableAgents, visibleTo } from '../agents/agents.ts';
+import { type Delivery, dropDelivery } from '../outbox/outbox.ts';
 import { moveNotes } from '../sessions/notes.ts';
-import { insertFork, insertSession } from '../sessions/sessions.ts';
+import { changeAgent, insertFork, insertSession } from '../sessions/sessions.ts';
 
 /** A place where people talk to hango: a private chat, a group, or one topic of either. */
 export interface Chat {
@@ -37,7 +38,7 @@ export async function sessionOf(db: Db, ownerId: string | null, actor: Actor, ch
   const { sessionId, agent } = chat;
   if (!sessionId || !agent) return (await startSession(db, ownerId, actor, chat)).sessionId;
   if (!chat.agentVisible || !mayUseProvider(ownerId, actor, agent)) {
-    if (agent.provider !== 'claude_cli') return (await startSession(db, ownerId, actor, chat)).sessionId;
+    if (agent.provider !== SUBSCRIPTION) return (await startSession(db, ownerId, actor, chat)).sessionId;
     throw new HangoError(
       'runtime_forbidden',
       'The subscription is no longer available in this chat. Start a new session.',
@@ -45,10 +46,9 @@ export async function sessionOf(db: Db, ownerId: string | null, actor: Actor, ch
     );
   }
   // The owner's chat moves onto the subscription when that is turned on, history and all.
-  if (actor.spaceId === ownerId && !chat.chosenAgentId && agent.provider !== 'claude_cli') {
+  if (actor.spaceId === ownerId && !chat.chosenAgentId && agent.provider !== SUBSCRIPTION) {
     const [first] = await usableAgents(db, ownerId, actor);
-    if (first?.provider === 'claude_cli')
-      await db.rows(sql`update sessions set agent_id = ${first.id} where id = ${sessionId}`);
+    if (first?.provider === SUBSCRIPTION) await changeAgent(db, sessionId, first.id);
   }
   return sessionId;
 }
@@ -87,4 +87,14 @@ export async function moveChat(tx: Db, chatId: string, fromId: string): Promise<
   await tx.rows(sql`update chats set session_id = ${fork.id} where id = ${chatId}`);
   await moveNotes(tx, fromId, fork.id);
   return fork.id;
+}
+
+/** A delivery was sent. `messageNumber` is the channel's number for its last message; people's messages are numbered too. */
+export function finishDelivery(db: Db, { id, chatId }: Delivery, messageNumber: number | undefined): Promise<void> {
+  return db.transaction(async (tx) => {
+    if (!(await dropDelivery(tx, id)) || messageNumber === undefined) return;
+    await tx.rows(
+      sql`update chats set last_delivery_id = ${id}, last_message_number = ${messageNumber} where id = ${chatId}`,
+    );
+  });
 }

@@ -1,9 +1,9 @@
-import { type Actor, isInPrivate } from '../accounts/actor.ts';
 import { type Db, sql } from '../../platform/db/database.ts';
+import { type Actor, isInPrivate } from '../accounts/actor.ts';
+import { deliver, type Outbox } from '../outbox/outbox.ts';
 import type { Marks } from '../sessions/message.ts';
 import { addNote } from '../sessions/notes.ts';
 import { type Chat, openChat, startSession } from './chats.ts';
-import { deliver, type Outbox } from '../outbox/outbox.ts';
 
 /** The chat `chatId`, or else the actor's private chat if they have one. */
 export async function chatFor(db: Db, actor: Actor, chatId: string | null): Promise<Chat | undefined> {

@@ -1,11 +1,12 @@
 import { isUtf8 } from 'node:buffer';
 import { imageSize } from 'image-size';
-import type { Actor } from '../accounts/actor.ts';
+import { type Db, sql } from '../../platform/db/database.ts';
 import { HangoError, notFound } from '../../platform/errors.ts';
 import { newId } from '../../platform/ids.ts';
 import { truncate } from '../../platform/text/text.ts';
-import { type Db, sql } from '../../platform/db/database.ts';
-import type { AttachmentBlock } from '../sessions/message.ts';
+import type { Actor } from '../accounts/actor.ts';
+import type { Handover } from '../sessions/history.ts';
+import { type AttachmentBlock, filesOf } from '../sessions/message.ts';
 import { OUTSIDE } from '../sessions/provenance.ts';
 
 export interface Upload {
@@ -96,7 +97,8 @@ export async function storeAttachments(
 ): Promise<void> {
   for (const { id, bytes } of attachments) {
     await db.rows(
-      sql`insert into attachments (id, space_id, session_id, bytes) values (${id}, ${actor.spaceId}, ${sessionId}, ${bytes})`,
+      sql`insert into attachments (id, space_id, session_id, bytes) values (${id}, ${actor.spaceId}, ${sessionId}, ${bytes})
+        on conflict do nothing`,
     );
   }
 }
@@ -107,4 +109,16 @@ export async function readAttachment(db: Db, actor: Actor, id: string): Promise<
   );
   if (!row) throw notFound('attachment');
   return row.bytes;
+}
+
+/** Before session `fromId` is deleted: gives a fork the files and long results of the messages that it has taken over. */
+export async function handOverFiles(tx: Db, fromId: string, { forkId, content }: Handover): Promise<void> {
+  const fileIds = filesOf(content).map(({ id }) => id);
+  const resultIds = content.flatMap(({ shows }) => shows ?? []);
+  await tx.rows(
+    sql`update attachments set session_id = ${forkId} where session_id = ${fromId} and id = any(${fileIds})`,
+  );
+  await tx.rows(
+    sql`update result_pages set session_id = ${forkId} where session_id = ${fromId} and result_id = any(${resultIds})`,
+  );
 }

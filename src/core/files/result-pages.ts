@@ -1,7 +1,7 @@
-import type { Actor } from '../accounts/actor.ts';
+import { type Db, json, sql } from '../../platform/db/database.ts';
 import { newId } from '../../platform/ids.ts';
 import { clean, cutPoint } from '../../platform/text/text.ts';
-import { type Db, json, sql } from '../../platform/db/database.ts';
+import type { Actor } from '../accounts/actor.ts';
 import type { Marks } from '../sessions/message.ts';
 import { marksOf } from '../sessions/provenance.ts';
 

@@ -1,5 +1,5 @@
-import type { Actor } from '../accounts/actor.ts';
 import { type Db, type Sql, sql } from '../../platform/db/database.ts';
+import type { Actor } from '../accounts/actor.ts';
 import { type Words, wordsIn } from '../words/index.ts';
 import { deliver, type Outbox } from './outbox.ts';
 

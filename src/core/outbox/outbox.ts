@@ -1,9 +1,9 @@
-import type { Actor } from '../accounts/actor.ts';
-import type { Failure } from '../../platform/errors.ts';
-import { newId } from '../../platform/ids.ts';
 import type { Bus } from '../../platform/db/bus.ts';
 import { type Db, json, sql } from '../../platform/db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
+import type { Failure } from '../../platform/errors.ts';
+import { newId } from '../../platform/ids.ts';
+import type { Actor } from '../accounts/actor.ts';
 
 export interface Button {
   label: string;
@@ -19,11 +19,11 @@ export interface AskedQuestion {
 }
 
 export type Payload =
-  /** A question of a run that came from a chat, with what the run has said up to it. A trigger adds it too. */
+  /** A question of a run that came from a chat, with what the run has said up to it. */
   | { type: 'question'; run_id: string; output: string | null; question: AskedQuestion }
   /** hango's own words, or with `senderId` another person's, as plain text. With `standsIn`, they say that another delivery failed. */
   | { type: 'text'; text: string; buttons?: Button[]; senderId?: string; standsIn?: true }
-  /** The end of a run that came from a chat. A trigger on `runs` adds it, under the run's id, in the commit that ends the run. */
+  /** The end of a run that came from a chat. Its delivery has the id of the run. */
   | {
       type: 'answer';
       kind: 'turn' | 'compaction';
@@ -31,7 +31,7 @@ export type Payload =
       output: string | null;
       stop_reason: string | null;
       error: Failure | null;
-      /** For a wake-up that did not succeed: its reminder. */
+      /** The run's failure notice, if it did not succeed. */
       text?: string | null;
     };
 
@@ -60,10 +60,11 @@ export async function deliver(
   { db, bus }: Outbox,
   to: { userId: string; chatId?: string | null },
   payload: Payload,
+  id: string = newId(),
 ): Promise<void> {
   await db.rows(sql`
     insert into deliveries (id, user_id, chat_id, payload)
-    values (${newId()}, ${to.userId}, coalesce(${to.chatId ?? null}, (
+    values (${id}, ${to.userId}, coalesce(${to.chatId ?? null}, (
       select c.id from chats c join spaces s on s.id = c.space_id
       where s.id = ${to.userId} and topic = '' and address is not null)), ${json(payload)})`);
   db.afterCommit(() => bus.publish('delivery', to.userId));
@@ -83,15 +84,7 @@ export async function saveProgress(db: Db, id: string, progress: unknown): Promi
   await db.rows(sql`update deliveries set progress = ${json(progress)} where id = ${id}`);
 }
 
-/** It was sent. `messageNumber` is its last message's place in the chat, which counts people's messages too. */
-export async function finishDelivery(db: Db, id: string, messageNumber: number | undefined): Promise<void> {
-  await db.rows(sql`
-    with sent as (delete from deliveries where id = ${id} and chat_id is not null returning chat_id)
-    update chats set last_delivery_id = ${id}, last_message_number = ${messageNumber ?? null}
-    where id = (select chat_id from sent) and ${messageNumber !== undefined}`);
-}
-
-/** It can never be sent. False if it had left the outbox already. */
+/** For one that has been sent, or never can be. False if it had left the outbox already. */
 export async function dropDelivery(db: Db, id: string): Promise<boolean> {
   const rows = await db.rows(sql`delete from deliveries where id = ${id} and chat_id is not null returning id`);
   return rows.length > 0;

@@ -1,16 +1,24 @@
 import { z } from 'zod';
-import { type Actor, inSpaceOf } from '../accounts/actor.ts';
-import type { ProviderName } from '../agents/agent.ts';
-import { notFound } from '../../platform/errors.ts';
-import { type Db, empty, type Sql, sql } from '../../platform/db/database.ts';
+import { type Db, empty, one, raw, type Sql, sql } from '../../platform/db/database.ts';
 import { exactly, type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
+import { notFound } from '../../platform/errors.ts';
+import { firstIdAt } from '../../platform/ids.ts';
+import { type Actor, inSpaceOf } from '../accounts/actor.ts';
+import { type ProviderName, SUBSCRIPTION } from '../agents/agent.ts';
 
-export type Lane = 'main' | 'claude_cli';
+/** Runs queue in lanes, each with its own runtime and its own cap on how many run at once. */
+export const LANES = ['main', SUBSCRIPTION] as const;
+export type Lane = (typeof LANES)[number];
 export type RunKind = 'turn' | 'compaction';
 export type Origin = 'api' | 'telegram' | 'wakeup' | 'peer' | 'parent';
 
+/** Whether a person has just written the run's input. Any other run starts with a text that a model wrote earlier. */
+export function isFromPerson(origin: Origin): boolean {
+  return origin === 'api' || origin === 'telegram';
+}
+
 export function laneOf(provider: ProviderName): Lane {
-  return provider === 'claude_cli' ? 'claude_cli' : 'main';
+  return provider === SUBSCRIPTION ? provider : 'main';
 }
 
 const runUsage = z.object({
@@ -21,7 +29,7 @@ const runUsage = z.object({
   cost_usd: z.number(),
   cost_estimated: z.boolean().describe('A model without a known price was counted at the highest.'),
   tasks_cost_usd: z.number().optional().describe('What its tasks cost besides.'),
-  num_turns: z.number().optional().describe('On the subscription, as the CLI counts them.'),
+  num_turns: z.number().optional().describe('On the subscription, as its runtime counts them.'),
   api_equivalent_cost_usd: z.number().optional().describe('On the subscription, what the API would have cost.'),
 });
 
@@ -50,6 +58,7 @@ export const runSchema = z.object({
         .string()
         .optional()
         .describe("The provider's words as admins get them, with none of the conversation."),
+      resets_at: z.string().optional().describe('For a limit that has been reached: when it resets.'),
     })
     .nullable(),
   question: question.nullable().describe('What a waiting run needs answered.'),
@@ -89,4 +98,48 @@ export async function listRuns(db: Db, actor: Actor, page: PageRequest, sessionI
     ${sessionId ? sql`and ${exactly('session_id', sessionId)}` : empty}
     ${paged(page, 'newest', sessionId ? 'session_id' : 'space_id')}`);
   return toPage(rows, page);
+}
+
+/**
+ * Adds one to a counter of the run, such as of the messages that it has sent, and returns the new count. In a tool's
+ * transaction, a call that then fails is not counted.
+ */
+export async function countInRun(db: Db, runId: string, name: string): Promise<number> {
+  const { count } = await one<{ count: number }>(
+    db,
+    sql`
+    update runs set counters = jsonb_set(counters, array[${name}], to_jsonb(coalesce((counters ->> ${name})::int, 0) + 1))
+    where id = ${runId} returning counters -> ${name} as count`,
+  );
+  return count;
+}
+
+/** A finished run's events and tool calls are kept this long. Its messages stay. */
+const KEEP_WORKING_DATA_MS = 86_400_000;
+
+/** Selects a batch of the runs that have rows in `table`, and finished long enough ago for those rows to be deleted. */
+export function prunableRuns(table: 'run_events' | 'tool_calls'): Sql {
+  const before = new Date(Date.now() - KEEP_WORKING_DATA_MS);
+  return sql`array(
+    select t.run_id from ${raw(table)} t
+    where t.run_id < ${firstIdAt(before)} and (select runs.finished_at from runs where runs.id = t.run_id) < ${before}
+    order by t.run_id limit 2000)`;
+}
+
+/** Identifies one attempt. Each claim raises a run's `attempt`, which shuts out the attempts before it. */
+export interface Fence {
+  id: string;
+  attempt: number;
+}
+
+/** The condition on `runs` for every write by an attempt. It stops holding once the run has been taken from the attempt. */
+export function fenced({ id, attempt }: Fence): Sql {
+  return sql`id = ${id} and attempt = ${attempt} and status = 'running'`;
+}
+
+/** Thrown by a write whose attempt no longer owns the run. */
+export class RunLostError extends Error {
+  constructor() {
+    super('the run was taken over or deleted');
+  }
 }

@@ -1,38 +1,35 @@
-import type { ProviderName, Agent } from '../agents/agent.ts';
-import type { Block, Message, ToolCallBlock } from '../sessions/message.ts';
-import type { Tokens } from '../usage/tokens.ts';
 import type { Attributes } from '@opentelemetry/api';
+import type { Db } from '../../platform/db/database.ts';
 import type { Failure } from '../../platform/errors.ts';
-import type { CliState } from '../sessions/sessions.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
 import type { Span } from '../../platform/telemetry/span.ts';
-import type { Activity } from './stream/events.ts';
+import type { Agent } from '../agents/agent.ts';
+import type { Block, Message, ToolCallBlock } from '../sessions/message.ts';
 import type { Toolbox, ToolResult } from '../tools/tool.ts';
+import type { ModelCall } from '../usage/tokens.ts';
+import type { Claim } from './queue/claim.ts';
+import type { Activity, CallData, ResultData } from './stream/events.ts';
 
-/** One model call. Times are in epoch milliseconds. */
-export interface Generation {
-  provider: ProviderName;
-  /** The model that answered. */
-  model: string;
-  /** Null for a response that was cut off or thrown away: it is billed, and joins no history. */
-  content: Block[] | null;
-  stopReason: string | null;
-  tokens: Tokens;
-  startedAt: number;
-  firstTokenAt: number | null;
-  /** Set when a tool made the call, with a model and a prompt of its own. The fee comes on top of the tokens. */
-  forTool?: { requestedModel: string; feeUsd: number };
-}
-
-
-/** Plays one attempt of a run. Expected failures are returned; a throw fails the run as `internal_error`. */
+/** Executes one attempt of a run. Expected failures are returned; a throw fails the run as `internal_error`. */
 export type Runtime = (turn: Turn) => Promise<Outcome>;
+
+/** How a node serves one lane. */
+export interface LaneSetup {
+  /** The cap on the lane's running runs, on all nodes together. */
+  maxConcurrent: number;
+  /** Absent while it is switched off. The lane's runs then fail, so that none stays queued for ever. */
+  runtime: Runtime | undefined;
+  /** If the runtime runs this tool itself: what the model is told of a call that an interruption cut off. */
+  resultOfCutOff?(toolName: string, run: Pick<Claim, 'agent' | 'answer'>): ToolResult | undefined;
+}
 
 export type Outcome =
   /** Also for an answer that was cut short: `stopReason` is then `max_tokens`, `max_iterations` or `refusal`. */
   | { status: 'succeeded'; stopReason: string }
   /** With `input_refused` or `context_too_long`, as after a `refusal`, the run's messages leave the history, so as not to spoil the session. */
   | { status: 'failed'; error: Failure }
+  /** The subscription is at its limit, and the run is to go on with its agent's fallback, which is `model`. */
+  | { status: 'fall_back'; model: string }
   /** A tool call awaits its result. The next attempt finds that result in the history. */
   | { status: 'suspended' }
   /** The turn's signal aborted. Whoever aborted it decides what becomes of the run. */
@@ -45,10 +42,11 @@ export interface Turn {
   resumed: false | 'interrupted' | 'paused';
   /** Whether the runtime may summarise the history unasked. */
   mayCompact: boolean;
+  /** The model is being asked for a summary. Neither that request nor its answer joins the log. */
+  isSummary?: boolean;
   agent: Agent;
   /** Oldest first, with this run's input; it grows as the recorder records. Every call in it starts out answered. */
   history: readonly Message[];
-  cliState: CliState | null;
   tools: Toolbox;
   /** How many more assistant messages the run may have; at least 1. */
   iterationsLeft: number;
@@ -61,7 +59,19 @@ export interface Turn {
   readAttachment(id: string): Promise<Buffer>;
 }
 
-export type { Generation };
+export interface Generation extends ModelCall {
+  /** Null for a response that was cut off or thrown away: it is billed, and joins no history. */
+  content: Block[] | null;
+}
+
+/** Where the session stands once a commit is over. */
+export interface Position {
+  headId: string | null;
+  /** `paused`: this attempt is over, and the run is not. `withdrawn`: the run has ended, and its messages have left the history. */
+  run: 'running' | 'paused' | 'ended' | 'withdrawn';
+}
+
+export type CommitHook = (tx: Db, position: Position) => Promise<void>;
 
 /**
  * Turns what a runtime reports into events, messages, usage and spans. It keeps the order of the calls, and
@@ -83,12 +93,11 @@ export interface Recorder {
   summary(content: Block[]): void;
   /** Opens the span under which later generations and tool calls go. The caller ends it. */
   openSpan(name: string, attributes: Attributes): Span;
-  /** From now on, every commit stores that this CLI session holds the history; null stores that none does. */
-  cliHolds(cliSessionId: string | null): void;
-  /** Adds to the run's usage. */
-  cliUsage(numTurns: number, apiEquivalentCostUsd: number): void;
+  /** Adds to the figures that only the subscription reports. */
+  subscriptionUsage(numTurns: number, apiEquivalentCostUsd: number): void;
+  /** Has `write` run inside each later commit that stores progress, so that a runtime's own state stays in step with the log. */
+  onCommit(write: CommitHook): void;
 }
-
 
 /**
  * Runs the calls of one assistant message and records their results in order. Neighbouring read-only calls run
@@ -112,4 +121,14 @@ export async function answerCalls(
     if (outcomes.some(({ outcome }) => outcome === 'suspended')) return 'suspended';
   }
   return 'answered';
+}
+
+/** The result of a call whose run ended first. */
+export const INTERRUPTED: ToolResult = {
+  text: 'The run ended before this call had a result. It may or may not have taken effect.',
+  isError: true,
+};
+
+export function resultData({ id, name }: CallData, { text, isError, diff }: ToolResult): ResultData {
+  return { id, name, text, is_error: isError, ...(diff && { diff }) };
 }

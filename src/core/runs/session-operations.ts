@@ -1,16 +1,20 @@
-import type { Actor } from '../accounts/actor.ts';
-import { HangoError } from '../../platform/errors.ts';
 import { type Db, sql } from '../../platform/db/database.ts';
-import { undoEdits } from '../../runtimes/claude-cli/native/file-edits.ts';
-import { type Link, pathTo } from '../sessions/history.ts';
+import { HangoError } from '../../platform/errors.ts';
+import type { Actor } from '../accounts/actor.ts';
+import { auditChange } from '../accounts/audit.ts';
+import { handOverFiles } from '../files/attachments.ts';
+import { deliver } from '../outbox/outbox.ts';
+import { handOverMessages, type Link, pathTo } from '../sessions/history.ts';
 import { clearNotes } from '../sessions/notes.ts';
-import { getSession, insertFork, moveHead, type Session } from '../sessions/sessions.ts';
+import { deleteSessions, getSession, insertFork, moveHead, type Session, sandboxForks } from '../sessions/sessions.ts';
+import { wordsIn } from '../words/index.ts';
+import { dropRuns } from './queue/cancel.ts';
 import type { Services } from './services.ts';
 import { withdrawnBehind } from './worker/withdrawal.ts';
 
-/** Tells whichever node runs Claude Code that a new session may soon need a process. */
+/** Tells the node that serves the subscription that a new session may soon have a run, so that it can prepare. */
 export function expectRun({ config, db, bus }: Services, actor: Actor, sessionId: string): void {
-  if (actor.spaceId === config.claudeCli.ownerId) db.afterCommit(() => bus.publish('session', sessionId));
+  if (actor.spaceId === config.ownerId) db.afterCommit(() => bus.publish('session', sessionId));
 }
 
 // Each of these only moves or copies a pointer. No message is deleted, and a runtime sees the change in its history.
@@ -28,22 +32,22 @@ export function forkSession({ db }: Services, actor: Actor, id: string, messageI
 
 /**
  * Makes `messageId` the last message. Without one, takes back the last turn, which has to be the actor's own unless
- * they are an admin; `askerId` is whose it was. File edits are undone too.
+ * they are an admin; `askerId` is whose it was.
  */
 export function rewindSession(
-  { db, config }: Services,
+  services: Services,
   actor: Actor,
   id: string,
   messageId?: string,
 ): Promise<Session & { askerId?: string | null }> {
-  return whileIdle(db, actor, id, async (tx, { head_id }) => {
+  return whileIdle(services.db, actor, id, async (tx, { head_id }) => {
     const path = await pathTo(tx, head_id);
     const asked = messageId ? undefined : lastTurnIn(path, actor);
     const kept = messageId ? indexIn(path, messageId) + 1 : path.findIndex(({ runId }) => runId === asked?.runId);
     const session = await moveHead(tx, id, path[kept - 1]?.id ?? null);
     const dropped = path.slice(kept);
     const messageIds = [...dropped.map((message) => message.id), ...(await withdrawnBehind(tx, id, dropped))];
-    await undoEdits(tx, id, messageIds, config.claudeCli.serve);
+    for (const hooks of services.hooks) await hooks.onRewind?.({ ...services, db: tx }, id, messageIds);
     return { ...session, askerId: asked?.authorId };
   });
 }
@@ -52,6 +56,29 @@ export function clearSession({ db }: Services, actor: Actor, id: string): Promis
   return whileIdle(db, actor, id, async (tx) => {
     await clearNotes(tx, id);
     return moveHead(tx, id, null);
+  });
+}
+
+/** Deletes a session with its messages, files and runs, and stops what is running in it. Its forks stay whole. */
+export async function deleteSession(services: Services, actor: Actor, id: string): Promise<void> {
+  const { db, bus } = services;
+  const { sandbox } = await getSession(db, actor, id);
+  if (sandbox) for (const fork of await sandboxForks(db, id)) await deleteSession(services, actor, fork);
+  await db.transaction(async (tx) => {
+    const tell = (chatId: string | null, text: string): Promise<void> =>
+      deliver({ db: tx, bus }, { userId: actor.userId, chatId }, { type: 'text', text });
+    // A wake-up that went past a question runs in a child session, which is deleted with this one.
+    const which = sql`session_id = any(array(select id from sessions where id = ${id} or parent_id = ${id}))
+      and (session_id = ${id} or origin = 'wakeup')`;
+    const dropped = await dropRuns({ db: tx, bus }, which);
+    for (const chatId of new Set(dropped.flatMap(({ chatId }) => chatId ?? [])))
+      await tell(chatId, wordsIn(actor.language).answers.stopped);
+    for (const { chatId, failureNotice } of dropped) if (failureNotice) await tell(chatId, failureNotice);
+    await getSession(tx, actor, id, sql`for update`);
+    for (const handover of await handOverMessages(tx, id)) await handOverFiles(tx, id, handover);
+    await deleteSessions(tx, [id]);
+    await auditChange(tx, actor, 'session_deleted', id);
+    tx.afterCommit(() => bus.publish('deletion', id));
   });
 }
 

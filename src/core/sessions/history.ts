@@ -1,9 +1,9 @@
 import { LRUCache } from 'lru-cache';
-import type { Actor } from '../accounts/actor.ts';
-import { HangoError } from '../../platform/errors.ts';
 import { type Db, json, type Sql, sql } from '../../platform/db/database.ts';
 import { type Page, type PageRequest, toPage } from '../../platform/db/page.ts';
-import type { Message } from './message.ts';
+import { HangoError } from '../../platform/errors.ts';
+import type { Actor } from '../accounts/actor.ts';
+import type { Block, Message } from './message.ts';
 import { getSession } from './sessions.ts';
 
 const COLUMNS = sql`id, parent_id as "parentId", run_id as "runId", role, author_id as "authorId", content, summary,
@@ -27,21 +27,25 @@ export function pathTo(db: Db, headId: string | null): Promise<Link[]> {
   );
 }
 
-/** Before a session is deleted: gives its forks the messages that they share with it, and the files that those name. */
-export async function bequeath(tx: Db, sessionId: string): Promise<void> {
-  const heirs = await tx.rows<{ id: string; head_id: string | null }>(sql`
+/** The content of the messages that a fork has taken over from a session that is being deleted. */
+export interface Handover {
+  forkId: string;
+  content: Block[];
+}
+
+/** Before a session is deleted: moves each message that a fork still needs to the oldest such fork. */
+export async function handOverMessages(tx: Db, sessionId: string): Promise<Handover[]> {
+  const forks = await tx.rows<{ id: string; head_id: string | null }>(sql`
     select id, head_id from sessions
     where family_id = (select coalesce(family_id, id) from sessions where id = ${sessionId}) and id <> ${sessionId}
     order by id for key share`);
-  for (const { id, head_id } of heirs) {
-    await tx.rows(sql`
-      with ${chain(head_id)}, moved as (
-        update messages set session_id = ${id} where session_id = ${sessionId} and id in (select id from chain) returning content
-      ), named as (
-        select (regexp_matches(content::text, '[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}', 'g'))[1]::uuid as id from moved
-      ), files as (update attachments set session_id = ${id} where session_id = ${sessionId} and id in (table named))
-      update result_pages set session_id = ${id} where session_id = ${sessionId} and result_id in (table named)`);
+  const handovers: Handover[] = [];
+  for (const { id, head_id } of forks) {
+    const moved = await tx.rows<{ content: Block[] }>(sql`with ${chain(head_id)}
+      update messages set session_id = ${id} where session_id = ${sessionId} and id in (select id from chain) returning content`);
+    handovers.push({ forkId: id, content: moved.flatMap(({ content }) => content) });
   }
+  return handovers;
 }
 
 /** Adds `messages` while `condition` holds. Adding one again does nothing. */

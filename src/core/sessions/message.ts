@@ -11,9 +11,10 @@ const marks = z.object({
     .array(z.string())
     .optional()
     .describe('The web addresses in it that no model has made up, without their scheme.'),
+  shows: z.array(z.string()).optional().describe('The ids of the stored things that it shows, such as memories.'),
 });
 
-/** What a block records of where its words came from. */
+/** What a block records of where its words came from, so that nothing has to be read back out of its text. */
 export type Marks = z.infer<typeof marks>;
 
 const textBlock = z.object({ type: z.literal('text'), text: z.string(), ...marks.shape });
@@ -45,6 +46,7 @@ const toolResultBlock = z.object({
   name: z.string(),
   text: z.string(),
   is_error: z.boolean(),
+  files: z.array(attachmentBlock).optional().describe('Files that the tool returned, which the model is shown too.'),
   diff: z.string().optional().describe('For a file edit: what changed, as a unified diff.'),
   ...marks.shape,
 });
@@ -87,6 +89,13 @@ export interface Message {
 
 export function textOf(content: readonly Block[]): string {
   return content.map((part) => (part.type === 'text' ? part.text : '')).join('');
+}
+
+/** The files of a message, whether a person sent them or a tool returned them. */
+export function filesOf(content: readonly Block[]): AttachmentBlock[] {
+  return content.flatMap((part) =>
+    part.type === 'attachment' ? part : part.type === 'tool_result' ? (part.files ?? []) : [],
+  );
 }
 
 export function callsOf(content: readonly Block[]): ToolCallBlock[] {

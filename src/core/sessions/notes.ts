@@ -1,8 +1,11 @@
-import { newId } from '../../platform/ids.ts';
 import { type Db, json, type Sql, sql } from '../../platform/db/database.ts';
+import { newId } from '../../platform/ids.ts';
 import type { Block, Marks } from './message.ts';
 
 // Only a run may move a session's head, so what hango says by itself waits here, and joins the history with the next run.
+
+/** A reminder may fire for months in a chat where nobody writes, so only the newest notes are kept. */
+const MOST_NOTES = 20;
 
 export interface PendingNote {
   id: string;
@@ -21,6 +24,8 @@ export async function addNote(
   await db.rows(sql`
     insert into session_notes (id, session_id, author_id, content)
     select ${newId()}, id, ${authorId}, ${json([{ type: 'note', text: `[${text}]`, ...marks }])} from sessions where id = ${sessionId}`);
+  await db.rows(sql`delete from session_notes where id in (
+    select id from session_notes where session_id = ${sessionId} order by id desc offset ${MOST_NOTES})`);
 }
 
 /** The JSON of a session's `PendingNote`s, oldest first; null if it has none. */
@@ -29,9 +34,9 @@ export function notesJson(sessionId: Sql): Sql {
     from session_notes n where n.session_id = ${sessionId})`;
 }
 
-/** Deletes the notes that have become the messages `ids`. */
-export function deleteNotes(ids: string[], condition: Sql): Sql {
-  return sql`delete from session_notes where id = any(${ids}) and ${condition}`;
+/** Deletes the notes that have become these messages. */
+export function deleteNotes(messages: { id: string }[], condition: Sql): Sql {
+  return sql`delete from session_notes where id = any(${messages.map(({ id }) => id)}) and ${condition}`;
 }
 
 export async function clearNotes(db: Db, sessionId: string): Promise<void> {

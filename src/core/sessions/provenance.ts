@@ -25,6 +25,6 @@ export function holdsOthersWords({ authorId, content }: Message, userId: string)
 }
 
 /** The marks alone, to copy onto a block that repeats the text. */
-export function marksOf({ provenance, addresses }: Marks): Marks {
-  return { ...(provenance && { provenance }), ...(addresses && { addresses }) };
+export function marksOf({ provenance, addresses, shows }: Marks): Marks {
+  return { ...(provenance && { provenance }), ...(addresses && { addresses }), ...(shows && { shows }) };
 }

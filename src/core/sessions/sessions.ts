@@ -1,9 +1,10 @@
-import { type Actor, inSpaceOf } from '../accounts/actor.ts';
-import { getAgent } from '../agents/agents.ts';
+import { type Db, empty, json, one, raw, type Sql, sql } from '../../platform/db/database.ts';
+import { type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
 import { notFound } from '../../platform/errors.ts';
 import { newId } from '../../platform/ids.ts';
-import { type Db, empty, one, raw, type Sql, sql } from '../../platform/db/database.ts';
-import { type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
+import { type Actor, inSpaceOf } from '../accounts/actor.ts';
+import { insertSandbox } from '../accounts/spaces.ts';
+import { getAgent } from '../agents/agents.ts';
 
 export interface Session {
   id: string;
@@ -13,15 +14,6 @@ export interface Session {
   sandbox: boolean;
   created_at: Date;
   updated_at: Date;
-}
-
-/** What the CLI holds of a session. */
-export interface CliState {
-  cliSessionId: string;
-  /** The last message that it holds: the fingerprint of its history. */
-  headId: string | null;
-  /** The run that it was in the middle of. It may hold more or less of that run than the log does. */
-  openRunId: string | null;
 }
 
 const COLUMNS = raw('id, agent_id, head_id, title, sandbox_id is not null as sandbox, created_at, updated_at');
@@ -46,7 +38,7 @@ export async function createSandboxSession(db: Db, actor: Actor, agentId: string
   return one(
     db,
     sql`
-    with sandbox as (insert into spaces (id, tenant_id, kind, session_id) values (${id}, ${actor.tenantId}, 'sandbox', ${id}))
+    with sandbox as (${insertSandbox(actor, id)})
     insert into sessions (id, tenant_id, space_id, agent_id, sandbox_id)
     values (${id}, ${actor.tenantId}, ${actor.spaceId}, ${agentId}, ${id}) returning ${COLUMNS}`,
   );
@@ -104,4 +96,29 @@ export async function insertChildSession(db: Db, parentId: string, history: 'emp
     select ${id}, tenant_id, space_id, agent_id, sandbox_id, model, id, case when ${history === 'inherited'} then head_id end
     from sessions where id = ${parentId}`);
   return id;
+}
+
+/** An unlisted session for one request, which starts with the history that ends at `headId`. */
+export async function insertThrowawaySession(
+  db: Db,
+  actor: Actor,
+  session: { id: string; agentId: string; headId: string | null; model: object | undefined },
+): Promise<void> {
+  await db.rows(sql`insert into sessions (id, tenant_id, space_id, agent_id, head_id, throwaway, model)
+    values (${session.id}, ${actor.tenantId}, ${actor.spaceId}, ${session.agentId}, ${session.headId}, true, ${json(session.model)})`);
+}
+
+/** For a run's commit. The title is set only once. */
+export function advanceHead(id: string, headId: string | null, title: string | null, condition: Sql): Sql {
+  return sql`update sessions set head_id = ${headId}, title = coalesce(title, ${title}), updated_at = now()
+    where id = ${id} and ${condition}`;
+}
+
+export async function changeAgent(db: Db, id: string, agentId: string): Promise<void> {
+  await db.rows(sql`update sessions set agent_id = ${agentId} where id = ${id}`);
+}
+
+/** Their messages, files and runs go with them, through foreign keys. */
+export async function deleteSessions(db: Db, ids: string[]): Promise<void> {
+  await db.rows(sql`delete from sessions where id = any(${ids})`);
 }

@@ -1,14 +1,9 @@
 import { z } from 'zod';
 import { localTime, timeZone } from '../../platform/time.ts';
-import { defineTool, SUSPEND, type Tool } from './tool.ts';
-import { webFetchTool, webSearchTool } from '../../features/web/feature.ts';
-import { memoryForgetTool, memorySaveTool, memorySearchTool } from '../../features/memory/tools.ts';
-import { listPeersTool, messagePeerTool } from '../../features/peers/feature.ts';
-import { readResultTool } from './long-results.ts';
-import { reminderCancelTool, reminderCreateTool, reminderListTool } from '../../features/reminders/tools.ts';
-import { taskTool } from '../../features/tasks/feature.ts';
+import { readResultTool } from './results.ts';
+import { defineTool, type Tool } from './tool.ts';
 
-export const currentTimeTool = defineTool({
+const currentTimeTool = defineTool({
   name: 'current_time',
   description: "The date and time now, in the person's time zone or in another.",
   input: z.object({ timezone: timeZone.optional().describe('An IANA name such as Europe/Paris.') }),
@@ -21,8 +16,7 @@ export const currentTimeTool = defineTool({
   },
 });
 
-
-export const askUserTool = defineTool({
+const askUserTool = defineTool({
   name: 'ask_user',
   description: 'Asks the person a question that you need answered in the middle of a task, and waits for the answer.',
   input: z.object({
@@ -37,27 +31,12 @@ export const askUserTool = defineTool({
   effect: 'database',
   asks: true,
   offer: ({ unattended }) => (unattended ? 'never' : 'by_default'),
-  run: async ({ question, choices }, { ask }) => {
-    const answer = ask({ text: question, choices, approval: false });
-    return answer === SUSPEND ? SUSPEND : `The person answered: ${answer}`;
+  run: async ({ question: text, choices }, { answerTo }) => {
+    const question = { text, choices, approval: false };
+    const answer = answerTo(question);
+    return answer === undefined ? { waitsFor: { question } } : `The person answered: ${answer}`;
   },
 });
 
-
-/** In the order in which models see them. Changing it empties every prompt cache. */
-export const BUILTIN_TOOLS: readonly Tool[] = [
-  currentTimeTool,
-  readResultTool,
-  memorySaveTool,
-  memorySearchTool,
-  memoryForgetTool,
-  reminderCreateTool,
-  reminderListTool,
-  reminderCancelTool,
-  askUserTool,
-  listPeersTool,
-  messagePeerTool,
-  taskTool,
-  webFetchTool,
-  webSearchTool,
-];
+/** The tools that belong to no feature. */
+export const CORE_TOOLS: readonly Tool[] = [currentTimeTool, readResultTool, askUserTool];

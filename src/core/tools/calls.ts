@@ -1,7 +1,7 @@
-import { sha256 } from '../../platform/ids.ts';
 import { type Db, json, sql } from '../../platform/db/database.ts';
+import { sha256 } from '../../platform/ids.ts';
+import { type Fence, fenced, prunableRuns, RunLostError } from '../runs/run.ts';
 import type { ToolCallBlock } from '../sessions/message.ts';
-import { type Fence, fenced, RunLostError } from '../runs/queue/leases.ts';
 import type { ToolResult } from './tool.ts';
 
 export interface StoredCall {
@@ -37,4 +37,12 @@ export async function storeCall(db: Db, run: Fence, call: StoredCall): Promise<v
     on conflict (run_id, call_id, fingerprint) do update set result = excluded.result
     returning run_id`);
   if (stored.length === 0) throw new RunLostError();
+}
+
+/** Deletes one batch of those of long-finished runs, and returns whether there were any. */
+export async function pruneCalls(db: Db): Promise<boolean> {
+  return (
+    (await db.rows(sql`delete from tool_calls where run_id = any(${prunableRuns('tool_calls')}) returning 1`)).length >
+    0
+  );
 }

@@ -1,26 +1,21 @@
 import { once } from 'node:events';
 import { z } from 'zod';
+import { throughOutage } from '../../platform/db/database.ts';
 import { HangoError } from '../../platform/errors.ts';
 import { truncate } from '../../platform/text/text.ts';
-import type { Config } from '../../platform/config/config.ts';
-import { throughOutage } from '../../platform/db/database.ts';
-import type { OpenToolbox } from '../runs/worker/attempt.ts';
 import type { Claim } from '../runs/queue/claim.ts';
-import type { Tool, ToolSpec } from './tool.ts';
-import { createCaller } from './caller.ts';
-import { mayGrant, isNamed, serverOf, wholeServer } from './server-tools.ts';
-import { DROPPED_KEYWORDS } from '../../features/mcp/schema.ts';
-
-export interface CatalogEntry {
-  tool: Tool;
-  spec: ToolSpec;
-}
+import type { AttemptScope } from '../runs/worker/attempt.ts';
+import { DROPPED_KEYWORDS } from './arguments.ts';
+import { isNamed, mayGrant, serverOf, wholeServer } from './server-tools.ts';
+import type { CatalogEntry, Tool, Toolbox, ToolSpec } from './tool.ts';
+import { openToolbox } from './toolbox.ts';
 
 /** An outside server, whose tools are named `prefix__tool`. */
 export interface ToolServer {
   prefix: string;
   /** Waits a bounded time for a first list; undefined while there has been none. Never rejects. */
   entries(): Promise<CatalogEntry[] | undefined>;
+  stop(): Promise<void>;
 }
 
 /** The tools that agents can be given. */
@@ -52,26 +47,23 @@ export class ToolCatalog {
     );
   }
 
-  readonly open: OpenToolbox = async (attempt) => {
-    const { db, actor, run, config, signal } = attempt;
-    const named = this.#serversIn(run.agent.tools ?? []);
+  /** The tools that one attempt's agent is given. */
+  async open(scope: AttemptScope): Promise<Toolbox> {
+    const { services, claim, signal } = scope;
+    const named = this.#serversIn(claim.agent.tools ?? []);
     // No admin can take tools from a private agent, so they last only as long as its creator may grant them.
     const isRevoked =
       named.length > 0 &&
-      run.agent.visibility === 'private' &&
-      !(await throughOutage(signal, () => mayGrant(db, actor)));
+      claim.agent.visibility === 'private' &&
+      !(await throughOutage(signal, () => mayGrant(services.db, claim.actor)));
     const servers = signal.aborted || isRevoked ? [] : named;
     const outside =
       servers.length > 0 ? await Promise.race([entriesOf(servers), once(signal, 'abort').then(() => [])]) : [];
-    const granted = [...this.#entries, ...outside].filter(({ tool }) => isOffered(tool, run, config));
-    return {
-      specs: granted.map(({ spec }) => spec),
-      call: createCaller(
-        granted.map(({ tool }) => tool),
-        attempt,
-      ),
-    };
-  };
+    return openToolbox(
+      [...this.#entries, ...outside].filter(({ tool }) => isOffered(tool, claim)),
+      scope,
+    );
+  }
 
   #serversIn(names: readonly string[]): ToolServer[] {
     return this.servers.filter(({ prefix }) => names.some((name) => serverOf(name) === prefix));
@@ -82,10 +74,11 @@ async function entriesOf(servers: readonly ToolServer[]): Promise<CatalogEntry[]
   return (await Promise.all(servers.map((server) => server.entries()))).flatMap((entries) => entries ?? []);
 }
 
-function isOffered(tool: Tool, run: Claim, config: Config): boolean {
-  const { tools, cli } = run.agent;
-  const offer = tool.offer?.(run, config) ?? 'by_default';
-  if (offer === 'never' || cli?.nativeTools.includes(tool.name) || (tool.needsApproval && run.unattended)) return false;
+function isOffered(tool: Tool, run: Claim): boolean {
+  const { tools, subscription } = run.agent;
+  const offer = tool.offer?.(run) ?? 'by_default';
+  if (offer === 'never' || subscription?.nativeTools.includes(tool.name) || (tool.needsApproval && run.unattended))
+    return false;
   return tools ? isNamed(tools, tool.name) : offer === 'by_default';
 }
 

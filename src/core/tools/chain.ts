@@ -1,39 +1,64 @@
-import type { RunRecorder } from '../runs/worker/recorder.ts';
-import type { Tool, ToolContext, ToolOutcome, ToolResult } from './tool.ts';
-import { showsResult } from '../runs/reports/content-rule.ts';
-import { metrics } from '../../platform/telemetry/metrics.ts';
-import { newId } from '../../platform/ids.ts';
 import { z } from 'zod';
-import { unknownArguments, withoutUnused } from './arguments.ts';
+import { isOutage } from '../../platform/db/database.ts';
+import { HangoError } from '../../platform/errors.ts';
+import { newId } from '../../platform/ids.ts';
+import { metrics } from '../../platform/telemetry/metrics.ts';
+import { showsResult } from '../runs/reports/content-rule.ts';
+import { RunLostError } from '../runs/run.ts';
+import { approval } from './approval.ts';
+import { exact } from './arguments.ts';
+import { idempotency } from './idempotency.ts';
+import { contextOf, type Handler, type Invocation, suspend } from './invocation.ts';
+import { offload, withFilesStored } from './results.ts';
+import { refusal, type Tool, type ToolOutcome, type ToolResult } from './tool.ts';
 
-/** A call on its way through the chain. */
-export interface Invocation<T = Tool> {
-  id: string;
-  fingerprint: string;
-  tool: T;
-  input: unknown;
-  context: ToolContext;
-  /** The agent's tools. */
-  offered: ReadonlyMap<string, Tool>;
-  recorder: RunRecorder;
+const DEFAULT_TIMEOUT_MS = 60_000;
+
+/** Until `policy` has seen it, a call may name a tool that the agent does not have. */
+type Unchecked = Handler<Tool | undefined>;
+
+/** The tool chain, outermost first. Every call from either runtime goes through it. Each attempt makes its own. */
+export function chain(): Unchecked {
+  return telemetry(audit(policy(validation(approval(idempotency(timeout(offload(execute))))))));
 }
 
-/** Until the policy has seen it, a call may name a tool that the agent does not have. */
-export type Request = Invocation<Tool | undefined>;
-
-export type Handler<Call = Invocation> = (call: Call) => Promise<ToolOutcome>;
-
-export function refusal(text: string): ToolResult {
-  return { text, isError: true };
+function telemetry(next: Unchecked): Unchecked {
+  return (call) => {
+    const {
+      name: tool,
+      recorder: { trace },
+    } = call;
+    const span = trace.current.child(`execute_tool ${tool}`, {
+      'langfuse.observation.type': 'tool',
+      'gen_ai.operation.name': 'execute_tool',
+      'gen_ai.tool.name': tool,
+      'gen_ai.tool.call.id': call.id,
+    });
+    span.content('input', () => call.input);
+    return watch(next(call), (status, result) => {
+      span.content('output', () => (result && showsResult(trace.level, result) ? result.text : null));
+      span.end(status === 'ok' || status === 'waiting' ? undefined : status);
+      metrics.toolCalls.add(1, { tool, status });
+    });
+  };
 }
 
-/** A name that the model made up is content, so it stays out of audit rows, spans and metrics. */
-export function nameOf({ tool }: Request): string {
-  return tool?.name ?? 'unknown';
+/** Stores the call's audit row, together with the message that made it, before anything runs. */
+function audit(next: Unchecked): Unchecked {
+  return (call) => {
+    const { recorder } = call;
+    const entry = { id: newId(), action: 'tool_call', target: call.name };
+    const startedAt = Date.now();
+    recorder.audit({ ...entry, status: 'started', duration_ms: null });
+    return watch(
+      recorder.commit().then(() => next(call)),
+      (status) => recorder.audit({ ...entry, status, duration_ms: Date.now() - startedAt }),
+    );
+  };
 }
 
 /** Tells `ended` how the call went, also when it was interrupted. */
-export async function watch(
+async function watch(
   pending: Promise<ToolOutcome>,
   ended: (status: string, result?: ToolResult) => void,
 ): Promise<ToolOutcome> {
@@ -46,51 +71,16 @@ export async function watch(
   return outcome;
 }
 
-
-export function telemetry(next: Handler<Request>): Handler<Request> {
-  return (call) => {
-    const tool = nameOf(call);
-    const span = call.recorder.trace.current.child(`execute_tool ${tool}`, {
-      'langfuse.observation.type': 'tool',
-      'gen_ai.operation.name': 'execute_tool',
-      'gen_ai.tool.name': tool,
-      'gen_ai.tool.call.id': call.id,
-    });
-    span.content('input', () => call.input);
-    return watch(next(call), (status, result) => {
-      span.content('output', () => (result && showsResult(call.recorder.trace.level, result) ? result.text : null));
-      span.end(status === 'ok' || status === 'waiting' ? undefined : status);
-      metrics.toolCalls.add(1, { tool, status });
-    });
-  };
-}
-
-
-/** Puts the call on record, together with the message that made it, before anything runs. */
-export function audit(next: Handler<Request>): Handler<Request> {
-  return (call) => {
-    const { recorder } = call;
-    const entry = { id: newId(), action: 'tool_call', target: nameOf(call) };
-    const startedAt = Date.now();
-    recorder.audit({ ...entry, status: 'started', duration_ms: null });
-    return watch(
-      recorder.commit().then(() => next(call)),
-      (status) => recorder.audit({ ...entry, status, duration_ms: Date.now() - startedAt }),
-    );
-  };
-}
-
-
-/** Lets through only the agent's own tools, whatever the model asks for. */
-export function policy(next: Handler): Handler<Request> {
+/** Stops a call that the person has denied, and one of a tool that the agent does not have. */
+function policy(next: Handler): Unchecked {
   return async ({ tool, ...call }) => {
+    if (call.decision.action === 'deny') return call.decision.result;
     if (tool) return next({ ...call, tool });
     return refusal(`There is no such tool. You have: ${[...call.offered.keys()].join(', ') || 'none'}.`);
   };
 }
 
-
-export function validation(next: Handler): Handler {
+function validation(next: Handler): Handler {
   return async (call) => {
     const parsed = await exact(call.tool.input).safeParseAsync(call.input ?? {});
     if (parsed.success) return next({ ...call, input: parsed.data });
@@ -98,21 +88,10 @@ export function validation(next: Handler): Handler {
   };
 }
 
-/** For hango's own tools, a blank argument is absent and an unknown one is a mistake. */
-function exact(schema: z.ZodType): z.ZodType {
-  if (!(schema instanceof z.ZodObject)) return schema;
-  const error = (issue: z.core.$ZodRawIssue): string | undefined =>
-    issue.code === 'unrecognized_keys' ? unknownArguments(issue.keys, Object.keys(schema.shape)) : undefined;
-  return z.preprocess((input) => withoutUnused(input), z.strictObject(schema.shape, { error }));
-}
-
-
-const DEFAULT_TIMEOUT_MS = 60_000;
-
 /** Ends the wait at the time limit or when the turn aborts, even for a tool that ignores its signal. */
-export function timeout(next: Handler): Handler {
+function timeout(next: Handler): Handler {
   return async (call) => {
-    const turn = call.context.signal;
+    const turn = call.signal;
     turn.throwIfAborted();
     const { native, timeoutMs = DEFAULT_TIMEOUT_MS } = call.tool;
     const timedOut = refusal(
@@ -126,10 +105,24 @@ export function timeout(next: Handler): Handler {
       limit.signal.addEventListener('abort', () => (turn.aborted ? reject(turn.reason) : resolve(timedOut)));
     });
     try {
-      return await Promise.race([stopped, next({ ...call, context: { ...call.context, signal: limit.signal } })]);
+      return await Promise.race([stopped, next({ ...call, signal: limit.signal })]);
     } finally {
       clearTimeout(timer);
       turn.removeEventListener('abort', stop);
     }
   };
+}
+
+async function execute(call: Invocation): Promise<ToolOutcome> {
+  const { tool, signal } = call;
+  try {
+    const output = await tool.run(call.input, contextOf(call));
+    if (typeof output === 'string') return { text: output, isError: false };
+    return 'waitsFor' in output ? suspend(call, output) : await withFilesStored(call, output);
+  } catch (err) {
+    if (err instanceof HangoError) return refusal(err.message);
+    if (signal.aborted || err instanceof RunLostError || (tool.effect !== 'outside' && isOutage(err))) throw err;
+    call.services.log.error({ err, tool: tool.name }, 'a tool threw');
+    return refusal('The tool failed because of a fault in the server. Tell the person that it did not work.');
+  }
 }

@@ -1,9 +1,10 @@
+import { type Db, sql } from '../../platform/db/database.ts';
+import { notFound } from '../../platform/errors.ts';
 import type { Actor } from '../accounts/actor.ts';
 import { firstAdminId } from '../accounts/tenants.ts';
 import { hasOthersInstructions } from '../agents/agent.ts';
-import { notFound } from '../../platform/errors.ts';
-import { type Db, sql } from '../../platform/db/database.ts';
-import type { ToolContext } from './tool.ts';
+import type { Claim } from '../runs/queue/claim.ts';
+import type { Services } from '../runs/services.ts';
 
 /** The MCP servers for which the person has said "always". */
 export async function listConsents(db: Db, { userId }: Actor): Promise<string[]> {
@@ -23,9 +24,13 @@ export async function withdrawConsent(db: Db, { userId }: Actor, server: string)
 }
 
 /** Whether the person has said "always", or has set the server up: that is the owner, or else the first admin. */
-export async function trustsServer({ db, config, actor, run }: ToolContext, server: string): Promise<boolean> {
+export async function trustsServer(
+  { db, config }: Services,
+  { actor, agent }: Claim,
+  server: string,
+): Promise<boolean> {
   if ((await listConsents(db, actor)).includes(server)) return true;
   const isOperator = actor.userId === (config.firstAdmin.id ?? (await firstAdminId(db)));
   // The household may read what the server keeps, so an agent that another admin has instructed still asks.
-  return isOperator && !hasOthersInstructions(run.agent, actor.userId);
+  return isOperator && !hasOthersInstructions(agent, actor.userId);
 }

@@ -1,10 +1,12 @@
-import { hasOthersInstructions } from '../agents/agent.ts';
+import type { Db } from '../../platform/db/database.ts';
 import { addressesIn, addressOf, keyOf, type Link, linksIn, withoutPunctuation } from '../../platform/text/links.ts';
-import { wordsIn } from '../words/index.ts';
-import type { Disclosure, ToolContext } from './tool.ts';
+import { hasOthersInstructions } from '../agents/agent.ts';
 import { readAttachment } from '../files/attachments.ts';
-import type { Block } from '../sessions/message.ts';
+import type { Claim } from '../runs/queue/claim.ts';
+import type { Block, Message } from '../sessions/message.ts';
 import { comesFrom } from '../sessions/provenance.ts';
+import { wordsIn } from '../words/index.ts';
+import type { Disclosure } from './tool.ts';
 
 // Opening an address sends its text to whoever owns it. If a model wrote the address, that text can be anything that
 // the model knows. An address that the model was given, and only repeats, holds none of the person's words.
@@ -14,7 +16,11 @@ const FRONT_PAGE = /^[^./]+\.(?:(?:co|com|org|net|gov|edu|ac)\.)?\p{L}+$/u;
 /** Bounds the work on a text that is nothing but links. Older ones do not count as given. */
 const MOST_LINKS_A_HOST = 2000;
 
-type Context = Pick<ToolContext, 'history' | 'run' | 'db'>;
+interface Context {
+  db: Db;
+  run: Claim;
+  history: readonly Message[];
+}
 
 /** `trusted`: the person, their memory or a search gave it. `outside`: it is in outside text. `model`: a steered model put it in a call. */
 type SourcedLink = Link & { source: 'trusted' | 'outside' | 'model' };
@@ -23,7 +29,7 @@ type SourcedLink = Link & { source: 'trusted' | 'outside' | 'model' };
 export async function disclosedByOpening(url: string, context: Context): Promise<Disclosure | undefined> {
   const { host, pathname, search, username, password } = URL.parse(url) ?? {};
   const isGiven = host && !username && !password && (await given([host + pathname + search], context)).length > 0;
-  return isGiven ? undefined : { words: [url], summary: wordsIn(context.run.actor.language).approvals.open(url) };
+  return isGiven ? undefined : { words: [url], summary: wordsIn(context.run.actor.language).answers.openAddress(url) };
 }
 
 /** The addresses in `text` that the model was given. */

@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
+import type { Db } from '../../platform/db/database.ts';
+import { HangoError } from '../../platform/errors.ts';
 import { fold } from '../../platform/text/text.ts';
 import type { Actor } from '../accounts/actor.ts';
 import { tenantIds } from '../accounts/tenants.ts';
 import type { Agent } from '../agents/agent.ts';
-import { HangoError } from '../../platform/errors.ts';
-import type { Db } from '../../platform/db/database.ts';
 
 const SEPARATOR = '__';
 /** Providers take 64 characters, and Claude Code puts `mcp__hango__` in front. */
@@ -41,7 +41,6 @@ export function isNamed(names: readonly string[], tool: string): boolean {
   const prefix = serverOf(tool);
   return names.includes(tool) || (prefix !== undefined && names.includes(wholeServer(prefix)));
 }
-
 
 /** The file of servers is the host's, so they are for the admins of the first household to give. */
 export async function mayGrant(db: Db, actor: Actor): Promise<boolean> {

@@ -1,36 +1,82 @@
 import type { z } from 'zod';
+import type { Db } from '../../platform/db/database.ts';
 import type { Actor } from '../accounts/actor.ts';
-import type { Config } from '../../platform/config/config.ts';
-import type { Marks, Message, ToolCallBlock } from '../sessions/message.ts';
+import type { Upload } from '../files/attachments.ts';
 import type { Claim } from '../runs/queue/claim.ts';
-import type { CallData, ResultData } from '../runs/stream/events.ts';
-import type { Generation } from '../runs/runtime.ts';
 import type { Question } from '../runs/run.ts';
-import type { Services } from '../runs/services.ts';
+import type { AttachmentBlock, Marks, ToolCallBlock } from '../sessions/message.ts';
+import type { ModelCall } from '../usage/tokens.ts';
+
+// The contract between a tool, the tool chain and a runtime. It has no logic, so `runs/` may import it too.
 
 export interface Tool<Input = unknown> {
   name: string;
   description: string;
   input: z.ZodType<Input>;
   /**
+   * `none`: it only reads, so it may run beside other such calls, and is run again after a crash.
    * `database`: its writes go through `context.db`, and commit together with its result.
    * `outside`: it acts where nothing can be rolled back, so a call whose outcome was lost is not made again.
    */
   effect: 'none' | 'database' | 'outside';
   /** Whether a run gets it; `by_default` if this is absent. `if_named`: only when its agent's `tools` has it. */
-  offer?(run: Claim, config: Config): 'by_default' | 'if_named' | 'never';
+  offer?(run: ToolRun): 'by_default' | 'if_named' | 'never';
   /** The person is asked before each call. */
   needsApproval?: boolean;
   /** What this call would let out of the person's space, if anything. The chain decides whether they are asked first. */
   discloses?(input: Input, context: ToolContext): Disclosure | undefined | Promise<Disclosure | undefined>;
-  /** Its result is the person's answer, which holds for no other call. */
+  /** It puts a question of its own to the person, so their answer is its result and not an approval. */
   asks?: boolean;
   /** How long a call may take; a minute if this is absent. */
   timeoutMs?: number;
-  /** Claude Code runs it, within its own limits of time and size. */
+  /** The runtime runs it, within the runtime's own limits of time and size. */
   native?: boolean;
-  /** Returns the text for the model, or a whole result. A `HangoError` becomes an error result with its message. */
-  run(input: Input, context: ToolContext): Promise<string | ToolResult | typeof SUSPEND>;
+  /** A string is the text for the model. A thrown `HangoError` becomes an error result with its message. */
+  run(input: Input, context: ToolContext): Promise<string | ToolOutput | Suspension>;
+}
+
+/** Gives `run` the type of its `input` schema. */
+export function defineTool<Input>(tool: Tool<Input>): Tool {
+  return tool;
+}
+
+/** What a tool may know of the run that calls it. */
+export type ToolRun = Pick<
+  Claim,
+  | 'id'
+  | 'attempt'
+  | 'origin'
+  | 'agent'
+  | 'onFallback'
+  | 'sessionId'
+  | 'sandboxId'
+  | 'chatId'
+  | 'parentId'
+  | 'depth'
+  | 'unattended'
+>;
+
+/** What a tool is given for one call. Anything else that it needs, such as settings, it gets from its feature. */
+export interface ToolContext {
+  /** For a tool with the effect `database`, the transaction that also stores its result. */
+  db: Db;
+  /** The run's creator in the run's space, or in its session's sandbox: all that the tool may touch. */
+  actor: Actor;
+  run: ToolRun;
+  /** Aborts at the tool's time limit, and when the run is stopped. */
+  signal: AbortSignal;
+  /** The same each time that this call is made, and for no other call of the run. */
+  callKey: string;
+  /** The person's answer, if this call has waited for one to exactly this question. */
+  answerTo: (question: ToolQuestion) => string | undefined;
+  /** Adds a model call of the tool's own to the run's usage, and so to the budgets. */
+  bill: (call: ModelCall) => void;
+  /** The marks to store with a text that a later run will read, such as a memory, a wake-up or a task. */
+  marksFor: (text: string) => Promise<Marks>;
+  /** For `discloses`: what opening this address would tell its owner. */
+  disclosedByOpening: (url: string) => Promise<Disclosure | undefined>;
+  /** Shows the person the words that have gone out in their name. */
+  sendReceipt: (heading: string, words: string) => Promise<void>;
 }
 
 export interface Disclosure {
@@ -42,24 +88,39 @@ export interface Disclosure {
   server?: string;
 }
 
-/** What a tool returns when its result will come later. The run waits, and the next attempt calls the tool again. */
-export const SUSPEND: unique symbol = Symbol('suspend');
+export type ToolQuestion = Pick<Question, 'text' | 'choices' | 'approval'>;
 
-export interface ToolContext extends Services {
-  /** The run's creator in the run's space, or in its session's sandbox: all that the tool may touch. */
-  actor: Actor;
-  run: Claim;
-  /** What the model has been shown, up to the message with this call. */
-  history: readonly Message[];
-  /** Whether anyone but hango and the person could have steered the model in this call. */
-  influenced: boolean;
-  /** The same each time that this call is made, and for no other call of the run. */
-  callKey: string;
-  signal: AbortSignal;
-  /** Adds a model call of the tool's own to the run's usage, and so to the budgets. */
-  bill: (call: Omit<Generation, 'content'>) => void;
-  /** The person's answer, if this call has one by now. Otherwise the question is put, and the tool must return `SUSPEND`. */
-  ask: (question: Pick<Question, 'text' | 'choices' | 'approval'>) => string | typeof SUSPEND;
+/** The result will come later. The run waits for the thing named, and then the same call is made again. */
+export interface Suspension {
+  waitsFor: { question: ToolQuestion } | { runId: string };
+}
+
+export interface ToolOutput extends Marks {
+  text: string;
+  isError?: boolean;
+  /** Stored with the session, and shown to the model after the text. */
+  files?: readonly Upload[];
+  /** For a file edit: what changed, as a unified diff. It is for people; no model is shown it. */
+  diff?: string | undefined;
+}
+
+/** A tool's output as the log holds it, with references in place of its files. */
+export interface ToolResult extends Omit<ToolOutput, 'files'> {
+  isError: boolean;
+  files?: AttachmentBlock[];
+}
+
+export function refusal(text: string): { text: string; isError: true } {
+  return { text, isError: true };
+}
+
+/** `suspended`: the result comes later, and the runtime must end the attempt as suspended. */
+export type ToolOutcome = ToolResult | 'suspended';
+
+/** A call of an earlier run, with the result that it is given in place of one of its own. */
+export interface ClosedCall {
+  call: ToolCallBlock;
+  result: ToolResult;
 }
 
 /** A tool as a model is told of it. */
@@ -71,33 +132,18 @@ export interface ToolSpec {
   readOnly: boolean;
 }
 
-export interface ToolResult extends Marks {
-  text: string;
-  isError: boolean;
-  /** For a file edit: what changed, as a unified diff. It is for people; no model is shown it. */
-  diff?: string | undefined;
+export interface CatalogEntry {
+  tool: Tool;
+  spec: ToolSpec;
 }
-
-/** `suspended`: the result comes later, and the runtime must end the attempt as suspended. */
-export type ToolOutcome = ToolResult | 'suspended';
 
 /** An agent's tools for one attempt, each already wrapped in the tool chain. */
 export interface Toolbox {
   specs: readonly ToolSpec[];
   /**
    * Commits what has been recorded, so record the call's assistant message first. Unknown tools, bad arguments
-   * and failures are error results. Rejects only after the turn's signal has aborted. For one of Claude Code's
+   * and failures are error results. Rejects only after the turn's signal has aborted. For one of the runtime's
    * own tools, `native` is what runs it.
    */
   call(call: ToolCallBlock, native?: Tool): Promise<ToolOutcome>;
-}
-
-export function resultData({ id, name }: CallData, { text, isError, diff }: ToolResult): ResultData {
-  return { id, name, text, is_error: isError, ...(diff && { diff }) };
-}
-
-
-/** Gives `run` the type of its `input` schema. */
-export function defineTool<Input>(tool: Tool<Input>): Tool {
-  return tool;
 }

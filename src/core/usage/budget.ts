@@ -1,6 +1,6 @@
-import type { Actor } from '../accounts/actor.ts';
-import type { Failure } from '../../platform/errors.ts';
 import { type Db, one, type Sql, sql } from '../../platform/db/database.ts';
+import type { Failure } from '../../platform/errors.ts';
+import type { Actor } from '../accounts/actor.ts';
 
 /** API spend in the current UTC month. The subscription is no part of it. */
 export interface Budget {

@@ -1,5 +1,5 @@
-import type { Actor } from '../accounts/actor.ts';
 import { type Db, json, type Sql, sql } from '../../platform/db/database.ts';
+import type { Actor } from '../accounts/actor.ts';
 import type { Prices } from './prices.ts';
 import type { TokenColumns, Tokens } from './tokens.ts';
 

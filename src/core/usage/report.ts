@@ -1,5 +1,5 @@
-import type { Actor } from '../accounts/actor.ts';
 import { type Db, sql } from '../../platform/db/database.ts';
+import type { Actor } from '../accounts/actor.ts';
 import type { TokenColumns } from './tokens.ts';
 
 export interface UsageDay extends TokenColumns {

@@ -1,3 +1,5 @@
+import type { ProviderName } from '../agents/agent.ts';
+
 /** Four disjoint counts: `input` leaves out what was read from or written to the cache. */
 export interface Tokens {
   input: number;
@@ -21,4 +23,17 @@ export function tokenColumns(tokens: Tokens): TokenColumns {
     cache_read_input_tokens: tokens.cacheRead,
     cache_creation_input_tokens: tokens.cacheWrite,
   };
+}
+
+/** One model call. Times are in epoch milliseconds. */
+export interface ModelCall {
+  provider: ProviderName;
+  /** The model that answered. */
+  model: string;
+  stopReason: string | null;
+  tokens: Tokens;
+  startedAt: number;
+  firstTokenAt: number | null;
+  /** Set when a tool made the call, with a model and a prompt of its own. The fee comes on top of the tokens. */
+  forTool?: { requestedModel: string; feeUsd: number };
 }

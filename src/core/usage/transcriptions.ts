@@ -1,8 +1,8 @@
 import { NIL } from 'uuid';
-import type { Actor } from '../accounts/actor.ts';
-import type { Failure } from '../../platform/errors.ts';
 import type { Config } from '../../platform/config/config.ts';
 import { type Db, sql } from '../../platform/db/database.ts';
+import type { Failure } from '../../platform/errors.ts';
+import type { Actor } from '../accounts/actor.ts';
 import { budgetRefusal, readBudget } from './budget.ts';
 import { Prices } from './prices.ts';
 import { recordUsage } from './records.ts';

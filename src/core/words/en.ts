@@ -12,10 +12,6 @@ export const en = {
     undo: 'Take back the last message',
     compact: 'Shorten the conversation to a summary',
     agent: 'Choose an agent',
-    usage: 'Spending this month',
-    memory: 'What I remember',
-    reminders: 'See and cancel reminders',
-    allowed: 'Services that I use without asking',
     timezone: 'Set your time zone',
     language: 'Set your language',
     console: 'Open hango in a browser',
@@ -59,17 +55,6 @@ export const en = {
     nothingToStop: 'Nothing is running.',
     chooseAgent: (agent: string): string => `You are talking to ${agent}. Choosing another starts a new conversation.`,
     noSuchAgent: 'There is no such agent here. /agent lists them.',
-    spent: (amount: string, limit: string | null): string =>
-      `You have used ${amount}${limit ? ` of ${limit}` : ''} this month.`,
-    householdSpent: (amount: string, limit: string): string => `The household has used ${amount} of ${limit}.`,
-    householdNear: "The household's budget for this month is nearly used up.",
-    householdUsedUp: "The household's budget for this month is used up.",
-    resets: (day: string): string => `The count starts again on ${day}.`,
-    memories: 'What I remember, newest first. Add words to search: /memory birthday',
-    memoriesFound: 'The best matches:',
-    noMemories: 'Nothing found. Tell me what to remember, and I will.',
-    forget: (number: number): string => `Forget ${number}`,
-    forgotten: 'Forgotten.',
     more: 'More',
     timezoneSet: (zone: string, time: string): string => `Your time zone is ${zone}, where it is now ${time}.`,
     unknownTimezone: 'I do not know that place. Try the nearest big city, or a name such as Europe/London.',
@@ -84,46 +69,6 @@ export const en = {
     confirmRemove: (name: string): string =>
       `Remove ${name}? Their own conversations, memory and reminders are deleted for good. What they have shared stays.`,
     removed: (name: string): string => `${name} has been removed.`,
-  },
-
-  subscription: {
-    window: (name: string): string =>
-      `${name.replace('five_hour', '5-hour').replace('seven_day', 'weekly').replaceAll('_', ' ')} limit`,
-    used: (window: string, percent: number | null): string =>
-      `Subscription, ${window}: ${percent === null ? 'not reached' : `${percent}% used`}.`,
-    value: (amount: string): string => `This month's subscription runs would have cost ${amount} on the API.`,
-    nearLimit: (window: string): string => `The subscription is near its ${window}.`,
-    extraUsage: (window: string): string =>
-      `The subscription has reached its ${window}, and answers now count as paid extra usage.`,
-  },
-  reminders: {
-    heading: 'Coming up:',
-    none: 'No reminder is set. Ask me for one in your own words.',
-    cancel: (number: number): string => `Cancel ${number}`,
-    cancelled: 'Cancelled.',
-    cancelledBy: (admin: string, owner: string, text: string): string =>
-      `${admin} has cancelled a reminder that ${owner} set: ${text}`,
-    late: (time: string): string => `This is late: it was due ${time}.`,
-    groupUnreachable:
-      'I can no longer write in one of your groups. Reminders that you set there still run: /reminders lists them.',
-    couldNotRun: 'I was to do this myself, and could not.',
-  },
-
-  peers: {
-    from: (name: string): string => `✉️ Message from ${name}:`,
-    to: (name: string): string => `✉️ Sent to ${name}:`,
-    shared: '🏠 Shared with the household:',
-    notDelivered: (name: string): string => `Your message did not reach ${name}.`,
-  },
-
-  approvals: {
-    send: (name: string, words: string): string => `Send to ${name}:\n\n${words}`,
-    share: (words: string): string => `Share with the whole household:\n\n${words}`,
-    open: (url: string): string => `Open this address. Whoever runs the site can read all of it:\n\n${url}`,
-    servers: 'I use these services for you without asking:',
-    noServers: 'You have not told me to use any service without asking.',
-    askAgain: (number: number): string => `Ask first for ${number}`,
-    willAsk: 'I will ask you first.',
   },
 
   budgets: {
@@ -149,6 +94,11 @@ export const en = {
     compacted: 'I have summarised our conversation, and will go on from the summary.',
     historyCut:
       'The model could not take some earlier messages or files, so I have lost sight of them. Send again what I still need.',
+    groupUnreachable:
+      'I can no longer write in one of your groups. Reminders that you set there still run: /reminders lists them.',
+    couldNotRun: 'I was to do this myself, and could not.',
+    notDelivered: (name: string): string => `Your message did not reach ${name}.`,
+    openAddress: (url: string): string => `Open this address. Whoever runs the site can read all of it:\n\n${url}`,
     mayI: 'May I do this?',
     allow: 'Allow',
     deny: 'Deny',
@@ -163,17 +113,14 @@ export const en = {
       `For the admin: the server's disk is nearly full (${free} left). Free some space, or I will soon be unable to answer.`,
     delivery_set_aside: (name: string): string =>
       `For the admin: I could not send a message to ${name}, and have set it aside so that later ones get through. The log on the server has the cause.`,
-    provider_misconfigured:
-      'For the admin: the model provider refuses my requests because of how hango or an agent is set up. Check the settings and the agent.',
-    model_not_found:
-      "For the admin: the model provider does not know an agent's model. Give the agent another, or check the provider's address.",
     transcription_broken:
       'For the admin: the transcription service refuses my requests. Check its settings in .env on the server, and its account.',
-    cli_outdated: 'For the admin: Claude Code on the server is too old. Run claude update there.',
-    cli_would_bill_api:
-      'For the admin: Claude Code on the server would bill an API key. Sign it in with the subscription.',
     backup_failed:
       'For the admin: the daily backup failed. Earlier ones are kept, and I will keep trying. Check that the disk is not full; the log on the server has the cause.',
+  },
+
+  /** By error code: what admins are told when a run fails through the fault of the set-up or the account. */
+  runAlerts: {
     provider_not_configured:
       'For the admin: no model is set up. Put an API key in .env on the server and restart hango.',
     provider_auth_failed:
@@ -182,8 +129,15 @@ export const en = {
       "For the admin: the API account is out of credit, or at its spending limit. Top it up in the provider's console.",
     provider_account_refused:
       "For the admin: the model provider refuses requests because of the account's state or settings. Check the account.",
+    provider_misconfigured:
+      'For the admin: the model provider refuses my requests because of how hango or an agent is set up. Check the settings and the agent.',
+    model_not_found:
+      "For the admin: the model provider does not know an agent's model. Give the agent another, or check the provider's address.",
     cli_not_signed_in:
       'For the admin: the Claude sign-in has expired. On the server, run claude and sign in again with /login.',
+    cli_outdated: 'For the admin: Claude Code on the server is too old. Run claude update there.',
+    cli_would_bill_api:
+      'For the admin: Claude Code on the server would bill an API key. Sign it in with the subscription.',
   },
 
   failures: {

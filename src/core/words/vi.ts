@@ -13,10 +13,6 @@ export const vi: Words = {
     undo: 'Rút lại tin nhắn vừa rồi',
     compact: 'Thu gọn cuộc trò chuyện thành bản tóm tắt',
     agent: 'Chọn trợ lý',
-    usage: 'Chi phí tháng này',
-    memory: 'Những điều tôi nhớ',
-    reminders: 'Xem và huỷ lời nhắc',
-    allowed: 'Các dịch vụ tôi dùng mà không cần hỏi',
     timezone: 'Đặt múi giờ',
     language: 'Chọn ngôn ngữ',
     console: 'Mở hango trong trình duyệt',
@@ -58,16 +54,6 @@ export const vi: Words = {
     nothingToStop: 'Không có gì đang chạy.',
     chooseAgent: (agent) => `Bạn đang nói chuyện với ${agent}. Chọn trợ lý khác sẽ bắt đầu cuộc trò chuyện mới.`,
     noSuchAgent: 'Ở đây không có trợ lý đó. Gõ /agent để xem danh sách.',
-    spent: (amount, limit) => `Tháng này bạn đã dùng ${amount}${limit ? ` trên ${limit}` : ''}.`,
-    householdSpent: (amount, limit) => `Cả nhà đã dùng ${amount} trên ${limit}.`,
-    householdNear: 'Ngân sách tháng này của cả nhà sắp hết.',
-    householdUsedUp: 'Ngân sách tháng này của cả nhà đã hết.',
-    resets: (day) => `Sẽ tính lại từ ngày ${day}.`,
-    memories: 'Những điều tôi nhớ, mới nhất trước. Thêm từ khoá để tìm: /memory sinh nhật',
-    memoriesFound: 'Kết quả phù hợp nhất:',
-    noMemories: 'Không tìm thấy gì. Bạn dặn điều gì, tôi sẽ nhớ điều đó.',
-    forget: (number) => `Quên ${number}`,
-    forgotten: 'Tôi đã quên điều đó.',
     more: 'Xem thêm',
     timezoneSet: (zone, time) => `Múi giờ của bạn là ${zone}, bây giờ là ${time}.`,
     unknownTimezone: 'Tôi không biết nơi đó. Hãy thử thành phố lớn gần nhất, hoặc tên như Asia/Ho_Chi_Minh.',
@@ -84,42 +70,6 @@ export const vi: Words = {
     removed: (name) => `Đã xoá ${name}.`,
   },
 
-  subscription: {
-    window: (name) =>
-      `giới hạn ${name.replace('five_hour', '5 giờ').replace('seven_day', 'tuần').replaceAll('_', ' ')}`,
-    used: (window, percent) => `Gói thuê bao, ${window}: ${percent === null ? 'chưa chạm' : `đã dùng ${percent}%`}.`,
-    value: (amount) => `Nếu dùng API, các lượt trên gói thuê bao tháng này sẽ tốn ${amount}.`,
-    nearLimit: (window) => `Gói thuê bao sắp chạm ${window}.`,
-    extraUsage: (window) => `Gói thuê bao đã chạm ${window}; từ giờ các câu trả lời bị tính thêm phí.`,
-  },
-  reminders: {
-    heading: 'Sắp tới:',
-    none: 'Chưa có lời nhắc nào. Bạn cứ nhắn cho tôi điều cần nhắc.',
-    cancel: (number) => `Huỷ ${number}`,
-    cancelled: 'Đã huỷ.',
-    cancelledBy: (admin, owner, text) => `${admin} đã huỷ một lời nhắc do ${owner} đặt: ${text}`,
-    late: (time) => `Lời nhắc này bị trễ: lẽ ra là lúc ${time}.`,
-    groupUnreachable:
-      'Tôi không còn nhắn được trong một nhóm của bạn. Lời nhắc bạn đặt ở đó vẫn chạy: /reminders sẽ liệt kê chúng.',
-    couldNotRun: 'Lẽ ra tôi tự làm việc này nhưng không làm được.',
-  },
-
-  peers: {
-    from: (name) => `✉️ Tin nhắn từ ${name}:`,
-    to: (name) => `✉️ Đã gửi cho ${name}:`,
-    shared: '🏠 Đã chia sẻ với cả nhà:',
-    notDelivered: (name) => `Tin nhắn của bạn không đến được ${name}.`,
-  },
-
-  approvals: {
-    send: (name, words) => `Gửi cho ${name}:\n\n${words}`,
-    share: (words) => `Chia sẻ với cả nhà:\n\n${words}`,
-    open: (url) => `Mở địa chỉ này. Chủ trang web đọc được toàn bộ địa chỉ:\n\n${url}`,
-    servers: 'Tôi dùng các dịch vụ sau cho bạn mà không cần hỏi:',
-    noServers: 'Bạn chưa cho tôi dùng dịch vụ nào mà không cần hỏi.',
-    askAgain: (number) => `Hỏi trước với ${number}`,
-    willAsk: 'Tôi sẽ hỏi bạn trước.',
-  },
   budgets: {
     of: (name) => `Ngân sách của ${name}`,
     perMonth: (usd) => `$${usd} mỗi tháng`,
@@ -141,6 +91,11 @@ export const vi: Words = {
     compacted: 'Tôi đã tóm tắt cuộc trò chuyện và sẽ tiếp tục từ bản tóm tắt.',
     historyCut:
       'Mô hình không nhận được một số tin nhắn hoặc tệp trước đó nên tôi không thấy chúng nữa. Bạn gửi lại những gì tôi còn cần nhé.',
+    groupUnreachable:
+      'Tôi không còn nhắn được trong một nhóm của bạn. Lời nhắc bạn đặt ở đó vẫn chạy: /reminders sẽ liệt kê chúng.',
+    couldNotRun: 'Lẽ ra tôi tự làm việc này nhưng không làm được.',
+    notDelivered: (name) => `Tin nhắn của bạn không đến được ${name}.`,
+    openAddress: (url) => `Mở địa chỉ này. Chủ trang web đọc được toàn bộ địa chỉ:\n\n${url}`,
     mayI: 'Tôi làm việc này được không?',
     allow: 'Cho phép',
     deny: 'Từ chối',
@@ -155,17 +110,13 @@ export const vi: Words = {
       `Gửi quản trị viên: ổ đĩa của máy chủ sắp đầy (còn ${free}). Hãy dọn bớt, nếu không tôi sẽ sớm không trả lời được.`,
     delivery_set_aside: (name) =>
       `Gửi quản trị viên: tôi không gửi được một tin cho ${name} nên đã để riêng ra, cho các tin sau đi được. Nguyên nhân có trong nhật ký trên máy chủ.`,
-    provider_misconfigured:
-      'Gửi quản trị viên: nhà cung cấp từ chối yêu cầu do cách cài đặt hango hoặc một trợ lý. Hãy kiểm tra phần cài đặt và trợ lý đó.',
-    model_not_found:
-      'Gửi quản trị viên: nhà cung cấp không có mô hình của một trợ lý. Hãy đổi mô hình cho trợ lý đó, hoặc kiểm tra địa chỉ của nhà cung cấp.',
     transcription_broken:
       'Gửi quản trị viên: dịch vụ chép lời từ chối yêu cầu của tôi. Hãy kiểm tra cài đặt trong .env trên máy chủ và tài khoản của dịch vụ đó.',
-    cli_outdated: 'Gửi quản trị viên: Claude Code trên máy chủ đã quá cũ. Hãy chạy claude update ở đó.',
-    cli_would_bill_api:
-      'Gửi quản trị viên: Claude Code trên máy chủ sẽ tính phí vào khoá API. Hãy đăng nhập bằng gói thuê bao.',
     backup_failed:
       'Gửi quản trị viên: sao lưu hằng ngày bị lỗi. Các bản cũ vẫn còn, và tôi sẽ thử lại. Hãy kiểm tra xem ổ đĩa có đầy không; nguyên nhân có trong nhật ký trên máy chủ.',
+  },
+
+  runAlerts: {
     provider_not_configured:
       'Gửi quản trị viên: chưa có mô hình nào. Hãy thêm khoá API vào .env trên máy chủ rồi khởi động lại hango.',
     provider_auth_failed:
@@ -174,8 +125,15 @@ export const vi: Words = {
       'Gửi quản trị viên: tài khoản API đã hết tiền hoặc chạm hạn mức. Hãy nạp thêm trên trang của nhà cung cấp.',
     provider_account_refused:
       'Gửi quản trị viên: nhà cung cấp từ chối yêu cầu do trạng thái hoặc cài đặt của tài khoản. Hãy kiểm tra tài khoản.',
+    provider_misconfigured:
+      'Gửi quản trị viên: nhà cung cấp từ chối yêu cầu do cách cài đặt hango hoặc một trợ lý. Hãy kiểm tra phần cài đặt và trợ lý đó.',
+    model_not_found:
+      'Gửi quản trị viên: nhà cung cấp không có mô hình của một trợ lý. Hãy đổi mô hình cho trợ lý đó, hoặc kiểm tra địa chỉ của nhà cung cấp.',
     cli_not_signed_in:
       'Gửi quản trị viên: phiên đăng nhập Claude đã hết hạn. Trên máy chủ, hãy chạy claude và đăng nhập lại bằng /login.',
+    cli_outdated: 'Gửi quản trị viên: Claude Code trên máy chủ đã quá cũ. Hãy chạy claude update ở đó.',
+    cli_would_bill_api:
+      'Gửi quản trị viên: Claude Code trên máy chủ sẽ tính phí vào khoá API. Hãy đăng nhập bằng gói thuê bao.',
   },
 
   failures: {

@@ -1,7 +1,7 @@
 import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/client/validators/cf-worker';
 import { z } from 'zod';
-import type { ToolSpec } from '../../core/tools/tool.ts';
 import { isBlank, unknownArguments, withoutUnused } from '../../core/tools/arguments.ts';
+import type { ToolSpec } from '../../core/tools/tool.ts';
 
 export type Arguments = Record<string, unknown>;
 

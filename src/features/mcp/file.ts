@@ -2,9 +2,9 @@ import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { parseDocument } from 'yaml';
 import { z } from 'zod';
-import { codeOf, HangoError } from '../../platform/errors.ts';
-import { path, positiveDuration } from '../../platform/config/values.ts';
 import { prefixOf } from '../../core/tools/server-tools.ts';
+import { path, positiveDuration } from '../../platform/config/values.ts';
+import { codeOf, HangoError } from '../../platform/errors.ts';
 
 const text = z.string('must be text in double quotes');
 const literal = text.refine((value) => !value.includes('${'), 'uses a variable, which is not expanded; write it out');

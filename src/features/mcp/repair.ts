@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type ContentBlock, isSpecType, type Tool as ListedTool } from '@modelcontextprotocol/client';
 import { z } from 'zod';
-import { cleanValue } from '../../platform/text/text.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
+import { cleanValue } from '../../platform/text/text.ts';
 import { repairedSchema } from './schema.ts';
 
 type Fields = Record<string, unknown>;

@@ -1,20 +1,9 @@
 import { unescape as unescapeUrl } from 'node:querystring';
 import { z } from 'zod';
+import { DROPPED_KEYWORDS } from '../../core/tools/arguments.ts';
 import type { ToolSpec } from '../../core/tools/tool.ts';
 
 type Schema = Record<string, unknown>;
-
-/** Some models refuse schema keywords beyond the basic ones. The arguments are checked in full all the same. */
-export const DROPPED_KEYWORDS = [
-  'pattern',
-  'format',
-  'minLength',
-  'maxLength',
-  'minimum',
-  'maximum',
-  'maxItems',
-  'default',
-];
 
 const BRANCHES = ['allOf', 'anyOf', 'oneOf'];
 const HOLD_ONE_SCHEMA = ['additionalProperties', 'propertyNames', 'contains', 'not', 'if', 'then', 'else'];

@@ -1,14 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Tool as ListedTool, ProtocolError } from '@modelcontextprotocol/client';
+import type { ToolServer } from '../../core/tools/catalog.ts';
+import { toolName } from '../../core/tools/server-tools.ts';
+import { type CatalogEntry, refusal, type ToolOutput } from '../../core/tools/tool.ts';
 import type { HttpClient } from '../../platform/http/client.ts';
-import { clean } from '../../platform/text/text.ts';
-import type { ToolResult } from '../../core/tools/tool.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
-import type { CatalogEntry, ToolServer } from '../../core/tools/catalog.ts';
-import { refusal } from '../../core/tools/chain.ts';
+import { clean } from '../../platform/text/text.ts';
 import { Connection, causeOf } from './connection.ts';
 import { readServers, type ServerEntry } from './file.ts';
-import { toolName } from '../../core/tools/server-tools.ts';
 import { entryOf, resultOf } from './tool.ts';
 
 /** How long after the start of a connection a run still waits for tools that were never listed. */
@@ -93,7 +92,7 @@ class McpServer implements ToolServer {
     input: Record<string, unknown>,
     signal: AbortSignal,
     again = false,
-  ): Promise<ToolResult> {
+  ): Promise<ToolOutput> {
     const connection = this.#current();
     let outcome = 'The call was not made.';
     try {

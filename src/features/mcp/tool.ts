@@ -1,10 +1,9 @@
 import type { CallToolResult, ContentBlock, Tool as ListedTool } from '@modelcontextprotocol/client';
-import { clean, truncate } from '../../platform/text/text.ts';
-import type { Tool, ToolResult } from '../../core/tools/tool.ts';
 import { OUTSIDE } from '../../core/sessions/provenance.ts';
-import type { CatalogEntry } from '../../core/tools/catalog.ts';
-import { type Arguments, argumentsFor, chosenWords } from './arguments.ts';
 import { serverOf } from '../../core/tools/server-tools.ts';
+import type { CatalogEntry, Tool, ToolOutput } from '../../core/tools/tool.ts';
+import { clean, truncate } from '../../platform/text/text.ts';
+import { type Arguments, argumentsFor, chosenWords } from './arguments.ts';
 import { acceptableSchema } from './schema.ts';
 
 const LONGEST_DESCRIPTION = 3900;
@@ -16,7 +15,7 @@ export function entryOf(
     name: string;
     needsApproval: boolean;
     timeoutMs: number;
-    run: (input: Arguments, context: { signal: AbortSignal }) => Promise<ToolResult>;
+    run: (input: Arguments, context: { signal: AbortSignal }) => Promise<ToolOutput>;
   },
 ): CatalogEntry {
   const readOnly = listed.annotations?.readOnlyHint === true;
@@ -34,7 +33,7 @@ export function entryOf(
   return { tool, spec: { name: own.name, description, inputSchema, readOnly } };
 }
 
-export function resultOf({ content, structuredContent, isError }: CallToolResult): ToolResult {
+export function resultOf({ content, structuredContent, isError }: CallToolResult): ToolOutput {
   const parts = content.map(describe);
   if (structuredContent !== undefined && !content.some(({ type }) => type === 'text'))
     parts.push(JSON.stringify(structuredContent));

@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import { type Actor, isInPrivate } from '../../core/accounts/actor.ts';
+import type { Marks } from '../../core/sessions/message.ts';
+import { combined, OTHER_PERSON } from '../../core/sessions/provenance.ts';
+import { type Db, json, one, sql } from '../../platform/db/database.ts';
+import { exactly, type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
 import { HangoError, notFound } from '../../platform/errors.ts';
 import { newId, sha256 } from '../../platform/ids.ts';
 import { addressesIn } from '../../platform/text/links.ts';
-import { type Db, json, one, type Sql, sql } from '../../platform/db/database.ts';
-import { exactly, type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
-import type { Marks } from '../../core/sessions/message.ts';
-import { combined, OTHER_PERSON } from '../../core/sessions/provenance.ts';
 import { termsOf } from './terms.ts';
 
 export interface Memory {
@@ -39,10 +39,6 @@ const COLUMNS = sql`id, text, shared_by is not null as shared, shared_by as "sha
 function spacesOf(actor: Actor): string[] {
   return isInPrivate(actor) ? [actor.spaceId, actor.tenantId] : [actor.spaceId];
 }
-
-/** Whether there is any memory for the creator of run `r` in its space. */
-export const HAS_MEMORIES: Sql = sql`(exists (select from memories where space_id = r.space_id)
-  or (r.space_id = r.created_by and exists (select from memories where space_id = r.tenant_id)))`;
 
 /** Saving the same text again returns the memory that has it, which keeps its marks only if both have some. */
 export async function saveMemory(
@@ -125,6 +121,7 @@ export function showMemories(memories: readonly Memory[], reader: Actor): Marks 
     text: memories.map((memory) => lineOf(memory, reader)).join('\n'),
     ...combined([own.length < memories.length ? OTHER_PERSON : {}, ...memories.map(({ marks }) => marks)]),
     ...(addresses.length > 0 && { addresses }),
+    shows: memories.map(({ id }) => id),
   };
 }
 

@@ -1,14 +1,7 @@
 import { z } from 'zod';
-import {
-  forgetMemory,
-  listMemories,
-  memoryQuery,
-  memoryText,
-  saveMemory,
-  searchMemories,
-} from './memories.ts';
-import type { Services } from '../../core/runs/services.ts';
 import { type Api, answers, byId, noContent, pageOf, pageQuery } from '../../core/api.ts';
+import type { Services } from '../../core/runs/services.ts';
+import { forgetMemory, listMemories, memoryQuery, memoryText, saveMemory, searchMemories } from './memories.ts';
 
 const memory = z.object({
   id: z.string(),

@@ -1,9 +1,8 @@
 import { z } from 'zod';
 import { isInPrivate } from '../../core/accounts/actor.ts';
-import { wordsIn } from '../../core/words/index.ts';
-import { forgetMemory, memoryQuery, memoryText, saveMemory, searchMemories, showMemories } from './memories.ts';
 import { defineTool } from '../../core/tools/tool.ts';
-import { marksFor, sendReceipt } from '../../core/tools/own-words.ts';
+import { forgetMemory, memoryQuery, memoryText, saveMemory, searchMemories, showMemories } from './memories.ts';
+import { wordsIn } from './words.ts';
 
 const SEARCH_RESULTS = 10;
 
@@ -16,15 +15,12 @@ export const memorySaveTool = defineTool({
   }),
   effect: 'database',
   discloses: ({ text, shared }, { actor }) =>
-    shared && isInPrivate(actor)
-      ? { words: [text], summary: wordsIn(actor.language).approvals.share(text) }
-      : undefined,
-  run: async ({ text, shared }, context) => {
-    const { db, actor } = context;
+    shared && isInPrivate(actor) ? { words: [text], summary: wordsIn(actor.language).share(text) } : undefined,
+  run: async ({ text, shared }, { db, actor, marksFor, sendReceipt }) => {
     // Shared words that someone else could have chosen have been approved by now.
-    const { id } = await saveMemory(db, actor, text, { shared, marks: shared ? {} : await marksFor(text, context) });
-    if (shared) await sendReceipt(context, wordsIn(actor.language).peers.shared, text);
-    return `Saved as memory ${id}.`;
+    const { id } = await saveMemory(db, actor, text, { shared, marks: shared ? {} : await marksFor(text) });
+    if (shared) await sendReceipt(wordsIn(actor.language).shared, text);
+    return { text: `Saved as memory ${id}.`, shows: [id] };
   },
 });
 
@@ -35,7 +31,7 @@ export const memorySearchTool = defineTool({
   effect: 'none',
   run: async ({ query }, { db, actor }) => {
     const memories = await searchMemories(db, actor, query, SEARCH_RESULTS);
-    return memories.length > 0 ? { ...showMemories(memories, actor), isError: false } : 'No memory matches.';
+    return memories.length > 0 ? showMemories(memories, actor) : 'No memory matches.';
   },
 });
 

@@ -1,16 +1,19 @@
 import { type Actor, actorJson, isInPrivate } from '../../core/accounts/actor.ts';
-import { HangoError } from '../../platform/errors.ts';
-import { type Repeater, repeat } from '../../platform/jobs.ts';
-import { localTime } from '../../platform/time.ts';
-import { type Db, isOutage, one, reportTo, sql } from '../../platform/db/database.ts';
-import { explain, timeFor, wordsIn } from '../../core/words/index.ts';
 import { sessionOf } from '../../core/chat/chats.ts';
 import { chatFor, tell } from '../../core/chat/tell.ts';
 import { createRun, type RunRequest } from '../../core/runs/queue/create.ts';
+import { countInRun } from '../../core/runs/run.ts';
 import type { Services } from '../../core/runs/services.ts';
 import { combined, OTHER_PERSON } from '../../core/sessions/provenance.ts';
+import { wordsIn as coreWordsIn, explain } from '../../core/words/index.ts';
+import { type Db, isOutage, one, sql } from '../../platform/db/database.ts';
+import { HangoError } from '../../platform/errors.ts';
+import type { Job } from '../../platform/jobs.ts';
+import { timeFor } from '../../platform/languages.ts';
+import { localTime } from '../../platform/time.ts';
 import type { Reminder, Source } from './reminders.ts';
-import { nextAfter, WAKE_UP_INTERVAL_MS } from './schedule.ts';
+import { nextAfter, WAKE_UP_INTERVAL_MS, WAKE_UPS } from './schedule.ts';
+import { wordsIn } from './words.ts';
 
 const LOOK_MS = 400;
 const LATE_MS = 2000;
@@ -20,11 +23,10 @@ const CLOCK_SLACK_MS = WAKE_UP_INTERVAL_MS;
 type Due = Reminder & Source & { actor: Actor; now: Date; restored: boolean; pulledFrom: Date | null };
 
 /** Every node fires. An occurrence commits together with its message or run, so it happens once. */
-export function startReminders(services: Services): Repeater {
-  const firing = repeat(LOOK_MS, fireDue, reportTo(services.log, 'a reminder could not fire'));
+export function firing(services: Services): Job {
+  const { db } = services;
   let lastLook: Date | undefined;
-  async function fireDue(): Promise<void> {
-    const { db } = services;
+  async function fireDue(): Promise<'again' | undefined> {
     // Looking costs one statement, where firing needs a transaction.
     const { now, isDue } = await one<{ now: Date; isDue: boolean }>(
       db,
@@ -32,9 +34,9 @@ export function startReminders(services: Services): Repeater {
     );
     if (!lastLook || now < lastLook) await pullBack(db, now);
     lastLook = now;
-    if (isDue && (await db.transaction((tx) => fireNext({ ...services, db: tx })))) firing.wake();
+    return isDue && (await db.transaction((tx) => fireNext({ ...services, db: tx }))) ? 'again' : undefined;
   }
-  return firing;
+  return { name: 'firing reminders', everyMs: LOOK_MS, run: fireDue };
 }
 
 /**
@@ -114,11 +116,11 @@ function remind(services: Services, due: Due, ...remarks: string[]): Promise<voi
   const { actor, chatId, sessionId } = due;
   // In a group, the next to speak may be someone else.
   const marks = isInPrivate(actor) ? due.marks : combined([due.marks, OTHER_PERSON]);
-  const words = wordsIn(actor.language).reminders;
+  const words = wordsIn(actor.language);
   const late = isLate(due) ? [words.late(timeFor({ ...actor, timezone: due.timezone }, due.due_at))] : [];
   const text = [`⏰ ${due.text}`, ...late, ...remarks].join('\n');
   const note = `This reminder was sent (${timing(due)}): ${JSON.stringify(due.text)}`;
-  return tell(services, services.config.claudeCli.ownerId, actor, {
+  return tell(services, services.config.ownerId, actor, {
     chatId,
     sessionId,
     text,
@@ -136,16 +138,17 @@ async function wakeUp(services: Services, due: Due): Promise<void> {
   try {
     if (due.restored) throw new HangoError('restored_from_backup', 'It may have run already.');
     const place = await placeOf(services, due);
-    // A wake-up may be followed by one other, so that no chain of them grows. One that recurs follows itself.
-    const wakeUpsLeft = due.cron ? 0 : 1;
     const { text, marks } = due;
-    const run = await createRun(services, due.actor, { ...place, origin: 'wakeup', text, marks, notes, wakeUpsLeft });
+    const request = { ...place, text, marks, notes, failureNotice: `⏰ ${text}` };
+    const run = await createRun(services, due.actor, { ...request, origin: 'wakeup' });
+    // Its next occurrence is the one wake-up that a wake-up may set.
+    if (due.cron) await countInRun(services.db, run.id, WAKE_UPS);
     if ('agentId' in place.target)
       await services.db.rows(sql`update reminders set session_id = ${run.session_id} where id = ${due.id}`);
   } catch (error) {
     if (!(error instanceof HangoError)) throw error;
-    const words = wordsIn(due.actor.language);
-    await remind(services, due, words.reminders.couldNotRun, explain(words, error.code));
+    const words = coreWordsIn(due.actor.language);
+    await remind(services, due, words.answers.couldNotRun, explain(words, error.code));
   }
 }
 
@@ -154,7 +157,7 @@ async function placeOf(
   { db, config }: Services,
   { actor, chatId, sessionId, agentId }: Due,
 ): Promise<Pick<RunRequest, 'target' | 'chatId'>> {
-  const { ownerId } = config.claudeCli;
+  const { ownerId } = config;
   const chat = await chatFor(db, actor, chatId);
   if (chat && chatId) return { target: { sessionId: await sessionOf(db, ownerId, actor, chat) }, chatId: chat.id };
   if (sessionId) return { target: { sessionId }, chatId: chat?.id };

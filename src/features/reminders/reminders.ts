@@ -1,16 +1,17 @@
 import { z } from 'zod';
 import { type Actor, isInPrivate } from '../../core/accounts/actor.ts';
 import { usableAgents } from '../../core/agents/agents.ts';
-import { HangoError, notFound } from '../../platform/errors.ts';
-import { newId } from '../../platform/ids.ts';
+import { chatFor } from '../../core/chat/tell.ts';
+import { deliver, type Outbox } from '../../core/outbox/outbox.ts';
+import type { Marks } from '../../core/sessions/message.ts';
+import { OTHER_PERSON } from '../../core/sessions/provenance.ts';
+import { getSession } from '../../core/sessions/sessions.ts';
 import { type Db, json, raw, type Sql, sql } from '../../platform/db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
-import { wordsIn } from '../../core/words/index.ts';
-import { deliver, type Outbox } from '../../core/outbox/outbox.ts';
-import { chatFor } from '../../core/chat/tell.ts';
-import type { Marks } from '../../core/sessions/message.ts';
-import { getSession } from '../../core/sessions/sessions.ts';
+import { HangoError, notFound } from '../../platform/errors.ts';
+import { newId } from '../../platform/ids.ts';
 import { requireWakeUpInterval, scheduleOf, when } from './schedule.ts';
+import { wordsIn } from './words.ts';
 
 const MOST_REMINDERS = 200;
 
@@ -103,9 +104,26 @@ export function cancelReminder({ db, bus }: Outbox, actor: Actor, id: string): P
     if (userId !== actor.userId) {
       if (actor.role !== 'admin')
         throw new HangoError('not_yours', 'Someone else set that reminder. Ask them, or an admin, to cancel it.', 403);
-      const notice = wordsIn(actor.language).reminders.cancelledBy(actor.name, name, text);
+      const notice = wordsIn(actor.language).cancelledBy(actor.name, name, text);
       await deliver({ db: tx, bus }, { userId, chatId }, { type: 'text', text: notice });
     }
     await tx.rows(sql`delete from reminders where id = ${id}`);
   });
+}
+
+/**
+ * Each reminder that the person set in a group passes to whoever else last spoke to hango there, if anyone has. A
+ * wake-up becomes a plain reminder, so that nobody pays for what they did not ask for.
+ */
+export async function passOnGroupReminders(tx: Db, userId: string): Promise<void> {
+  await tx.rows(sql`
+    update reminders r set wake_up = false, marks = ${json(OTHER_PERSON)}, user_id = coalesce((
+      select runs.created_by from runs join users on users.id = runs.created_by
+      where runs.space_id = r.space_id and runs.created_by <> ${userId} order by runs.id desc limit 1), r.user_id)
+    where r.user_id = ${userId} and r.space_id <> ${userId}`);
+}
+
+/** A wake-up that is due in a restored backup may have run since, so it will fire as a plain reminder. */
+export async function markDueAsRestored(db: Db): Promise<void> {
+  await db.rows(sql`update reminders set restored = true where due_at <= now()`);
 }

@@ -1,13 +1,7 @@
 import { z } from 'zod';
-import {
-  cancelReminder,
-  createReminder,
-  listReminders,
-  reminderRequest,
-  sourceFor,
-} from './reminders.ts';
-import type { Services } from '../../core/runs/services.ts';
 import { type Api, answers, byId, id, noContent, pageOf, pageQuery } from '../../core/api.ts';
+import type { Services } from '../../core/runs/services.ts';
+import { cancelReminder, createReminder, listReminders, reminderRequest, sourceFor } from './reminders.ts';
 
 const reminder = z.object({
   id: z.string(),
@@ -27,7 +21,7 @@ export function reminderRoutes(api: Api, { db, bus, config }: Services): void {
     '/reminders',
     { schema: { summary: 'Set a reminder or a wake-up', body, response: answers(201, reminder) } },
     async ({ actor, body: { session_id, ...request } }, reply) => {
-      const source = await sourceFor(db, config.claudeCli.ownerId, actor, session_id);
+      const source = await sourceFor(db, config.ownerId, actor, session_id);
       return reply.code(201).send(await createReminder(db, actor, request, source));
     },
   );

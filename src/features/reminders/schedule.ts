@@ -58,6 +58,9 @@ const HOUR_MS = 3_600_000;
 /** Each wake-up is a paid run, so one that recurs, or that sets the next, comes at most this often. */
 export const WAKE_UP_INTERVAL_MS = HOUR_MS;
 
+/** The run's counter of the wake-ups that it has set. */
+export const WAKE_UPS = 'wake_ups';
+
 /** A pattern that is too frequent names two minutes of one hour, which shows among any three occurrences in a row. */
 export function requireWakeUpInterval(first: Date, cron: string, zone: string): void {
   const isTooSoon = (time: Date | null): boolean =>

@@ -1,10 +1,10 @@
 import { z } from 'zod';
+import { type Api, answers } from '../../core/api.ts';
 import type { Services } from '../../core/runs/services.ts';
 import { QUOTA_STATES, quotaSeenBy, readBudget } from '../../core/usage/budget.ts';
 import { roundUsd } from '../../core/usage/prices.ts';
 import { usageByDay } from '../../core/usage/report.ts';
 import { readSubscriptionUse } from '../../runtimes/claude-cli/subscription.ts';
-import { type Api, answers } from '../../core/api.ts';
 
 const usageDay = z.object({
   day: z.string(),
@@ -64,7 +64,7 @@ export function usageRoutes(api: Api, { db, config }: Services): void {
       const [data, budget, subscription] = await Promise.all([
         usageByDay(db, actor, query.month),
         readBudget(db, actor, config.monthlyBudgetUsd),
-        actor.userId === config.claudeCli.ownerId ? readSubscriptionUse(db, actor.userId, query.month) : undefined,
+        actor.userId === config.ownerId ? readSubscriptionUse(db, actor.userId, query.month) : undefined,
       ]);
       return {
         month: query.month,

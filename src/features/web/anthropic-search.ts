@@ -1,11 +1,12 @@
 import { json } from 'node:stream/consumers';
 import type { Message, MessageCreateParamsNonStreaming, Usage } from '@anthropic-ai/sdk/resources/messages';
-import { HangoError } from '../../platform/errors.ts';
-import { httpClient } from '../../platform/http/client.ts';
-import { anthropicAddress, postJson } from '../../platform/http/model-api.ts';
 import type { ToolContext } from '../../core/tools/tool.ts';
 import { budgetRefusal, readBudget } from '../../core/usage/budget.ts';
 import type { Tokens } from '../../core/usage/tokens.ts';
+import type { Config } from '../../platform/config/config.ts';
+import { HangoError } from '../../platform/errors.ts';
+import { httpClient } from '../../platform/http/client.ts';
+import { anthropicAddress, postJson } from '../../platform/http/model-api.ts';
 import { type Findings, reach, searchFailed } from './search-results.ts';
 
 const MODEL = 'claude-haiku-5-5';
@@ -20,8 +21,13 @@ const REQUEST: Omit<MessageCreateParamsNonStreaming, 'messages'> = {
 };
 
 /** Has a small model search, at the cost of the run's creator. */
-export async function searchAnthropic(apiKey: string, query: string, context: ToolContext): Promise<Findings> {
-  const { db, actor, config, signal, bill } = context;
+export async function searchAnthropic(
+  config: Config,
+  apiKey: string,
+  query: string,
+  context: ToolContext,
+): Promise<Findings> {
+  const { db, actor, signal, bill } = context;
   const refusal = budgetRefusal(await readBudget(db, actor, config.monthlyBudgetUsd));
   if (refusal) throw new HangoError(refusal.code, refusal.message);
   signal.throwIfAborted();
@@ -41,13 +47,15 @@ export async function searchAnthropic(apiKey: string, query: string, context: To
   const chargeFee = (): void => charge(1);
   signal.addEventListener('abort', chargeFee);
   return reach('Anthropic', signal, async () => {
-    const message = await ask(apiKey, query, context).finally(() => signal.removeEventListener('abort', chargeFee));
+    const message = await ask(config, apiKey, query, signal).finally(() =>
+      signal.removeEventListener('abort', chargeFee),
+    );
     charge(message.usage.server_tool_use?.web_search_requests ?? 0, message);
     return findings(message);
   });
 }
 
-async function ask(apiKey: string, query: string, { config, signal }: ToolContext): Promise<Message> {
+async function ask(config: Config, apiKey: string, query: string, signal: AbortSignal): Promise<Message> {
   const request = JSON.stringify({ ...REQUEST, messages: [{ role: 'user', content: `Query: ${query}` }] });
   const address = anthropicAddress(config.anthropic, apiKey);
   const response = await postJson(httpClient(config.env), address, request, config.runs.silenceMs, signal);

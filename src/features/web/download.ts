@@ -4,9 +4,9 @@ import { pipeline, type Readable, type Transform } from 'node:stream';
 import { MIMEType } from 'node:util';
 import zlib from 'node:zlib';
 import { decodeBuffer } from 'encoding-sniffer';
+import type { Config } from '../../platform/config/config.ts';
 import { codeOf, HangoError } from '../../platform/errors.ts';
 import { httpClient } from '../../platform/http/client.ts';
-import type { Config } from '../../platform/config/config.ts';
 import { addressesFor } from './guard.ts';
 
 /** Counted after decompression. */

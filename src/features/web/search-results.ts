@@ -1,8 +1,8 @@
+import { OUTSIDE } from '../../core/sessions/provenance.ts';
+import { untrusted } from '../../core/tools/results.ts';
+import type { ToolOutput } from '../../core/tools/tool.ts';
 import { codeOf, HangoError } from '../../platform/errors.ts';
 import { truncate } from '../../platform/text/text.ts';
-import type { ToolResult } from '../../core/tools/tool.ts';
-import { OUTSIDE } from '../../core/sessions/provenance.ts';
-import { untrusted } from '../../core/tools/long-results.ts';
 
 const MOST_HITS = 8;
 
@@ -19,15 +19,15 @@ export interface Findings {
 }
 
 /** Of the addresses in the text, only the hits' own count as given: a report can repeat the query. */
-export function resultOf({ hits, report = '' }: Findings): ToolResult {
-  if (hits.length === 0) return { text: 'Nothing was found. Try other words.', isError: false };
+export function resultOf({ hits, report = '' }: Findings): ToolOutput {
+  if (hits.length === 0) return { text: 'Nothing was found. Try other words.' };
   const line = (text: string, limit: number): string => truncate(text, limit).replace(/\s+/g, ' ').trim();
   const shown = hits.slice(0, MOST_HITS);
   const list = shown.map(({ title, url, excerpt }) =>
     `${line(title, 200)}\n${line(url, 1000)}\n${line(excerpt ?? '', 500)}`.trim(),
   );
   const addresses = shown.map(({ url }) => line(url, 1000).replace(/^https?:\/\//i, ''));
-  return { text: untrusted([report, ...list].join('\n\n').trim()), isError: false, ...OUTSIDE, addresses };
+  return { text: untrusted([report, ...list].join('\n\n').trim()), ...OUTSIDE, addresses };
 }
 
 export function searchFailed(message: string): HangoError {

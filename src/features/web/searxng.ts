@@ -1,7 +1,7 @@
 import { json } from 'node:stream/consumers';
 import { z } from 'zod';
+import type { Config } from '../../platform/config/config.ts';
 import { httpClient } from '../../platform/http/client.ts';
-import type { ToolContext } from '../../core/tools/tool.ts';
 import { type Findings, reach, searchFailed } from './search-results.ts';
 
 const answer = z.object({
@@ -14,7 +14,7 @@ const REMEDIES: Record<number, string> = {
   429: 'The operator must turn off server.limiter in its settings.yml, or let this server pass it.',
 };
 
-export function searchSearxng(baseUrl: string, q: string, { config, signal }: ToolContext): Promise<Findings> {
+export function searchSearxng(config: Config, baseUrl: string, q: string, signal: AbortSignal): Promise<Findings> {
   return reach('SearXNG', signal, async () => {
     const url = new URL(`${baseUrl}/search?${new URLSearchParams({ q, format: 'json' }).toString()}`);
     const response = await httpClient(config.env).request(url, { signal });

@@ -1,5 +1,5 @@
-import { HangoError } from '../../platform/errors.ts';
 import type { RunEvent } from '../../core/runs/stream/events.ts';
+import { HangoError } from '../../platform/errors.ts';
 
 const BREAK = '\n\n';
 
@@ -11,8 +11,18 @@ export class AppendOnlyText {
   #owed = '';
   #lead = '';
 
-  /** What to send for `event`. Throws `answer_changed` when the client holds text that is no part of the answer. */
-  add(event: RunEvent): string {
+  /** What to send for `events`. Throws `answer_changed` when the client holds text that is no part of the answer. */
+  add(events: readonly RunEvent[]): string {
+    // Text that these same events take back has not reached the client, and never needs to.
+    const kept: RunEvent[] = [];
+    for (const event of events) {
+      if (event.type === 'text-reset') kept.length = kept.findLastIndex(({ type }) => type === 'tool-call') + 1;
+      kept.push(event);
+    }
+    return kept.map((event) => this.#addOne(event)).join('');
+  }
+
+  #addOne(event: RunEvent): string {
     if (event.type === 'text-reset') this.#owed = this.#sent;
     if (this.#owed && endsMessage(event)) throw answerChanged();
     if (event.type === 'tool-call' && this.#sent) [this.#sent, this.#lead] = ['', BREAK];

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { HangoError } from '../../platform/errors.ts';
+import type { Upload } from '../../core/files/attachments.ts';
 import { inputText, type RunRequest } from '../../core/runs/queue/create.ts';
 import type { Seed } from '../../core/runs/queue/throwaway.ts';
-import type { Upload } from '../../core/files/attachments.ts';
 import { OUTSIDE } from '../../core/sessions/provenance.ts';
+import { HangoError } from '../../platform/errors.ts';
 
 const dataUrl = z
   .string()

@@ -1,14 +1,14 @@
 import type { FastifyReply } from 'fastify';
-import { HangoError } from '../../platform/errors.ts';
-import { reportTo } from '../../platform/db/database.ts';
+import { type Api, LARGE_BODY_LIMIT } from '../../core/api.ts';
 import { cancelRun } from '../../core/runs/queue/cancel.ts';
-import { followRun } from '../../core/runs/stream/follow.ts';
+import { createThrowawayRun, throwAway } from '../../core/runs/queue/throwaway.ts';
 import type { Run } from '../../core/runs/run.ts';
 import type { Services } from '../../core/runs/services.ts';
-import { createThrowawayRun, throwAway } from '../../core/runs/queue/throwaway.ts';
+import { followRun } from '../../core/runs/stream/follow.ts';
+import { reportTo } from '../../platform/db/database.ts';
+import { HangoError } from '../../platform/errors.ts';
 import { parseTraceparent } from '../../platform/telemetry/span.ts';
 import type { Models } from '../routes/models.ts';
-import { type Api, LARGE_BODY_LIMIT } from '../../core/api.ts';
 import type { Streams } from '../sse.ts';
 import { AppendOnlyText } from './append-only.ts';
 import { completionBody, conversationOf } from './request.ts';
@@ -37,7 +37,11 @@ export function completionRoutes(api: Api, services: Services, streams: Streams,
    * The pieces that `text` makes of the run's events, if it is given, and last the run; throws its failure. Nobody can
    * come back to the run, so it is cancelled when the response ends early, by a hang-up or an error.
    */
-  async function* play(reply: FastifyReply, run: Run, text?: AppendOnlyText): AsyncGenerator<string | Run, void, void> {
+  async function* follow(
+    reply: FastifyReply,
+    run: Run,
+    text?: AppendOnlyText,
+  ): AsyncGenerator<string | Run, void, void> {
     const { actor } = reply.request;
     const hungUp = new AbortController();
     const hangUp = (): void => {
@@ -49,7 +53,7 @@ export function completionRoutes(api: Api, services: Services, streams: Streams,
     // By now tools may have run, and a client's own retry would run them again.
     reply.header('x-should-retry', 'false');
     for await (const events of followRun(services, actor, run, undefined, hungUp.signal)) {
-      const piece = events.map((event) => text?.add(event) ?? '').join('');
+      const piece = text?.add(events);
       if (piece) yield piece;
       const last = events.at(-1);
       if (last?.type !== 'run-finished') continue;
@@ -84,7 +88,7 @@ export function completionRoutes(api: Api, services: Services, streams: Streams,
       });
 
       if (!body.stream) {
-        for await (const run of play(reply, await create())) {
+        for await (const run of follow(reply, await create())) {
           if (typeof run === 'string') continue;
           const message = { role: 'assistant', content: run.output ?? '', refusal: null };
           const choices = [{ index: 0, message, logprobs: null, finish_reason: finishReason(run) }];
@@ -95,7 +99,7 @@ export function completionRoutes(api: Api, services: Services, streams: Streams,
 
       return streams.send(reply, async () => {
         const run = await create();
-        const steps = play(reply, run, new AppendOnlyText());
+        const steps = follow(reply, run, new AppendOnlyText());
         // The headers wait for the first step, so that a refusal gets its own status.
         const first = await steps.next();
         const frame = (data: object): string => `data: ${JSON.stringify(data)}\n\n`;

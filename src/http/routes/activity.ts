@@ -1,6 +1,6 @@
+import { type Api, answers } from '../../core/api.ts';
 import { activitySchema, readActivity } from '../../core/runs/reports/activity.ts';
 import type { Services } from '../../core/runs/services.ts';
-import { type Api, answers } from '../../core/api.ts';
 
 export function activityRoutes(api: Api, { db }: Services): void {
   api.get(

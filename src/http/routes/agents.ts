@@ -1,12 +1,18 @@
 import { z } from 'zod';
 import type { Actor } from '../../core/accounts/actor.ts';
-import { type Agent, type AgentFields, DEFAULT_CLI_OPTIONS, PROVIDERS } from '../../core/agents/agent.ts';
+import {
+  type Agent,
+  type AgentFields,
+  DEFAULT_SUBSCRIPTION_OPTIONS,
+  PROVIDERS,
+  SUBSCRIPTION,
+} from '../../core/agents/agent.ts';
 import { createAgent, deleteAgent, getAgent, listAgents, updateAgent } from '../../core/agents/agents.ts';
-import { checkNativeTools, checkWorkspace } from '../../runtimes/claude-cli/native/tools.ts';
+import { type Api, answers, byId, label, noContent, pageOf, pageQuery } from '../../core/api.ts';
 import type { Services } from '../../core/runs/services.ts';
 import type { ToolCatalog } from '../../core/tools/catalog.ts';
 import { requireMayGrant, withinGrants } from '../../core/tools/server-tools.ts';
-import { type Api, answers, byId, label, noContent, pageOf, pageQuery } from '../../core/api.ts';
+import { checkNativeTools, checkWorkspace } from '../../runtimes/claude-cli/native/tools.ts';
 
 const model = z.string().regex(/^\w[\w.:/@[\]+-]{0,199}$/, 'must be a model name such as claude-sonnet-5-6');
 
@@ -21,7 +27,7 @@ const agentFields = z.strictObject({
   workspace: z.string().max(1000).nullable().describe('The folder of the native tools.'),
   permissions: z.enum(['ask', 'allow']).describe('Whether native tools that change something ask first.'),
   fallback: z
-    .strictObject({ provider: z.enum(PROVIDERS).exclude(['claude_cli']), model })
+    .strictObject({ provider: z.enum(PROVIDERS).exclude([SUBSCRIPTION]), model })
     .nullable()
     .describe('On the subscription: what answers, billed as API use, while it is at its limit.'),
 });
@@ -30,7 +36,7 @@ const agent = z.object({ id: z.string(), created_by: z.string().nullable(), ...a
 const newAgent = agentFields.partial().extend({ name: label, provider: z.enum(PROVIDERS), model });
 
 export function agentRoutes(api: Api, { db, config }: Services, catalog: ToolCatalog): void {
-  const { ownerId } = config.claudeCli;
+  const { ownerId } = config;
 
   async function fieldsOf(actor: Actor, body: Partial<z.infer<typeof agentFields>>): Promise<Partial<AgentFields>> {
     const { system_prompt, native_tools, workspace, permissions, fallback, ...fields } = body;
@@ -39,13 +45,13 @@ export function agentRoutes(api: Api, { db, config }: Services, catalog: ToolCat
     await catalog.requireKnown(fields.tools ?? []);
     // Anyone else is refused further on, and must not learn which folders exist.
     if (typeof workspace === 'string' && actor.userId === ownerId) await checkWorkspace(config, workspace);
-    const cli = given({
+    const subscription = given({
       nativeTools: native_tools && checkNativeTools(native_tools),
       workspace,
       permissions,
       fallback,
     });
-    return given({ ...fields, systemPrompt: system_prompt, cli });
+    return given({ ...fields, systemPrompt: system_prompt, subscription });
   }
 
   api.post(
@@ -106,7 +112,7 @@ function given<Fields extends object>(fields: Fields): Partial<Fields> {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Partial<Fields>;
 }
 
-function show({ createdBy, systemPrompt, cli, ...fields }: Agent): z.infer<typeof agent> {
-  const { nativeTools, ...options } = cli ?? DEFAULT_CLI_OPTIONS;
+function show({ createdBy, systemPrompt, subscription, ...fields }: Agent): z.infer<typeof agent> {
+  const { nativeTools, ...options } = subscription ?? DEFAULT_SUBSCRIPTION_OPTIONS;
   return { ...fields, ...options, created_by: createdBy, system_prompt: systemPrompt, native_tools: nativeTools };
 }

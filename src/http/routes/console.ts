@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { redeemSignInCode } from '../../core/accounts/sign-in.ts';
-import type { Services } from '../../core/runs/services.ts';
 import { type Api, answers } from '../../core/api.ts';
+import type { Services } from '../../core/runs/services.ts';
 
 const key = z.object({ id: z.string(), key: z.string().describe('Shown only here.'), expires_at: z.date() });
 

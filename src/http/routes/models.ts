@@ -1,13 +1,13 @@
-import { type Agent, PROVIDERS } from '../../core/agents/agent.ts';
 import { z } from 'zod';
 import type { Actor } from '../../core/accounts/actor.ts';
+import { type Agent, PROVIDERS, SUBSCRIPTION } from '../../core/agents/agent.ts';
 import { usableAgents } from '../../core/agents/agents.ts';
-import { HangoError } from '../../platform/errors.ts';
-import type { Services } from '../../core/runs/services.ts';
-import { createModelList } from '../../runtimes/loop/providers/openai-models.ts';
-import { ANTHROPIC_MODELS } from '../../core/usage/prices.ts';
-import { readModels } from '../../runtimes/claude-cli/subscription.ts';
 import { type Api, answers } from '../../core/api.ts';
+import type { Services } from '../../core/runs/services.ts';
+import { ANTHROPIC_MODELS } from '../../core/usage/prices.ts';
+import { HangoError } from '../../platform/errors.ts';
+import { readModels } from '../../runtimes/claude-cli/subscription.ts';
+import { createModelList } from '../../runtimes/loop/providers/openai-models.ts';
 
 export interface ModelEntry extends Pick<Agent, 'provider' | 'model'> {
   /** An agent's name, or the model's own. */
@@ -26,7 +26,7 @@ export function modelEntries(
   agents: Agent[],
   models: Pick<Agent, 'provider' | 'model'>[],
 ): ModelEntry[] {
-  const isCli = ({ provider }: Pick<Agent, 'provider'>): boolean => provider === 'claude_cli';
+  const isOnSubscription = ({ provider }: Pick<Agent, 'provider'>): boolean => provider === SUBSCRIPTION;
   const own = agents.filter(({ createdBy }) => createdBy === userId);
   const reserved = new Set([...own.map(({ name }) => name), ...models.map(({ model }) => model)]);
   const entries = new Map<string, ModelEntry>();
@@ -40,12 +40,11 @@ export function modelEntries(
       ...each,
       id: each.model,
       kind: 'model',
-      agent: agents.find((agent) => isCli(agent) === isCli(each)),
+      agent: agents.find((agent) => isOnSubscription(agent) === isOnSubscription(each)),
     });
   }
   return [...entries.values()];
 }
-
 
 export interface Models {
   list(actor: Actor): Promise<ModelEntry[]>;
@@ -53,13 +52,13 @@ export interface Models {
 }
 
 export function createModels({ config, db, log }: Services): Models {
-  const { ownerId } = config.claudeCli;
+  const { ownerId } = config;
   const openAiModels = createModelList(config, log);
   async function list(actor: Actor): Promise<ModelEntry[]> {
     const offered = {
       anthropic: config.anthropic.apiKey ? ANTHROPIC_MODELS : [],
       openai: await openAiModels(),
-      claude_cli: actor.userId === ownerId ? await readModels(db, actor.userId) : [],
+      [SUBSCRIPTION]: actor.userId === ownerId ? await readModels(db, actor.userId) : [],
     };
     const models = PROVIDERS.flatMap((provider) => offered[provider].map((model) => ({ provider, model })));
     return modelEntries(actor.userId, await usableAgents(db, ownerId, actor), models);

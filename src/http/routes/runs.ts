@@ -1,16 +1,16 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
-import { HangoError } from '../../platform/errors.ts';
+import { type Api, answers, byId, id, LARGE_BODY_LIMIT, pageOf, pageQuery } from '../../core/api.ts';
+import { ATTACHMENT_LIMITS } from '../../core/files/attachments.ts';
 import { cancelRun } from '../../core/runs/queue/cancel.ts';
 import { createRun, inputText, type RunRequest } from '../../core/runs/queue/create.ts';
-import { EVENT_ID, FINISHED_ID, type RunEvent } from '../../core/runs/stream/events.ts';
-import { followRun } from '../../core/runs/stream/follow.ts';
-import { answerQuestion } from '../../core/runs/queue/questions.ts';
+import { answerQuestion } from '../../core/runs/queue/waiting.ts';
 import { getRun, listRuns, type Run, runSchema } from '../../core/runs/run.ts';
 import type { Services } from '../../core/runs/services.ts';
-import { ATTACHMENT_LIMITS } from '../../core/files/attachments.ts';
+import { EVENT_ID, FINISHED_ID, type RunEvent } from '../../core/runs/stream/events.ts';
+import { followRun } from '../../core/runs/stream/follow.ts';
+import { HangoError } from '../../platform/errors.ts';
 import { parseTraceparent } from '../../platform/telemetry/span.ts';
-import { type Api, answers, byId, id, LARGE_BODY_LIMIT, pageOf, pageQuery } from '../../core/api.ts';
 import type { Streams } from '../sse.ts';
 
 const runBody = z.strictObject({

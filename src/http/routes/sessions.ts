@@ -1,13 +1,18 @@
 import { z } from 'zod';
+import { type Api, answers, byId, id, noContent, pageOf, pageQuery } from '../../core/api.ts';
 import { createCompaction } from '../../core/runs/queue/create.ts';
-import { deleteSession } from '../../core/removal.ts';
 import { runSchema } from '../../core/runs/run.ts';
 import type { Services } from '../../core/runs/services.ts';
-import { clearSession, expectRun, forkSession, rewindSession } from '../../core/runs/session-operations.ts';
+import {
+  clearSession,
+  deleteSession,
+  expectRun,
+  forkSession,
+  rewindSession,
+} from '../../core/runs/session-operations.ts';
 import { type ListedMessage, listMessages } from '../../core/sessions/history.ts';
 import { block, textOf } from '../../core/sessions/message.ts';
 import { createSandboxSession, createSession, getSession, listSessions } from '../../core/sessions/sessions.ts';
-import { type Api, answers, byId, id, noContent, pageOf, pageQuery } from '../../core/api.ts';
 
 const session = z.object({
   id: z.string(),

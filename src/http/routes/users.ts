@@ -5,11 +5,11 @@ import { issueInvite } from '../../core/accounts/invites.ts';
 import { issueKey, listKeys, revokeKey } from '../../core/accounts/keys.ts';
 import { createUser, getUser, listUsers, updateUser } from '../../core/accounts/users.ts';
 import { usableAgents } from '../../core/agents/agents.ts';
-import { timeZone } from '../../platform/time.ts';
-import { listNotifications } from '../../core/outbox/outbox.ts';
-import { removePerson } from '../../core/removal.ts';
-import type { Services } from '../../core/runs/services.ts';
 import { type Api, answers, byId, id, label, noContent, pageOf, pageQuery } from '../../core/api.ts';
+import { listNotifications } from '../../core/outbox/outbox.ts';
+import { removePerson } from '../../core/runs/remove-person.ts';
+import type { Services } from '../../core/runs/services.ts';
+import { timeZone } from '../../platform/time.ts';
 
 const userFields = z
   .strictObject({
@@ -69,7 +69,7 @@ export function userRoutes(api: Api, services: Services, inviteUrl: InviteUrl): 
   const { db } = services;
 
   api.get('/me', { schema: { summary: 'Who the key belongs to', response: answers(200, me) } }, async ({ actor }) => {
-    const [agent] = await usableAgents(db, services.config.claudeCli.ownerId, actor);
+    const [agent] = await usableAgents(db, services.config.ownerId, actor);
     return { ...(await getUser(db, actor, actor.userId)), default_agent_id: agent?.id ?? null };
   });
 

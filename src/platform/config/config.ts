@@ -71,8 +71,6 @@ export const settings = z.object({
 });
 
 export interface ClaudeCliConfig {
-  /** The one person who may use the subscription; null while the runtime is off. */
-  ownerId: string | null;
   serve: boolean;
   path: string;
   workDir: string;
@@ -132,6 +130,8 @@ export interface Config {
   /** Each allowed host is `hostname:port`, spelled as `URL` does. */
   web: { searxngUrl: string | undefined; allowedHosts: string[] };
   telemetry: TelemetryConfig;
+  /** The one person who may use the subscription; null while it is off. */
+  ownerId: string | null;
   claudeCli: ClaudeCliConfig;
 }
 
@@ -199,8 +199,8 @@ export function parseConfig(env: Environment): Config {
     telegram: { token: set.HANGO_TELEGRAM_TOKEN, apiRoot: set.HANGO_TELEGRAM_API_ROOT },
     web: { searxngUrl: set.HANGO_SEARXNG_URL, allowedHosts: set.HANGO_WEB_FETCH_ALLOW },
     telemetry: telemetryConfig(set),
+    ownerId: (set.HANGO_CLAUDE_CLI_ENABLED && set.HANGO_CLAUDE_CLI_OWNER_USER_ID) || null,
     claudeCli: {
-      ownerId: (set.HANGO_CLAUDE_CLI_ENABLED && set.HANGO_CLAUDE_CLI_OWNER_USER_ID) || null,
       serve: set.HANGO_CLAUDE_CLI_SERVE,
       path: set.HANGO_CLAUDE_CLI_PATH.includes('/') ? value.path(set.HANGO_CLAUDE_CLI_PATH) : set.HANGO_CLAUDE_CLI_PATH,
       workDir: value.path(set.HANGO_CLAUDE_CLI_WORKDIR ?? join(dataDir, 'claude-cli')),

@@ -10,6 +10,8 @@ interface Topics {
   queue: [lane: string];
   /** A run with new stored events or a new status. */
   run: [id: string];
+  /** A run that has begun to wait, or one of whose tasks has ended. */
+  waiting: [id: string];
   /** A running run that is to stop. */
   cancel: [id: string];
   /** A person with something new in the outbox. */
@@ -19,6 +21,8 @@ interface Topics {
   /** A session of the subscription's owner in which a run is likely soon. */
   session: [id: string];
 }
+
+export type Topic = keyof Topics;
 
 const CHANNEL = 'hango';
 /** NOTIFY takes a database-wide lock until its commit, so hints travel apart from the writes, and together. */

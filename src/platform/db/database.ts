@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import sql, { type Sql } from 'sql-template-tag';
 import { codeOf, messageOf } from '../errors.ts';
-import { clean, cleanJson } from '../text/text.ts';
 import type { Log } from '../telemetry/log.ts';
+import { clean, cleanJson } from '../text/text.ts';
 import { DatabaseOutage, type OutageReason, outageReasonOf } from './outage.ts';
 
 export { empty, join, raw, type Sql } from 'sql-template-tag';

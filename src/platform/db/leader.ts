@@ -1,4 +1,4 @@
-import { repeat } from '../jobs.ts';
+import { startJob } from '../jobs.ts';
 import type { Log } from '../telemetry/log.ts';
 import { type Bus, nodeIsGone } from './bus.ts';
 import { type Db, reportTo, sql } from './database.ts';
@@ -48,7 +48,7 @@ export function lead({ db, bus, log }: { db: Db; bus: Bus; log: Log }, role: str
     term ??= begin();
   }
 
-  const campaigns = repeat(RENEW_MS, campaign, report);
+  const campaigns = startJob({ bus, log }, { name: `leading ${role}`, everyMs: RENEW_MS, run: campaign });
   return {
     wasElected: () => elected,
     async stop() {
@@ -69,4 +69,9 @@ async function takeLease(db: Db, bus: Bus, role: string): Promise<boolean> {
       or (${bus.connected} and ${nodeIsGone(sql`held.node_id`)})
     returning role`);
   return taken.length > 0;
+}
+
+/** After a restore, which brings back the leases of nodes that are long gone. */
+export async function clearLeaders(db: Db): Promise<void> {
+  await db.rows(sql`delete from leaders`);
 }

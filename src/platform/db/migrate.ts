@@ -2,9 +2,10 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import pg from 'pg';
 import { codeOf, HangoError, messageOf } from '../errors.ts';
+import { PACKAGE_ROOT } from '../package.ts';
 import { OLDEST_MAJOR } from '../postgres/binaries.ts';
 
-const MIGRATIONS = fileURLToPath(new URL('../../../migrations/', import.meta.url));
+const MIGRATIONS = fileURLToPath(new URL('migrations/', PACKAGE_ROOT));
 const VERSION_TABLE = 'hango_migrations';
 /** The table that exists between the two transactions of a restore. */
 export const UNFINISHED_RESTORE = 'hango_unfinished_restore';

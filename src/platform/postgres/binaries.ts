@@ -2,8 +2,8 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, isAbsolute, join } from 'node:path';
-import { HangoError } from '../errors.ts';
 import type { Environment } from '../config/config.ts';
+import { HangoError } from '../errors.ts';
 
 export const OLDEST_MAJOR = 15;
 

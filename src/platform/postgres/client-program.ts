@@ -2,9 +2,9 @@ import { spawn } from 'node:child_process';
 import { basename } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import pg from 'pg';
-import { HangoError } from '../errors.ts';
 import type { Environment } from '../config/config.ts';
 import { connect } from '../db/migrate.ts';
+import { HangoError } from '../errors.ts';
 
 /** A database to work on, with the environment in which PostgreSQL's programs are looked for. */
 export interface Target {

@@ -1,9 +1,9 @@
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import type { Environment } from '../config/config.ts';
 import { HangoError } from '../errors.ts';
 import { syncFolder } from '../paths.ts';
-import type { Environment } from '../config/config.ts';
 import { binaryFolders, findBinaries } from './binaries.ts';
 import { lockFolder } from './cluster-lock.ts';
 import { isRoot, runProgram, unprivilegedAccount } from './cluster-program.ts';

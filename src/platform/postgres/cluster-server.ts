@@ -3,13 +3,13 @@ import { closeSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
-import { codeOf, HangoError, messageOf } from '../errors.ts';
 import type { Environment } from '../config/config.ts';
+import { outageReasonOf } from '../db/outage.ts';
+import { codeOf, HangoError, messageOf } from '../errors.ts';
 import { binaryFolders, findBinaries } from './binaries.ts';
 import { clusterMajor, SOCKET_FILE } from './cluster-folder.ts';
 import { lockFolder } from './cluster-lock.ts';
 import { runProgram } from './cluster-program.ts';
-import { outageReasonOf } from '../db/outage.ts';
 
 const SETTINGS = {
   listen_addresses: '',

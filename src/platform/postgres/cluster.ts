@@ -1,8 +1,8 @@
 import { accessSync, closeSync, constants, existsSync, mkdirSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { HangoError, messageOf } from '../errors.ts';
 import type { Environment } from '../config/config.ts';
+import { HangoError, messageOf } from '../errors.ts';
 import type { Log } from '../telemetry/log.ts';
 import { backupFolder } from './backup.ts';
 import { removeAbandonedDrafts } from './backup-drafts.ts';

@@ -3,11 +3,11 @@ import { devNull } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { codeOf, HangoError, messageOf } from '../errors.ts';
 import type { Environment } from '../config/config.ts';
+import { latestVersion } from '../db/migrate.ts';
+import { codeOf, HangoError, messageOf } from '../errors.ts';
 import { findClients, OLDEST_MAJOR } from './binaries.ts';
 import { IS_SERVED, OWN_TABLES, startClient, type Target } from './client-program.ts';
-import { latestVersion } from '../db/migrate.ts';
 
 /** It looks for nodes once it holds every table, so none can have started unseen. */
 const CLEAR = `do $$ declare name text; begin

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
+import type { Environment } from '../config/config.ts';
 import { codeOf, HangoError } from '../errors.ts';
 import type { Tls } from '../http/client.ts';
-import type { Environment } from '../config/config.ts';
 
 export type OtlpSignal = 'TRACES' | 'METRICS';
 

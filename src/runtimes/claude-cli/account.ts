@@ -1,11 +1,11 @@
-import type { HangoError } from '../../platform/errors.ts';
-import { reportTo } from '../../platform/db/database.ts';
 import type { Services } from '../../core/runs/services.ts';
-import { saveModels } from './subscription.ts';
+import { reportTo } from '../../platform/db/database.ts';
+import type { HangoError } from '../../platform/errors.ts';
 import type { CliProcess } from './cli-process.ts';
 import { accountFailure, failure } from './failures.ts';
 import { recordLimits } from './limits.ts';
 import { HOOKS } from './native/hooks.ts';
+import { saveModels } from './subscription.ts';
 import { initializeReply } from './wire.ts';
 
 /** What processes say of the owner's subscription: the sign-in, its models and its limits. No run waits for the storing. */

@@ -1,9 +1,8 @@
-import { checkWorkspace } from './native/tools.ts';
-import { HangoError } from '../../platform/errors.ts';
-import type { Config } from '../../platform/config/config.ts';
-import type { Db } from '../../platform/db/database.ts';
 import type { Outcome, Turn } from '../../core/runs/runtime.ts';
 import type { Message } from '../../core/sessions/message.ts';
+import type { Config } from '../../platform/config/config.ts';
+import type { Db } from '../../platform/db/database.ts';
+import { HangoError } from '../../platform/errors.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
 import { metrics } from '../../platform/telemetry/metrics.ts';
 import type { Span } from '../../platform/telemetry/span.ts';
@@ -16,12 +15,14 @@ import { failed, failure } from './failures.ts';
 import type { SessionFiles } from './files.ts';
 import { planFork } from './fork.ts';
 import { Halt, Halted } from './halt.ts';
-import { freshSync, lastCliRun, newSessionWith, planSync, type Sync } from './history.ts';
+import { freshSync, lastCliRun, newSessionWith, planSync, type Sync, type TurnHistory } from './history.ts';
 import { earlyKey, isModelName, launchOf } from './launch.ts';
 import { Gate } from './native/gate.ts';
 import { nativeOptions } from './native/options.ts';
+import { checkWorkspace } from './native/tools.ts';
 import type { Pool } from './pool.ts';
 import { buildPrompt } from './prompts.ts';
+import { StateWriter } from './stored-sessions.ts';
 import { SERVER_NAME, setServersReply } from './wire.ts';
 
 const BRIDGE_TRIES = 2;
@@ -52,7 +53,8 @@ export class Attempt {
 
   constructor(
     private readonly engine: Engine,
-    private readonly turn: Turn,
+    private readonly turn: Turn & TurnHistory,
+    private readonly state: StateWriter,
     /** Starts a new CLI session with these in place of the messages before the run. */
     private readonly past?: readonly Message[],
   ) {
@@ -187,15 +189,17 @@ export class Attempt {
   }
 
   async #exchange(cli: CliProcess, gate: Gate | undefined): Promise<void> {
-    const { recorder } = this.turn;
     const prompt = await buildPrompt(this.turn, this.#sync);
     if (this.#halt.outcome) return;
     this.#halt.heard();
-    recorder.cliHolds(this.#sync.cliSessionId);
-    this.#inStep = await new Exchange(this.turn, cli, this.#calls, this.#halt, gate).play(prompt);
+    // A request for a summary joins the CLI's session but not the log, so the two differ from then on.
+    this.state.heldBy(this.turn.isSummary ? null : this.#sync.cliSessionId);
+    const exchange = new Exchange(this.turn, cli, this.#calls, this.#halt, gate);
+    this.#inStep = await exchange.play(prompt);
+    this.state.addApiEquivalent(exchange.apiEquivalentUsd);
     // Refused text would draw the same refusal in every later turn of that CLI session.
     const isRefused = ['input_refused', 'context_too_long'].includes(errorCodeOf(this.#halt.outcome) ?? '');
-    if (!this.#inStep || isRefused) recorder.cliHolds(null);
+    if (!this.#inStep || isRefused) this.state.heldBy(null);
     await this.#calls.idle();
   }
 

@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { codeOf, HangoError } from '../../platform/errors.ts';
 import type { Address } from '../../platform/config/values.ts';
+import { codeOf, HangoError } from '../../platform/errors.ts';
 import { metrics } from '../../platform/telemetry/metrics.ts';
 import { answerMcp, type BridgeTools, INVALID_REQUEST, PROTOCOL_VERSIONS, type Reply, refusal } from './mcp.ts';
 

@@ -1,6 +1,6 @@
 import type { Turn } from '../../core/runs/runtime.ts';
-import type { ToolResult, ToolSpec } from '../../core/tools/tool.ts';
 import type { ToolCallBlock } from '../../core/sessions/message.ts';
+import type { ToolResult, ToolSpec } from '../../core/tools/tool.ts';
 import { metrics } from '../../platform/telemetry/metrics.ts';
 import type { Halt } from './halt.ts';
 import type { BridgeTools } from './mcp.ts';

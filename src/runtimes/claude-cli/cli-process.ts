@@ -1,10 +1,10 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
-import { codeOf } from '../../platform/errors.ts';
-import { cleanJson } from '../../platform/text/text.ts';
 import type { Environment } from '../../platform/config/config.ts';
+import { codeOf } from '../../platform/errors.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
 import { metrics } from '../../platform/telemetry/metrics.ts';
+import { cleanJson } from '../../platform/text/text.ts';
 import { failure } from './failures.ts';
 import type { Command } from './launch.ts';
 import { CLOSED } from './native/hooks.ts';

@@ -1,6 +1,7 @@
-import type { Config } from '../../platform/config/config.ts';
-import type { Runtime } from '../../core/runs/runtime.ts';
+import type { Outcome, Runtime, Turn } from '../../core/runs/runtime.ts';
 import type { Services } from '../../core/runs/services.ts';
+import type { Config } from '../../platform/config/config.ts';
+import { throughOutage } from '../../platform/db/database.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
 import { withProviderFailures } from '../provider-failures.ts';
 import { Account } from './account.ts';
@@ -12,10 +13,11 @@ import { findCli } from './launch.ts';
 import { ProcessFolders } from './orphans.ts';
 import { runWithinContext } from './overflow.ts';
 import { Pool } from './pool.ts';
+import { readCliState, StateWriter } from './stored-sessions.ts';
 
 export interface ClaudeCli {
   /** Gives the runtime, and from now on starts processes ahead of likely runs. The owner must exist by now. */
-  serve(services: Services, ownerId: string): Runtime;
+  serve(services: Services): Runtime;
   /** Stops the session's process, and deletes its work folder, temporary files, transcripts and MCP logs. */
   forget(sessionId: string): Promise<void>;
   /** Stops every process, then the bridge. */
@@ -23,7 +25,7 @@ export interface ClaudeCli {
 }
 
 /** Throws `invalid_settings`, with the remedy, when the CLI is missing or too old. */
-export async function startClaudeCli(config: Config, log: Log): Promise<ClaudeCli> {
+export async function startClaudeCli(config: Config, log: Log, ownerId: string): Promise<ClaudeCli> {
   const files = new SessionFiles(config);
   const folders = new ProcessFolders(config.claudeCli.workDir);
   await files.prepare();
@@ -34,7 +36,7 @@ export async function startClaudeCli(config: Config, log: Log): Promise<ClaudeCl
   let account: Account | undefined;
   log.info({ cli_version: installation.version }, 'The subscription runtime is on');
   return {
-    serve(services, ownerId) {
+    serve(services) {
       account = new Account(services, ownerId);
       const engine: Engine = {
         config,
@@ -49,10 +51,7 @@ export async function startClaudeCli(config: Config, log: Log): Promise<ClaudeCl
       early = new EarlyStarts(engine);
       services.bus.on('session', (id) => early?.expect(id));
       early.afterRestart();
-      const runtime = withProviderFailures((turn) =>
-        runWithinContext(turn, (each, past) => new Attempt(engine, each, past).play()),
-      );
-      return (turn) => pool.during(turn.sessionId, () => runtime(turn));
+      return (turn) => pool.during(turn.sessionId, () => runTurn(engine, turn));
     },
     async forget(sessionId) {
       await pool.vacate(sessionId);
@@ -63,4 +62,16 @@ export async function startClaudeCli(config: Config, log: Log): Promise<ClaudeCl
       await Promise.all([account?.stored(), bridge.close()]);
     },
   };
+}
+
+async function runTurn(engine: Engine, turn: Turn): Promise<Outcome> {
+  const cliState = await throughOutage(turn.signal, () => readCliState(engine.db, turn.sessionId));
+  const state = new StateWriter(turn, engine.account.ownerId);
+  const runtime = withProviderFailures((whole) =>
+    runWithinContext(whole, (part, past) => new Attempt(engine, { ...part, cliState }, state, past).play()),
+  );
+  const outcome = await runtime(turn);
+  const fallback = turn.agent.subscription?.fallback;
+  const isAtLimit = outcome.status === 'failed' && outcome.error.code === 'cli_usage_limit';
+  return isAtLimit && fallback ? { status: 'fall_back', model: fallback.model } : outcome;
 }

@@ -1,6 +1,6 @@
 import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
-import type { HangoError } from '../../platform/errors.ts';
 import type { Turn } from '../../core/runs/runtime.ts';
+import type { Failure } from '../../platform/errors.ts';
 import type { Calls } from './calls.ts';
 import type { CliProcess, Listener } from './cli-process.ts';
 import { type Clues, failed, failure, initFailure, outcomeOf, retryFailure } from './failures.ts';
@@ -22,6 +22,8 @@ const LAST_BLOCK_MS = 50;
 
 /** One prompt and the CLI's events up to its result. */
 export class Exchange implements Listener {
+  /** What the API would have charged. The CLI says so with its result. */
+  apiEquivalentUsd = 0;
   readonly #translator: Translator;
   readonly #clues: Clues = {};
   #over = false;
@@ -131,8 +133,8 @@ export class Exchange implements Listener {
 
   #result(result: ResultEvent): void {
     const models = Object.values(result.model_usage_since_last_result);
-    const cost = models.reduce((sum, { costUSD }) => sum + costUSD, 0);
-    this.turn.recorder.cliUsage(result.num_turns, cost);
+    this.apiEquivalentUsd = models.reduce((sum, { costUSD }) => sum + costUSD, 0);
+    this.turn.recorder.subscriptionUsage(result.num_turns, this.apiEquivalentUsd);
     if (!this.halt.outcome) this.#translator.finish();
     this.gate?.usage.recordRest(result);
     // A turn that outran its interrupt has an ending that the log lacks.
@@ -148,7 +150,7 @@ export class Exchange implements Listener {
     this.#after(INTERRUPT_GRACE_MS, () => this.#end(false));
   }
 
-  #failWith(error: HangoError | null): void {
+  #failWith(error: Failure | null): void {
     if (error) this.halt.with(failed(error));
   }
 

@@ -1,5 +1,5 @@
-import { type Failure, HangoError } from '../../platform/errors.ts';
 import type { Outcome } from '../../core/runs/runtime.ts';
+import { type Failure, HangoError } from '../../platform/errors.ts';
 import { classifyError, isUnrecognised, type ProviderError, type ProviderFailure } from '../provider-errors.ts';
 import { quoteProvider } from '../provider-words.ts';
 import { type Account, type InitEvent, type ResultEvent, type RetryEvent, SERVER_NAME } from './wire.ts';
@@ -41,17 +41,15 @@ export function failure(code: Code): HangoError {
   return new HangoError(code, MESSAGES[code]);
 }
 
-export function failed({ code, message }: Failure): Outcome {
-  return { status: 'failed', error: { code, message } };
+export function failed({ code, message, resets_at }: Failure): Outcome {
+  return { status: 'failed', error: { code, message, ...(resets_at && { resets_at }) } };
 }
 
-function usageLimit(resetsAt: number | undefined): HangoError {
-  const reset = new Date((resetsAt ?? Number.NaN) * 1000).toJSON() as string | null;
-  const when = reset ? `after it resets at ${reset.replace(/\.\d+Z/, 'Z')}` : 'after it resets';
-  return new HangoError(
-    'cli_usage_limit',
-    `The subscription's usage limit is reached. Send the message again ${when}, or use an agent with the provider anthropic.`,
-  );
+function usageLimit(resetsAt: number | undefined): Failure {
+  const resets_at = (new Date((resetsAt ?? Number.NaN) * 1000).toJSON() as string | null)?.replace(/\.\d+Z/, 'Z');
+  const when = resets_at ? `after it resets at ${resets_at}` : 'after it resets';
+  const message = `The subscription's usage limit is reached. Send the message again ${when}, or use an agent with the provider anthropic.`;
+  return { code: 'cli_usage_limit', message, resets_at };
 }
 
 const isSet = (source: string | undefined): boolean => source !== undefined && source !== 'none';
@@ -82,7 +80,7 @@ const CLI_ERRORS = new Map<string, Code>([
 ]);
 
 /** Why this retry is not worth waiting for, if so. A refused sign-in gets one, in which the CLI renews its token. */
-export function retryFailure({ attempt, error, usage_limit }: RetryEvent): HangoError | null {
+export function retryFailure({ attempt, error, usage_limit }: RetryEvent): Failure | null {
   if (usage_limit) return usageLimit(usage_limit.resets_at);
   const code = CLI_ERRORS.get(error);
   return attempt > 1 && code ? failure(code) : null;

@@ -4,8 +4,8 @@ import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
-import { codeOf, HangoError } from '../../platform/errors.ts';
 import type { Config } from '../../platform/config/config.ts';
+import { codeOf, HangoError } from '../../platform/errors.ts';
 import { parseJson } from './wire.ts';
 
 /** The CLI names its folders after the first 200 characters of the work folder's path, which ends in a session id. */

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { Turn } from '../../core/runs/runtime.ts';
 import type { Message } from '../../core/sessions/message.ts';
-import type { CliState } from '../../core/sessions/sessions.ts';
+import type { CliState } from './stored-sessions.ts';
 
-export type TurnHistory = Pick<Turn, 'runId' | 'sessionId' | 'history' | 'cliState'>;
+export type TurnHistory = Pick<Turn, 'runId' | 'sessionId' | 'history'> & { cliState: CliState | null };
+type RunHistory = Pick<Turn, 'runId' | 'history'>;
 
 /** How to bring a CLI session in step with the log. */
 export interface Sync {
@@ -41,12 +42,12 @@ export function newSessionWith(missing: readonly Message[], cliSessionId: string
 }
 
 /** The messages from before this run. */
-export function earlierMessages(turn: TurnHistory): readonly Message[] {
+export function earlierMessages(turn: RunHistory): readonly Message[] {
   return turn.history.slice(0, runStart(turn));
 }
 
 /** The run's input, and whatever its earlier attempts finished. */
-export function runMessages(turn: TurnHistory): readonly Message[] {
+export function runMessages(turn: RunHistory): readonly Message[] {
   return turn.history.slice(runStart(turn));
 }
 
@@ -55,6 +56,6 @@ export function lastCliRun({ cliState, history }: TurnHistory): string | null {
   return cliState?.openRunId ?? history.findLast(({ id }) => id === cliState?.headId)?.runId ?? null;
 }
 
-function runStart({ history, runId }: TurnHistory): number {
+function runStart({ history, runId }: RunHistory): number {
   return history.findLastIndex((message) => message.runId !== runId) + 1;
 }

@@ -1,12 +1,12 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import type { Agent } from '../../core/agents/agent.ts';
-import { HangoError } from '../../platform/errors.ts';
 import type { Config, Environment } from '../../platform/config/config.ts';
-import type { CliState } from '../../core/sessions/sessions.ts';
+import { HangoError } from '../../platform/errors.ts';
 import { systemPromptOf } from '../system-prompt.ts';
 import type { Sync } from './history.ts';
 import { type NativeOptions, nativeArguments, nativeOptions, workspaceNote } from './native/options.ts';
+import type { CliState } from './stored-sessions.ts';
 import { SERVER_NAME } from './wire.ts';
 
 /** Older versions do not report a lost session, and some lack flags that hango needs. */

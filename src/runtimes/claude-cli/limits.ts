@@ -1,8 +1,9 @@
-import { timeFor } from '../../core/words/index.ts';
 import { tellOnce } from '../../core/outbox/once.ts';
 import type { Outbox } from '../../core/outbox/outbox.ts';
+import { timeFor } from '../../platform/languages.ts';
 import { type LimitWindow, saveWindows } from './subscription.ts';
 import type { RateLimit } from './wire.ts';
+import { subscriptionWordsIn } from './words.ts';
 
 /** Used when Claude Code gives no warning of its own. */
 const NEAR_LIMIT = 0.9;
@@ -41,6 +42,7 @@ function warnOnce(
 ): Promise<void> {
   return tellOnce(outbox, ownerId, `${warning} ${name} ${resets_at}`, (words, owner) => {
     const reset = words.answers.resetsAt(timeFor(owner, new Date(resets_at)));
-    return `${words.subscription[warning](words.subscription.window(name))} ${reset}`;
+    const own = subscriptionWordsIn(owner.language);
+    return `${own[warning](own.window(name))} ${reset}`;
   });
 }

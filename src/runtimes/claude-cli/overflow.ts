@@ -1,7 +1,7 @@
-import { newId } from '../../platform/ids.ts';
-import { summarise } from '../../core/runs/worker/compaction.ts';
 import type { Outcome, Turn } from '../../core/runs/runtime.ts';
+import { summarise } from '../../core/runs/worker/compaction.ts';
 import { type Message, textOf } from '../../core/sessions/message.ts';
+import { newId } from '../../platform/ids.ts';
 import { failed, failure } from './failures.ts';
 import { earlierMessages, runMessages } from './history.ts';
 

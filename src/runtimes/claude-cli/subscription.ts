@@ -1,4 +1,4 @@
-import { type Db, json, one, type Sql, sql } from '../../platform/db/database.ts';
+import { type Db, json, one, sql } from '../../platform/db/database.ts';
 
 /** One of the periods over which the subscription's use is limited. */
 export interface LimitWindow {
@@ -37,13 +37,13 @@ export async function saveWindows(db: Db, ownerId: string, windows: LimitWindow[
     on conflict (user_id) do update set windows = subscriptions.windows || excluded.windows`);
 }
 
-/** Adds to this month's value of the owner's runs, while `condition` holds. */
-export function addApiEquivalent(ownerId: string, usd: number, condition: Sql): Sql {
-  return sql`
+/** Adds to this month's value of the owner's runs. */
+export async function addApiEquivalent(db: Db, ownerId: string, usd: number): Promise<void> {
+  await db.rows(sql`
     insert into subscription_months as m (user_id, month, api_equivalent_cost_usd)
-    select ${ownerId}, to_char(now() at time zone 'UTC', 'YYYY-MM'), ${usd} where ${condition}
+    values (${ownerId}, to_char(now() at time zone 'UTC', 'YYYY-MM'), ${usd})
     on conflict (user_id, month) do update
-      set api_equivalent_cost_usd = m.api_equivalent_cost_usd + excluded.api_equivalent_cost_usd`;
+      set api_equivalent_cost_usd = m.api_equivalent_cost_usd + excluded.api_equivalent_cost_usd`);
 }
 
 /** Today's limits, and the value of the runs of `month` (YYYY-MM, in UTC). */

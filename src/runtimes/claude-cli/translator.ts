@@ -1,8 +1,8 @@
-import { neutralName } from './native/tools.ts';
 import type { Generation, Recorder } from '../../core/runs/runtime.ts';
 import { type Block, callsOf, type ToolCallBlock, textOf } from '../../core/sessions/message.ts';
 import type { Tokens } from '../../core/usage/tokens.ts';
 import { writesUpdates } from '../progress-updates.ts';
+import { neutralName } from './native/tools.ts';
 import {
   type ApiMessage,
   type ApiUsage,

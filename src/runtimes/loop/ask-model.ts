@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Failure } from '../../platform/errors.ts';
 import type { Turn } from '../../core/runs/runtime.ts';
 import { type Block, callsOf, textOf } from '../../core/sessions/message.ts';
+import type { Failure } from '../../platform/errors.ts';
 import { systemPromptOf } from '../system-prompt.ts';
 import { createBackoff } from './backoff.ts';
 import { type Answer, type Mishap, type ModelCall, type Provider, unavailable } from './provider.ts';

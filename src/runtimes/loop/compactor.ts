@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
-import type { Failure } from '../../platform/errors.ts';
-import { compact } from '../../core/runs/worker/compaction.ts';
 import type { Outcome, Runtime, Turn } from '../../core/runs/runtime.ts';
+import { compact } from '../../core/runs/worker/compaction.ts';
+import type { Failure } from '../../platform/errors.ts';
 import { faultOf } from '../provider-errors.ts';
 import { needsCompaction, sizeOf } from './context-size.ts';
 

@@ -1,5 +1,5 @@
-import { currentRequest } from '../../core/runs/worker/compaction.ts';
 import type { Turn } from '../../core/runs/runtime.ts';
+import { currentRequest } from '../../core/runs/worker/compaction.ts';
 import type { Block, Message } from '../../core/sessions/message.ts';
 
 export const CHARACTERS_PER_TOKEN = 4;

@@ -1,7 +1,7 @@
 import type { ProviderName } from '../../core/agents/agent.ts';
-import type { Failure } from '../../platform/errors.ts';
 import { answerCalls, type Outcome, type Runtime, type Turn } from '../../core/runs/runtime.ts';
 import { callsOf } from '../../core/sessions/message.ts';
+import type { Failure } from '../../platform/errors.ts';
 import { withProviderFailures } from '../provider-failures.ts';
 import { askModel } from './ask-model.ts';
 import { Compactor } from './compactor.ts';

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { GrammyError } from 'grammy';
 import type { ExternalReplyInfo, Message } from 'grammy/types';
-import { codeOf, HangoError } from '../../platform/errors.ts';
-import type { Services } from '../../core/runs/services.ts';
 import { ATTACHMENT_LIMITS, mediaTypeOf, type Upload } from '../../core/files/attachments.ts';
+import type { Services } from '../../core/runs/services.ts';
+import { codeOf, HangoError } from '../../platform/errors.ts';
 import { UNSUPPORTED } from './arrival.ts';
 import { type Bot, forGrammy } from './bot.ts';
 import { openTranscription, type Recording } from './paid-transcription.ts';

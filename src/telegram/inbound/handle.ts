@@ -1,20 +1,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isInPrivate } from '../../core/accounts/actor.ts';
 import { moveGroup } from '../../core/accounts/spaces.ts';
-import { HangoError } from '../../platform/errors.ts';
-import { timeOf } from '../../platform/ids.ts';
-import { type Db, throughOutage } from '../../platform/db/database.ts';
-import { explain, wordsIn } from '../../core/words/index.ts';
 import { openChat, sessionOf } from '../../core/chat/chats.ts';
+import type { Command, CommandCall, Reply } from '../../core/chat/commands/command.ts';
+import { runCommand } from '../../core/chat/commands/index.ts';
+import { moveHeldUpRuns } from '../../core/chat/held-up.ts';
+import { type OpenQuestion, openQuestions } from '../../core/chat/questions.ts';
 import { deliver } from '../../core/outbox/outbox.ts';
 import { cancelInChat } from '../../core/runs/queue/cancel.ts';
 import { createRun } from '../../core/runs/queue/create.ts';
-import { makeWay } from '../../core/chat/held-up.ts';
-import { answerQuestion, type OpenQuestion, openQuestions } from '../../core/runs/queue/questions.ts';
+import { answerQuestion } from '../../core/runs/queue/waiting.ts';
 import type { Run } from '../../core/runs/run.ts';
 import type { Services } from '../../core/runs/services.ts';
-import type { CommandCall, Reply } from '../../core/chat/commands/command.ts';
-import { runCommand } from '../../core/chat/commands/index.ts';
+import { explain, wordsIn } from '../../core/words/index.ts';
+import { type Db, throughOutage } from '../../platform/db/database.ts';
+import { HangoError } from '../../platform/errors.ts';
+import { timeOf } from '../../platform/ids.ts';
+import { inviteLink } from '../invite-link.ts';
 import type { Outbound } from '../outbound/index.ts';
 import { addressOf, type Place, topicOf } from '../place.ts';
 import { showsQuestion } from '../question.ts';
@@ -29,11 +31,12 @@ const PAUSES_MS = [100, 500];
 
 export interface Desk extends Fetcher {
   outbound: Outbound;
+  commands: readonly Command[];
   stopping: AbortSignal;
 }
 
 /** The sender in their chat, inside the transaction that marks the batch as handled. */
-type Visit = Omit<CommandCall, 'argument' | 'botUsername'>;
+type Visit = Omit<CommandCall, 'argument' | 'commands' | 'inviteUrl'>;
 type Effect = (visit: Visit) => Promise<Reply>;
 
 /** Ends in the batch's effect or in a plain failure, once. Only a node that stops leaves it in the inbox. */
@@ -60,7 +63,7 @@ export async function handle(desk: Desk, batch: Batch, interrupted: AbortSignal)
 /** Does the network's part, which no transaction may wait for, and returns the database's. */
 async function prepare(desk: Desk, batch: Batch, interrupted: AbortSignal): Promise<Effect> {
   const [head] = batch;
-  if (head.kind === 'command') return (visit) => obey(visit, head);
+  if (head.kind === 'command') return (visit) => obey(desk, visit, head);
   if (head.kind !== 'message') return stopRuns;
   const messages = batch.filter(isSaid).map(({ message }) => message);
   const input = await readInput(desk, messages, interrupted);
@@ -68,10 +71,15 @@ async function prepare(desk: Desk, batch: Batch, interrupted: AbortSignal): Prom
   return (visit) => ask(desk, visit, head.place, input);
 }
 
-async function obey(visit: Visit, { name, argument, botUsername }: Commanded): Promise<Reply> {
+async function obey({ commands }: Desk, visit: Visit, { name, argument, botUsername }: Commanded): Promise<Reply> {
   const { words, actor } = visit;
   if (name === 'start' && argument && isInPrivate(actor)) return words.joining.alreadyIn;
-  const reply = await runCommand(name, { ...visit, argument, botUsername });
+  const reply = await runCommand(name, {
+    ...visit,
+    argument,
+    commands,
+    inviteUrl: (code) => inviteLink(botUsername, code),
+  });
   // In a group, an unknown command is most likely another bot's.
   if (reply === undefined) return isInPrivate(actor) ? words.commands.unknown : null;
   return reply;
@@ -92,7 +100,7 @@ async function ask({ outbound }: Desk, visit: Visit, place: Place, input: Input)
 /** A message that does not answer the sender's question replaces it, so that none of the message is lost. */
 async function answerOrStart(visit: Visit, input: Input, request: NonNullable<Input['request']>): Promise<Run> {
   const { services, actor, chat, words } = visit;
-  const sessionId = await sessionOf(services.db, services.config.claudeCli.ownerId, actor, chat);
+  const sessionId = await sessionOf(services.db, services.config.ownerId, actor, chat);
   const open = await openQuestions(services.db, chat.id);
   // A message that was written before a question was shown is not its answer. If that is an approval, it waits behind it.
   const cameAfter = ({ messageNumber }: OpenQuestion): boolean => (messageNumber ?? 0) < input.messageId;
@@ -113,7 +121,7 @@ async function answerOrStart(visit: Visit, input: Input, request: NonNullable<In
     chatId: chat.id,
     steer: own.some((question) => question.sessionId === sessionId),
   });
-  if (open.some(({ askedId }) => askedId !== actor.userId)) await makeWay(services);
+  if (open.some(({ askedId }) => askedId !== actor.userId)) await moveHeldUpRuns(services);
   return run;
 }
 

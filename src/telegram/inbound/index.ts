@@ -1,7 +1,8 @@
 import { setMaxListeners } from 'node:events';
-import { repeat } from '../../platform/jobs.ts';
-import { reportTo } from '../../platform/db/database.ts';
+import type { Command } from '../../core/chat/commands/command.ts';
 import type { Services } from '../../core/runs/services.ts';
+import { reportTo } from '../../platform/db/database.ts';
+import { startJob } from '../../platform/jobs.ts';
 import type { Outbound } from '../outbound/index.ts';
 import type { Arrival } from './arrival.ts';
 import type { Bot } from './bot.ts';
@@ -26,21 +27,29 @@ export interface Inbound {
 }
 
 /** An update goes from the poller through the intake to the inbox, and from there by its chat's queue to `handle`. */
-export function startInbound(services: Services, bot: Bot, outbound: Outbound): Inbound {
+export function startInbound(services: Services, bot: Bot, outbound: Outbound, commands: readonly Command[]): Inbound {
   const { db, log } = services;
   const report = reportTo(log, 'the Telegram inbox failed');
   const stopping = new AbortController();
   const { signal } = stopping;
   setMaxListeners(0, signal);
 
-  const desk: Desk = { services, bot, outbound, stopping: signal, isOnline: () => poller.health === 'ok' };
+  const desk: Desk = { services, bot, outbound, commands, stopping: signal, isOnline: () => poller.health === 'ok' };
   const queues = new Queues(
     (batch, overtaken) => handle(desk, batch, overtaken).catch(report),
     () => poller.listeningSince,
   );
   const heldIds = (): number[] => queues.held.map(({ id }) => id);
-  const dispatcher = repeat(SWEEP_MS, async () => queues.add(await unhandled(db, bot.id, heldIds())), report);
-  const pruner = repeat(PRUNE_MS, () => pruneInbox(db), report);
+  const dispatcher = startJob(services, {
+    name: 'reading the Telegram inbox',
+    everyMs: SWEEP_MS,
+    run: async () => queues.add(await unhandled(db, bot.id, heldIds())),
+  });
+  const pruner = startJob(services, {
+    name: 'pruning the Telegram inbox',
+    everyMs: PRUNE_MS,
+    run: () => pruneInbox(db),
+  });
   const intake = new Intake(services, bot, signal);
   const poller: Poller = new Poller(bot, log, signal, intake, dispatcher.wake);
 

@@ -1,8 +1,8 @@
 import type { Message } from 'grammy/types';
+import { inputText, type RunRequest } from '../../core/runs/queue/create.ts';
+import { explain, wordsIn } from '../../core/words/index.ts';
 import { HangoError } from '../../platform/errors.ts';
 import { nameForModel, truncate } from '../../platform/text/text.ts';
-import { explain, wordsIn } from '../../core/words/index.ts';
-import { inputText, type RunRequest } from '../../core/runs/queue/create.ts';
 import { repliedTo } from './arrival.ts';
 import { type Fetched, type Fetcher, fetchFiles } from './files.ts';
 import { seamAfter } from './fragments.ts';

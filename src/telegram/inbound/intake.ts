@@ -1,11 +1,11 @@
 import type { Update } from 'grammy/types';
 import { LRUCache } from 'lru-cache';
 import { personAt } from '../../core/accounts/spaces.ts';
-import { type Db, reportTo, throughOutage } from '../../platform/db/database.ts';
-import { explain, wordsIn } from '../../core/words/index.ts';
 import { openChat } from '../../core/chat/chats.ts';
 import { deliver } from '../../core/outbox/outbox.ts';
 import type { Services } from '../../core/runs/services.ts';
+import { explain, wordsIn } from '../../core/words/index.ts';
+import { type Db, reportTo, throughOutage } from '../../platform/db/database.ts';
 import { addressOf, isPrivate, type Place, topicOf } from '../place.ts';
 import { type Arrival, type Identity, isAddressed, isSaid, readUpdate, type Said, senderOf } from './arrival.ts';
 import { type Bot, forGrammy } from './bot.ts';

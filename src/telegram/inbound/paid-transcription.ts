@@ -1,18 +1,18 @@
 import type { Message } from 'grammy/types';
 import { v5 } from 'uuid';
 import { personAt } from '../../core/accounts/spaces.ts';
-import { codeOf, HangoError } from '../../platform/errors.ts';
-import { httpClient, SILENT } from '../../platform/http/client.ts';
-import type { Transcriber } from '../../platform/config/config.ts';
-import { throughOutage } from '../../platform/db/database.ts';
+import type { Upload } from '../../core/files/attachments.ts';
 import { settleMatters, tellAdminsOnce } from '../../core/outbox/once.ts';
 import type { Services } from '../../core/runs/services.ts';
-import { classifyError, faultOf } from '../../runtimes/provider-errors.ts';
-import { withoutPrivateText, withoutSecrets } from '../../runtimes/provider-words.ts';
-import type { Upload } from '../../core/files/attachments.ts';
 import { audioTokens } from '../../core/usage/prices.ts';
 import type { Tokens } from '../../core/usage/tokens.ts';
 import { recordTranscription, transcriptionRefusal } from '../../core/usage/transcriptions.ts';
+import type { Transcriber } from '../../platform/config/config.ts';
+import { throughOutage } from '../../platform/db/database.ts';
+import { codeOf, HangoError } from '../../platform/errors.ts';
+import { httpClient, SILENT } from '../../platform/http/client.ts';
+import { classifyError, faultOf } from '../../runtimes/provider-errors.ts';
+import { withoutPrivateText, withoutSecrets } from '../../runtimes/provider-words.ts';
 import { addressOf } from '../place.ts';
 import { TranscriptionRefused, transcribe } from './transcribe.ts';
 

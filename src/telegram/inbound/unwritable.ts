@@ -2,10 +2,10 @@
 // senders are told directly.
 
 import type { Update } from 'grammy/types';
-import { type Repeater, repeat } from '../../platform/jobs.ts';
-import { type Database, isOutage } from '../../platform/db/database.ts';
+import type { Services } from '../../core/runs/services.ts';
 import { explain, wordsIn } from '../../core/words/index.ts';
-import type { Log } from '../../platform/telemetry/log.ts';
+import { type Database, isOutage } from '../../platform/db/database.ts';
+import { type RunningJob, startJob } from '../../platform/jobs.ts';
 import { type Arrival, type Identity, isAddressed, isSaid, readUpdate, senderOf } from './arrival.ts';
 import { type Bot, forGrammy } from './bot.ts';
 
@@ -21,11 +21,11 @@ interface Backlog {
 
 /** Tells each chat once that its messages have to wait. */
 export function startUnwritableNotices(
-  { db, log }: { db: Database; log: Log },
+  { db, bus, log }: Services & { db: Database },
   bot: Bot,
   stopping: AbortSignal,
   backlog: Backlog,
-): Repeater {
+): RunningJob {
   /** The waiting updates whose chats have been told. */
   let told = new Set<number>();
 
@@ -50,7 +50,7 @@ export function startUnwritableNotices(
   }
 
   const report = (err: unknown): void => log.debug({ err }, 'could not tell a Telegram chat that it has to wait');
-  return repeat(LOOK_MS, look, report);
+  return startJob({ bus, log }, { name: 'telling chats to wait', everyMs: LOOK_MS, run: () => look().catch(report) });
 }
 
 function isUnwritable(db: Database): Promise<boolean> {

@@ -1,5 +1,6 @@
-import { explain, timeFor, type Words, wordsIn } from '../../core/words/index.ts';
 import type { Button, Delivery, Payload } from '../../core/outbox/outbox.ts';
+import { explain, type Words, wordsIn } from '../../core/words/index.ts';
+import { timeFor } from '../../platform/languages.ts';
 import { type PlainPart, renderAnswer, splitPlain } from '../markdown/index.ts';
 import { showQuestion } from '../question.ts';
 
@@ -16,7 +17,6 @@ const STOP_REMARKS: Record<string, 'cutShort' | 'tooManySteps' | 'declined'> = {
   max_iterations: 'tooManySteps',
   refusal: 'declined',
 };
-const INSTANT = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ/;
 
 /** A delivery always gives the same parts, so saved progress can count them. */
 export function compose(delivery: Delivery, hasPreview: boolean): Outgoing[] {
@@ -29,7 +29,7 @@ export function compose(delivery: Delivery, hasPreview: boolean): Outgoing[] {
     return [...parts, ownWords(text, buttons)];
   }
   if (payload.text) {
-    const lines = [payload.text, words.reminders.couldNotRun, remarkOn(payload, delivery, words)];
+    const lines = [payload.text, words.answers.couldNotRun, remarkOn(payload, delivery, words)];
     return [...parts, ownWords(lines.join('\n'))];
   }
   // A steered run is followed by the answer to what steered it, but its preview must not stay.
@@ -53,6 +53,6 @@ function remarkOn({ status, stop_reason, error }: Answer, reader: Delivery, word
     return remark && words.answers[remark];
   }
   const explanation = explain(words, error?.code ?? 'internal_error');
-  const [resetsAt] = (error?.code === 'cli_usage_limit' && INSTANT.exec(error.message)) || [];
+  const resetsAt = error?.resets_at;
   return resetsAt ? `${explanation} ${words.answers.resetsAt(timeFor(reader, new Date(resetsAt)))}` : explanation;
 }

@@ -1,17 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { moveGroup } from '../../core/accounts/spaces.ts';
-import { type Repeater, repeat } from '../../platform/jobs.ts';
-import { type Db, isOutage, reportTo } from '../../platform/db/database.ts';
-import {
-  countFailedTry,
-  type Delivery,
-  finishDelivery,
-  nextDeliveries,
-  saveProgress,
-} from '../../core/outbox/outbox.ts';
-import { readPreview, savePreview } from '../../core/runs/stream/previews.ts';
+import { finishDelivery } from '../../core/chat/chats.ts';
+import { countFailedTry, type Delivery, nextDeliveries, saveProgress } from '../../core/outbox/outbox.ts';
 import type { Services } from '../../core/runs/services.ts';
+import { readPreview, savePreview } from '../../core/runs/stream/previews.ts';
+import { type Db, isOutage, reportTo } from '../../platform/db/database.ts';
+import { type RunningJob, startJob } from '../../platform/jobs.ts';
 import { metrics } from '../../platform/telemetry/metrics.ts';
 import { addressOf, isPrivate, placeOf, SCHEME } from '../place.ts';
 import type { Messenger } from './messenger.ts';
@@ -38,7 +33,7 @@ export class Drain {
   readonly #busy = new Map<string, Promise<void>>();
   readonly #stopping = new AbortController();
   readonly #unrecorded: LRUCache<string, Write>;
-  readonly #rounds: Repeater;
+  readonly #rounds: RunningJob;
   readonly #report: (error: unknown) => void;
 
   constructor(
@@ -50,7 +45,7 @@ export class Drain {
     this.#unrecorded = unrecordedIn.get(services.db) ?? new LRUCache<string, Write>({ max: 10_000 });
     unrecordedIn.set(services.db, this.#unrecorded);
     this.#report = reportTo(services.log, 'could not send from the outbox');
-    this.#rounds = repeat(SWEEP_MS, () => this.#round(), this.#report);
+    this.#rounds = startJob(services, { name: 'sending from the outbox', everyMs: SWEEP_MS, run: () => this.#round() });
   }
 
   readonly wake = (): void => this.#rounds.wake();
@@ -124,7 +119,7 @@ export class Drain {
       if (payload.type === 'question') await savePreview(db, payload.run_id, null);
       if (outcome === 'unreachable') await giveUpOn(this.services, delivery);
       else if (outcome === 'refused') await setAside(this.services, delivery);
-      else await finishDelivery(db, id, lastMessageId);
+      else await finishDelivery(db, delivery, lastMessageId);
     });
   }
 

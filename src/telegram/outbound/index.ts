@@ -1,11 +1,11 @@
 import type { Api } from 'grammy';
 import type { Actor } from '../../core/accounts/actor.ts';
-import { Alarm } from '../../platform/alarm.ts';
-import { repeat } from '../../platform/jobs.ts';
-import { reportTo } from '../../platform/db/database.ts';
-import { unfinishedChatRuns } from '../../core/runs/stream/previews.ts';
+import type { Command } from '../../core/chat/commands/command.ts';
 import type { Run } from '../../core/runs/run.ts';
 import type { Services } from '../../core/runs/services.ts';
+import { unfinishedChatRuns } from '../../core/runs/stream/previews.ts';
+import { Alarm } from '../../platform/alarm.ts';
+import { startJob } from '../../platform/jobs.ts';
 import { type Place, placeOf, SCHEME } from '../place.ts';
 import { Drain } from './drain.ts';
 import { Line } from './line.ts';
@@ -26,7 +26,7 @@ const LAST_SENDS_MS = 1000;
 const LAST_REPLIES_MS = 2000;
 
 /** Everything that goes to Telegram. Only one node at a time may run it. */
-export function startOutbound(services: Services, api: Api): Outbound {
+export function startOutbound(services: Services, api: Api, commands: readonly Command[]): Outbound {
   const { db, bus, log } = services;
   const line = new Line(log);
   const messenger = new Messenger(api, line);
@@ -34,10 +34,14 @@ export function startOutbound(services: Services, api: Api): Outbound {
   const stopping = new AbortController();
   const drain = new Drain(services, messenger, endStream);
   bus.on('delivery', drain.wake);
-  const pickUps = repeat(PICK_UP_MS, pickUp, reportTo(log, 'could not look for runs to show'));
   // A command that starts or resumes a run says so through the outbox.
-  bus.on('delivery', pickUps.wake);
-  registerMenus(api, line).catch((err: unknown) => {
+  const pickUps = startJob(services, {
+    name: 'looking for runs to show',
+    everyMs: PICK_UP_MS,
+    wakeOn: 'delivery',
+    run: pickUp,
+  });
+  registerMenus(api, line, commands).catch((err: unknown) => {
     if (!stopping.signal.aborted) log.warn({ err }, "could not register the bot's menu; commands work without it");
   });
 
@@ -66,7 +70,7 @@ export function startOutbound(services: Services, api: Api): Outbound {
   async function stop(atOnce: boolean = false): Promise<void> {
     stopping.abort();
     if (atOnce) drain.abort();
-    bus.off('delivery', drain.wake).off('delivery', pickUps.wake);
+    bus.off('delivery', drain.wake);
     const idle = new Alarm();
     void Promise.all([pickUps.stop(), ...[...streams.keys()].map(endStream), drain.finish()]).then(idle.ring);
     const finished = await idle.wait(LAST_SENDS_MS);

@@ -1,5 +1,5 @@
-import type { Words } from '../../core/words/index.ts';
 import type { RunEvent } from '../../core/runs/stream/events.ts';
+import type { Words } from '../../core/words/index.ts';
 
 /** What a run has said so far, and what it is busy with. */
 export class RunView {

@@ -1,10 +1,10 @@
 import { findActor } from '../../core/accounts/users.ts';
-import { isOutage, sql } from '../../platform/db/database.ts';
-import { wordsIn } from '../../core/words/index.ts';
 import { tellAdminsOnce, tellOnce } from '../../core/outbox/once.ts';
 import { type Delivery, deliver, dropDelivery, moveToNotifications } from '../../core/outbox/outbox.ts';
 import { cancelUnaskable } from '../../core/runs/queue/cancel.ts';
 import type { Services } from '../../core/runs/services.ts';
+import { wordsIn } from '../../core/words/index.ts';
+import { isOutage, sql } from '../../platform/db/database.ts';
 import { isPrivate, placeOf } from '../place.ts';
 
 type Step = (services: Services, delivery: Delivery) => Promise<void>;
@@ -45,7 +45,7 @@ async function tellSender(services: Services, { userId, payload }: Delivery): Pr
   if (payload.type !== 'text' || !payload.senderId) return;
   const sender = await findActor(services.db, payload.senderId);
   const reader = await findActor(services.db, userId);
-  const text = wordsIn(sender?.language).peers.notDelivered(reader?.name ?? '');
+  const text = wordsIn(sender?.language).answers.notDelivered(reader?.name ?? '');
   if (sender) await deliver(services, { userId: sender.userId }, { type: 'text', text });
 }
 
@@ -53,7 +53,7 @@ async function tellSender(services: Services, { userId, payload }: Delivery): Pr
 async function tellOfUnreachableGroup(services: Services, { userId, chatId, address, topic }: Delivery): Promise<void> {
   if (isPrivate(placeOf(address, topic))) return;
   const matter = `unreachable ${chatId} ${new Date().toISOString().slice(0, 7)}`;
-  await tellOnce(services, userId, matter, (words) => words.reminders.groupUnreachable);
+  await tellOnce(services, userId, matter, (words) => words.answers.groupUnreachable);
 }
 
 /** In the chat where they wait for it. Nobody waits for another person's message, or for this notice itself. */

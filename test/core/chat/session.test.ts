@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { findActor } from '../../../src/core/accounts/users.ts';
-import { createReminder, sourceFor } from '../../../src/features/reminders/reminders.ts';
-import { deleteSession } from '../../../src/core/removal.ts';
+import { deleteSession } from '../../../src/core/runs/session-operations.ts';
 import { createSession } from '../../../src/core/sessions/sessions.ts';
+import { createReminder, sourceFor } from '../../../src/features/reminders/reminders.ts';
 import { never, probeTools } from '../../support/probe-tools.ts';
 import { startTelegramHango, type TelegramHango } from '../../support/telegram.ts';
 

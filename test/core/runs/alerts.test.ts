@@ -1,13 +1,13 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { CATALOG } from '../../../src/core/words/index.ts';
-import { Alerts } from '../../../src/core/runs/reports/alerts.ts';
 import type { Claim } from '../../../src/core/runs/queue/claim.ts';
+import { Alerts } from '../../../src/core/runs/reports/alerts.ts';
 import { NO_USAGE, type Run } from '../../../src/core/runs/run.ts';
+import { wordsIn } from '../../../src/core/words/index.ts';
 import type { Client } from '../../support/client.ts';
 import { type Hango, MODEL_KEY, startHango } from '../../support/hango.ts';
 import { invalidRequest } from '../../support/scripted-model-refusals.ts';
 
-const { alerts } = CATALOG.en;
+const { alerts, runAlerts } = wordsIn('en');
 const NO_CREDIT = 'Your credit balance is too low to access the Anthropic API.';
 const RETENTION = 'In order to access this model, your organization or workspace must have data retention enabled.';
 const after = vi.spyOn(Alerts.prototype, 'after');
@@ -53,7 +53,7 @@ test.each([
   expect([error.code, hango.model.requests.length]).toEqual([code, 1]);
   await say({ session_id });
   await say({ agent_id }, hango.admin);
-  expect(await told()).toEqual([expect.stringContaining(alerts[code])]);
+  expect(await told()).toEqual([expect.stringContaining(runAlerts[code])]);
   expect((await told())[0]).toContain(alerts.providerSaid(refusal.error.message));
   expect(await told(member)).toEqual([]);
 
@@ -141,6 +141,6 @@ test.each(['cli_not_signed_in', 'cli_outdated', 'cli_would_bill_api'] as const)(
     const claim = { actor, agent: { id: agent_id, provider: 'claude_cli', model: 'sonnet' }, usage: NO_USAGE } as Claim;
     const run = { status: 'failed', error: { code, message: '' }, usage: NO_USAGE } as Run;
     await new Alerts(hango.app().services).after(claim, run);
-    expect([await told(), await told(other)]).toEqual([[alerts[code]], []]);
+    expect([await told(), await told(other)]).toEqual([[runAlerts[code]], []]);
   },
 );

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { showMemories } from '../../../src/features/memory/memories.ts';
 import { visibleContent } from '../../../src/core/runs/reports/content-rule.ts';
+import { showMemories } from '../../../src/features/memory/memories.ts';
 
 test.each([
   ['own', null, 1],

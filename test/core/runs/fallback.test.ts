@@ -53,7 +53,7 @@ test("the fallback's notice is sent once, though the commit that moves the run f
   const before = await notices();
   await hango.sql(`create sequence tries;
     create function lose_first() returns trigger language plpgsql as $$
-      begin return case when nextval('tries') > 1 then new end; end $$;
+      begin if nextval('tries') = 1 then raise serialization_failure; end if; return new; end $$;
     create trigger lose_first before update on runs for each row
       when (new.on_fallback and not old.on_fallback) execute function lose_first()`);
   const run = await hango.admin.run({ agent_id: await hango.agent('claude_cli', { fallback }) });

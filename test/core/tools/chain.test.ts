@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { z } from 'zod';
-import { HangoError } from '../../../src/platform/errors.ts';
-import { sql } from '../../../src/platform/db/database.ts';
-import { saveMemory } from '../../../src/features/memory/memories.ts';
 import { defineTool } from '../../../src/core/tools/tool.ts';
+import { saveMemory } from '../../../src/features/memory/memories.ts';
+import { sql } from '../../../src/platform/db/database.ts';
+import { HangoError } from '../../../src/platform/errors.ts';
 import { type Hango, startHango } from '../../support/hango.ts';
 import { never, probeTools } from '../../support/probe-tools.ts';
 import { gate } from '../../support/scripted-model.ts';

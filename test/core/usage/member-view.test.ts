@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { en } from '../../../src/core/words/en.ts';
+import { wordsIn } from '../../../src/features/usage/words.ts';
 import { type Browser, startBrowser } from '../../console/browser.ts';
 import { runHango } from '../../support/server-process.ts';
 import { startTelegramHango, type TelegramHango } from '../../support/telegram.ts';
@@ -66,5 +66,5 @@ test('a refusal says that the quota is used up, and not how large it is', async 
   const { error } = await member.run({ agent_id: (await member.get('/v1/me')).default_agent_id });
   expect(error).toEqual({ code: 'quota_exceeded', message: expect.not.stringMatching(AMOUNT) });
   expect((await member.get('/v1/usage')).quota.state).toBe('used_up');
-  expect((await inChat.ask('/usage')).text).toContain(en.commands.householdUsedUp);
+  expect((await inChat.ask('/usage')).text).toContain(wordsIn('en').householdUsedUp);
 });

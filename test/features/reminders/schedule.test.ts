@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { localTime } from '../../../src/platform/time.ts';
 import { nextAfter, scheduleOf } from '../../../src/features/reminders/schedule.ts';
+import { localTime } from '../../../src/platform/time.ts';
 
 const now = new Date('2027-01-02T12:00:00Z');
 const NEW_YORK = 'America/New_York';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseConfig } from '../../../src/platform/config/config.ts';
 import { isPublicAddress } from '../../../src/features/web/address.ts';
+import { parseConfig } from '../../../src/platform/config/config.ts';
 
 const words = (text: string) => text.trim().split(/\s+/);
 

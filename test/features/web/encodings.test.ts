@@ -3,8 +3,8 @@ import { createServer, type OutgoingHttpHeaders } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { brotliCompressSync, deflateSync, gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { parseConfig } from '../../../src/platform/config/config.ts';
 import { download } from '../../../src/features/web/download.ts';
+import { parseConfig } from '../../../src/platform/config/config.ts';
 
 const TEXT = '“café” €5';
 const WINDOWS_1252 = '\x93caf\xe9\x94 \x805';

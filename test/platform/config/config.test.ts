@@ -12,7 +12,8 @@ test('the defaults are private and bounded', () => {
     databaseUrl: undefined,
     monthlyBudgetUsd: 100,
     runs: { maxConcurrent: 32, maxIterations: 25, deadlineMs: 600_000 },
-    claudeCli: { ownerId: null, bridge: { host: '127.0.0.1', port: 0 } },
+    ownerId: null,
+    claudeCli: { bridge: { host: '127.0.0.1', port: 0 } },
   });
 });
 
@@ -40,7 +41,7 @@ test('reads values as people write them', () => {
     runs: { deadlineMs: 5_400_000, drainMs: 0 },
     prices: { small: { input: 0, output: 0 }, big: { input: 3, output: 15, cacheRead: 0.25 } },
     anthropic: { baseUrl: 'http://127.0.0.1:1' },
-    claudeCli: { ownerId: OWNER },
+    ownerId: OWNER,
   });
 });
 

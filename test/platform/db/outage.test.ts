@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import pg from 'pg';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { z } from 'zod';
+import { defineTool } from '../../../src/core/tools/tool.ts';
 import { Bus } from '../../../src/platform/db/bus.ts';
 import { isOutage, openDatabase, raw, reportTo, sql, throughOutage } from '../../../src/platform/db/database.ts';
 import { createLog } from '../../../src/platform/telemetry/log.ts';
-import { defineTool } from '../../../src/core/tools/tool.ts';
 import { type Hango, startHango } from '../../support/hango.ts';
 import { query, scratchDir } from '../../support/postgres.ts';
 

@@ -16,7 +16,7 @@ async function start(dataDir) {
 }
 
 function startElsewhere(dataDir) {
-  const args = ['--import', 'tsx', 'test/db/cluster-holder.ts', dataDir];
+  const args = ['--import', 'tsx', 'test/platform/postgres/cluster-holder.ts', dataDir];
   const child = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'inherit'] });
   onTestFinished(() => void child.kill('SIGKILL'));
   return { kill: () => child.kill('SIGKILL'), ready: once(child.stdout, 'data') };

@@ -2,9 +2,9 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, wri
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
 import { parseConfig } from '../../../src/platform/config/config.ts';
-import { startClaudeCli } from '../../../src/runtimes/claude-cli/engine.ts';
 import { createLog } from '../../../src/platform/telemetry/log.ts';
 import { Span } from '../../../src/platform/telemetry/span.ts';
+import { startClaudeCli } from '../../../src/runtimes/claude-cli/engine.ts';
 import { writeClaudeWrapper } from '../../support/claude-wrapper.ts';
 import { type Hango, startHango } from '../../support/hango.ts';
 import { scratchDir } from '../../support/postgres.ts';

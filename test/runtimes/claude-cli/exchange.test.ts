@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { Generation, Recorder } from '../../../src/core/runs/runtime.ts';
+import { callsOf, textOf } from '../../../src/core/sessions/message.ts';
 import { Calls } from '../../../src/runtimes/claude-cli/calls.ts';
 import type { CliProcess } from '../../../src/runtimes/claude-cli/cli-process.ts';
 import { Exchange } from '../../../src/runtimes/claude-cli/exchange.ts';
 import { Halt } from '../../../src/runtimes/claude-cli/halt.ts';
 import { parseEvent } from '../../../src/runtimes/claude-cli/wire.ts';
-import { callsOf, textOf } from '../../../src/core/sessions/message.ts';
 
 /** An exchange that is fed by hand, and what it records and runs. */
 function rig(iterationsLeft = 100) {
@@ -22,7 +22,7 @@ function rig(iterationsLeft = 100) {
       unfinished = '';
     },
     toolResult() {},
-    cliUsage() {},
+    subscriptionUsage() {},
   } as unknown as Recorder;
   const call = async ({ id }: { id: string }) => {
     const onRecord = seen.generations.some(({ content }) => callsOf(content ?? []).some((each) => each.id === id));

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
-import { Bridge } from '../../../src/runtimes/claude-cli/bridge.ts';
 import { Span } from '../../../src/platform/telemetry/span.ts';
+import { Bridge } from '../../../src/runtimes/claude-cli/bridge.ts';
 import { writeClaudeWrapper } from '../../support/claude-wrapper.ts';
 import { createClient } from '../../support/client.ts';
 import { ADMIN_KEY } from '../../support/hango.ts';

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parseConfig } from '../../../src/platform/config/config.ts';
-import { startClaudeCli } from '../../../src/runtimes/claude-cli/engine.ts';
 import { createLog } from '../../../src/platform/telemetry/log.ts';
+import { startClaudeCli } from '../../../src/runtimes/claude-cli/engine.ts';
 import { writeFakeClaude } from '../../support/fake-claude.ts';
 import { type Hango, startHango } from '../../support/hango.ts';
 import { isRunning, sessionOf, watchCounter } from './observe.ts';

@@ -1,13 +1,12 @@
 import { expect, test } from 'vitest';
-import type { Turn } from '../../../src/core/runs/runtime.ts';
+import type { Block, Message } from '../../../src/core/sessions/message.ts';
 import { planSync } from '../../../src/runtimes/claude-cli/history.ts';
 import { buildPrompt } from '../../../src/runtimes/claude-cli/prompts.ts';
-import type { Block, Message } from '../../../src/core/sessions/message.ts';
 import { occurrences } from './observe.ts';
 
 const message = (id: string, role: Message['role'], runId: string, content: Block[] = [{ type: 'text', text: id }]) =>
   ({ id, role, runId, content, parentId: null, authorId: null }) satisfies Message;
-const turnOf = (history: Message[], cliState: Turn['cliState'] = null) => ({
+const turnOf = (history: Message[], cliState: object | null = null) => ({
   runId: 'now',
   sessionId: 'session',
   resumed: false as const,

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { afterAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { textOf } from '../../../src/core/sessions/message.ts';
 import { parseConfig } from '../../../src/platform/config/config.ts';
 import { createOpenAiProvider } from '../../../src/runtimes/loop/providers/openai.ts';
 import { CompletionReader } from '../../../src/runtimes/loop/providers/openai-stream.ts';
-import { textOf } from '../../../src/core/sessions/message.ts';
 import { startHango } from '../../support/hango.ts';
 import { startScriptedModel } from '../../support/scripted-model.ts';
 import { DONE } from '../../support/scripted-openai-stream.ts';

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
+import { textOf } from '../../../src/core/sessions/message.ts';
 import type { Answer, ModelCall } from '../../../src/runtimes/loop/provider.ts';
 import { MessageReader } from '../../../src/runtimes/loop/providers/anthropic-stream.ts';
 import { ANSWER_LAST } from '../../../src/runtimes/system-prompt.ts';
-import { textOf } from '../../../src/core/sessions/message.ts';
 import { type Hango, startHango } from '../../support/hango.ts';
 import { partsOf, textsOf, thoughtIn } from '../../support/scripted-model-prompt.ts';
 import { invalidRequest } from '../../support/scripted-model-refusals.ts';

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
-import { parseConfig } from '../../../src/platform/config/config.ts';
 import { en } from '../../../src/core/words/en.ts';
+import { parseConfig } from '../../../src/platform/config/config.ts';
 import { PDF } from '../../support/files.ts';
 import { startTelegramHango, type TelegramHango } from '../../support/telegram.ts';
 import { PIXEL } from '../../support/telegram-api.ts';

@@ -21,7 +21,7 @@ const statuses = (chat: { id: number }) => rig.telegram.calls(to(chat, SEND)).ma
 
 test('the menus are registered in both languages, and a group gets no personal command', async () => {
   const menu = (type: string, language?: string) => rig.telegram.until(() => rig.telegram.commands({ type }, language));
-  expect(await menu('all_private_chats')).toHaveLength(Object.keys(en.menu).length);
+  expect(await menu('all_private_chats')).toHaveLength(17);
   expect(await menu('all_private_chats', 'vi')).toContainEqual({ command: 'invite', description: vi.menu.invite });
   const names = (await menu('all_group_chats')).map(({ command }) => command);
   expect(names).toEqual(expect.arrayContaining(['help', 'new', 'stop']));
@@ -58,7 +58,7 @@ test("a usage limit is explained in the person's language, with its reset in the
   const an = await rig.speaker({ language: 'vi', timezone: 'Asia/Ho_Chi_Minh' });
   await an.answer({
     status: 'failed',
-    error: { code: 'cli_usage_limit', message: 'resets at 2027-01-03T00:30:00Z, or' },
+    error: { code: 'cli_usage_limit', message: '', resets_at: '2027-01-03T00:30:00Z' },
   });
   expect((await an.next(vi.failures.cli_usage_limit)).text).toContain('7:30');
 });

@@ -1,8 +1,8 @@
 import { Api } from 'grammy';
 import { afterAll, afterEach, expect, test, vi } from 'vitest';
+import { createLog } from '../../../src/platform/telemetry/log.ts';
 import { type Caller, Line } from '../../../src/telegram/outbound/line.ts';
 import { Messenger } from '../../../src/telegram/outbound/messenger.ts';
-import { createLog } from '../../../src/platform/telemetry/log.ts';
 import { SEND, startTelegramApi } from '../../support/telegram-api.ts';
 import { to } from './rig.ts';
 

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { Api } from 'grammy';
 import { afterAll, describe, expect, test } from 'vitest';
+import { createLog } from '../../../src/platform/telemetry/log.ts';
 import { Line } from '../../../src/telegram/outbound/line.ts';
 import { Messenger } from '../../../src/telegram/outbound/messenger.ts';
 import { LIMITS, Pacer, type Priority } from '../../../src/telegram/outbound/pacer.ts';
-import { createLog } from '../../../src/platform/telemetry/log.ts';
 import { startTelegramApi } from '../../support/telegram-api.ts';
 import { to } from './rig.ts';
 

@@ -1,7 +1,9 @@
 import { Api } from 'grammy';
 import { expect } from 'vitest';
+import { FEATURES } from '../../../src/app/features.ts';
 import { inGroupAt, personAt } from '../../../src/core/accounts/spaces.ts';
 import { openChat, sessionOf } from '../../../src/core/chat/chats.ts';
+import { withCoreCommands } from '../../../src/core/chat/commands/index.ts';
 import { deliver, type Payload } from '../../../src/core/outbox/outbox.ts';
 import { createRun } from '../../../src/core/runs/queue/create.ts';
 import { startOutbound } from '../../../src/telegram/outbound/index.ts';
@@ -25,7 +27,8 @@ export async function startRig(options?: HangoOptions) {
   const telegram = await startTelegramApi({ floodLimits: true });
   const hango = await startHango(options);
   const { services } = hango.app();
-  const start = () => startOutbound(services, new Api(telegram.token, { apiRoot: telegram.url }));
+  const commands = withCoreCommands(FEATURES.flatMap((feature) => feature.commands ?? []));
+  const start = () => startOutbound(services, new Api(telegram.token, { apiRoot: telegram.url }), commands);
   let outbound = start();
 
   /** A new member, speaking in their private chat or in `group`. */

@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from 'vitest';
-import { en } from '../../../src/core/words/en.ts';
 import { listNotifications } from '../../../src/core/outbox/outbox.ts';
+import { en } from '../../../src/core/words/en.ts';
 import { Pacer } from '../../../src/telegram/outbound/pacer.ts';
 import { SEND } from '../../support/telegram-api.ts';
 import { type Rig, startRig, to } from './rig.ts';
@@ -43,7 +43,7 @@ test('a delivery that throws is counted across a restart, then kept for its pers
   await rig.restartOutbound();
   await drained();
   expect(rig.logs.filter(({ level }) => level === 50)).toHaveLength(3);
-  expect([an.texts(), binh.texts()]).toEqual([['Next'], [en.peers.notDelivered('An')]]);
+  expect([an.texts(), binh.texts()]).toEqual([['Next'], [en.answers.notDelivered('An')]]);
   expect(await notifications(an)).toEqual(['Secret']);
   expect(await alertsAbout('An')).toHaveLength(1);
   expect(JSON.stringify(await rig.admin.get('/v1/notifications'))).not.toContain('Secret');

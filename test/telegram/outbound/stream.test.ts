@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
-import { en } from '../../../src/core/words/en.ts';
 import { cancelRun } from '../../../src/core/runs/queue/cancel.ts';
+import { en } from '../../../src/core/words/en.ts';
 import { never, probeTools } from '../../support/probe-tools.ts';
 import { gate } from '../../support/scripted-model.ts';
 import { DRAFT, SEND } from '../../support/telegram-api.ts';

@@ -1,27 +1,33 @@
-import { usableAgents } from '../../agents/agents.ts';
-import { startSession, sessionOf } from '../chats.ts';
-import { cancelInChat } from '../../runs/queue/cancel.ts';
-import { expectRun, rewindSession } from '../../runs/session-operations.ts';
-import type { Command, CommandCall, Reply } from './command.ts';
 import { findActor } from '../../accounts/users.ts';
+import { usableAgents } from '../../agents/agents.ts';
+import { cancelInChat } from '../../runs/queue/cancel.ts';
 import { createCompaction, createRun } from '../../runs/queue/create.ts';
-import { answerQuestion, openQuestions } from '../../runs/queue/questions.ts';
-import { choiceLabels } from '../../../telegram/question.ts';
+import { answerQuestion } from '../../runs/queue/waiting.ts';
+import { expectRun, rewindSession } from '../../runs/session-operations.ts';
+import { sessionOf, startSession } from '../chats.ts';
+import { choiceLabels, openQuestions } from '../questions.ts';
+import { type Command, type CommandCall, inMenu, type Reply } from './command.ts';
 
 const MOST_BUTTONS = 30;
 
-export const newSession: Command = { scope: 'anywhere', run: (call) => begin(call) };
+export const newSession: Command = {
+  ...inMenu('new'),
+  scope: 'anywhere',
+  run: (call) => begin(call),
+};
 
 export const stop: Command = {
+  ...inMenu('stop'),
   scope: 'anywhere',
   run: async (call) => ((await stopRuns(call, 'current')) > 0 ? null : call.words.commands.nothingToStop),
 };
 
 export const agent: Command = {
+  ...inMenu('agent'),
   scope: 'anywhere',
   async run(call) {
     const { services, actor, chat, argument, words } = call;
-    const agents = await usableAgents(services.db, services.config.claudeCli.ownerId, actor);
+    const agents = await usableAgents(services.db, services.config.ownerId, actor);
     if (argument) {
       const chosen = agents.find(({ id, name }) => id === argument || name.toLowerCase() === argument.toLowerCase());
       return chosen ? begin(call, chosen.id) : words.commands.noSuchAgent;
@@ -38,7 +44,7 @@ export const agent: Command = {
 /** What is still running is stopped, or its answer would turn up in the new conversation. */
 async function begin(call: CommandCall, agentId?: string): Promise<Reply> {
   const { services, actor, chat, words } = call;
-  const started = await startSession(services.db, services.config.claudeCli.ownerId, actor, chat, agentId);
+  const started = await startSession(services.db, services.config.ownerId, actor, chat, agentId);
   expectRun(services, actor, started.sessionId);
   await stopRuns(call, 'all');
   return words.commands.newSession(started.agent.name);
@@ -48,12 +54,12 @@ function stopRuns({ services, actor, chat }: CommandCall, which: 'current' | 'al
   return cancelInChat(services, actor, chat, which);
 }
 
-
 function session({ services, actor, chat }: CommandCall): Promise<string> {
-  return sessionOf(services.db, services.config.claudeCli.ownerId, actor, chat);
+  return sessionOf(services.db, services.config.ownerId, actor, chat);
 }
 
 export const undo: Command = {
+  ...inMenu('undo'),
   scope: 'anywhere',
   async run({ services, actor, chat, words }) {
     if (!chat.sessionId) return words.failures.nothing_to_undo;
@@ -64,6 +70,7 @@ export const undo: Command = {
 };
 
 export const compact: Command = {
+  ...inMenu('compact'),
   scope: 'anywhere',
   async run(call) {
     await createCompaction(call.services, call.actor, await session(call), {
@@ -75,6 +82,7 @@ export const compact: Command = {
 };
 
 export const steer: Command = {
+  ...inMenu('steer'),
   scope: 'anywhere',
   async run(call) {
     const { services, actor, chat, argument: text, words } = call;
@@ -87,6 +95,7 @@ export const steer: Command = {
 
 /** The press of a question's button: its id, and the index of the choice. */
 export const answer: Command = {
+  name: 'answer',
   scope: 'anywhere',
   async run({ services, actor, chat, argument, words }) {
     const [id, index] = argument.split(' ');

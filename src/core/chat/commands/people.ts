@@ -1,17 +1,17 @@
 import { z } from 'zod';
+import { named, truncate } from '../../../platform/text/text.ts';
 import { INVITE_DAYS, issueInvite } from '../../accounts/invites.ts';
 import { reachablePeople } from '../../accounts/spaces.ts';
 import { createUser, getUser, listUsers, updateUser } from '../../accounts/users.ts';
-import { named, truncate } from '../../../platform/text/text.ts';
-import { removePerson } from '../../removal.ts';
-import { inviteLink } from '../../../telegram/invite-link.ts';
-import type { Command, CommandCall, Reply } from './command.ts';
+import { removePerson } from '../../runs/remove-person.ts';
+import { type Command, type CommandCall, inMenu, type Reply } from './command.ts';
 
 const SHOWN = 25;
 
 export const invite: Command = {
+  ...inMenu('invite'),
   scope: 'admin',
-  async run({ services: { db, config }, actor, argument, words, botUsername }) {
+  async run({ services: { db, config }, actor, argument, words, inviteUrl }) {
     const name = truncate(argument.replace(/\s+/g, ' '), 100);
     if (!name) return words.joining.inviteUsage;
     // Inviting someone again, because the link was lost or has expired, does not add them twice.
@@ -22,11 +22,12 @@ export const invite: Command = {
     }
     const { id } = namesake ?? (await createUser(db, actor, { name }));
     const { code } = await issueInvite(db, actor, id);
-    return words.joining.invite(name, inviteLink(botUsername, code), INVITE_DAYS);
+    return words.joining.invite(name, inviteUrl(code), INVITE_DAYS);
   },
 };
 
 export const people: Command = {
+  ...inMenu('people'),
   scope: 'admin',
   async run(call) {
     const { services, actor, argument, words } = call;

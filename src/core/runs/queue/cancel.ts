@@ -1,33 +1,27 @@
-import { type Actor, actorJson, inSpaceOf } from '../../accounts/actor.ts';
+import { type Sql, sql } from '../../../platform/db/database.ts';
 import { HangoError } from '../../../platform/errors.ts';
-import { sql } from '../../../platform/db/database.ts';
-import type { Chat } from '../../chat/chats.ts';
-import { getRun, type Lane, RUN, type Run } from '../run.ts';
-import { ENDED, type Ended, observeEnd } from '../reports/run-telemetry.ts';
+import { type Actor, actorJson, inSpaceOf } from '../../accounts/actor.ts';
+import type { Outbox } from '../../outbox/outbox.ts';
+import { getRun, RUN, type Run } from '../run.ts';
 import type { Services } from '../services.ts';
+import { endRun } from './end.ts';
 
 /** queued or waiting → cancelled. A running run is told to stop and ends itself; a finished one stays as it is. */
-export async function cancelRun(
-  { db, bus }: Services,
+export function cancelRun(
+  { db, bus }: Outbox,
   actor: Actor,
   id: string,
   reason: 'cancelled' | 'steered' = 'cancelled',
 ): Promise<Run> {
-  const [changed] = await db.rows<Run & { lane: Lane; ended: Ended | null }>(sql`
-    update runs set cancel_requested = true,
-      status = case when status = 'running' then status else 'cancelled' end,
-      stop_reason = ${reason},
-      finished_at = case when status <> 'running' then now() end
-    where id = ${id} and ${inSpaceOf(actor, 'runs')} and finished_at is null
-    returning ${RUN}, lane, ${ENDED}`);
-  if (!changed) return getRun(db, actor, id);
-  const { lane, ended, ...run } = changed;
-  db.afterCommit(() => {
-    if (ended) observeEnd(ended);
-    bus.publish(run.status === 'running' ? 'cancel' : 'run', id);
-    bus.publish('queue', lane);
+  return db.transaction(async (tx) => {
+    const [run] = await tx.rows<Run>(sql`
+      update runs set cancel_requested = true, stop_reason = ${reason}
+      where id = ${id} and ${inSpaceOf(actor, 'runs')} and finished_at is null returning ${RUN}`);
+    if (!run) return getRun(tx, actor, id);
+    if (run.status !== 'running') return endRun({ db: tx, bus }, id, { status: 'cancelled', stopReason: reason });
+    tx.afterCommit(() => bus.publish('cancel', id));
+    return run;
   });
-  return run;
 }
 
 /**
@@ -37,7 +31,7 @@ export async function cancelRun(
 export async function cancelInChat(
   services: Services,
   actor: Actor,
-  chat: Chat,
+  chat: { id: string; sessionId: string | null },
   which: 'current' | 'all',
 ): Promise<number> {
   const runs = await services.db.rows<{ id: string; mayStop: boolean }>(sql`
@@ -72,4 +66,25 @@ export async function interruptTurn(services: Services, actor: Actor, sessionId:
 
 function notYours(): HangoError {
   return new HangoError('not_yours', "That answer is someone else's. Wait for it to end.", 403);
+}
+
+interface DroppedRun {
+  id: string;
+  /** The chat that was waiting for its answer. */
+  chatId: string | null;
+  failureNotice: string | null;
+}
+
+/**
+ * Deletes the unfinished runs that match `which`, and stops their attempts. Call it before deleting their session or
+ * person: a commit locks its run and then its session, and the opposite order could deadlock with it.
+ */
+export async function dropRuns({ db, bus }: Outbox, which: Sql): Promise<DroppedRun[]> {
+  const runs = await db.rows<DroppedRun>(sql`
+    delete from runs where ${which} and finished_at is null
+    returning id, (select chats.id from chats where chats.id = runs.chat_id) as "chatId", failure_notice as "failureNotice"`);
+  db.afterCommit(() => {
+    for (const { id } of runs) for (const topic of ['cancel', 'run'] as const) bus.publish(topic, id);
+  });
+  return runs;
 }

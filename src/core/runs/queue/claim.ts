@@ -1,111 +1,135 @@
+import { isUniqueViolation, sql } from '../../../platform/db/database.ts';
 import { type Actor, actorJson } from '../../accounts/actor.ts';
 import type { Agent } from '../../agents/agent.ts';
 import { agentJson, agentVisible } from '../../agents/agents.ts';
-import { isUniqueViolation, sql } from '../../../platform/db/database.ts';
-import { HAS_MEMORIES } from '../../../features/memory/memories.ts';
 import { notesJson, type PendingNote } from '../../sessions/notes.ts';
-import type { CliState } from '../../sessions/sessions.ts';
 import { type Budget, budgetJson } from '../../usage/budget.ts';
+import type { Fence, Lane, Origin, RunKind, RunUsage } from '../run.ts';
+import type { Services } from '../services.ts';
 import type { Input } from './create.ts';
 import { LEASE, MUST_STOP } from './leases.ts';
-import type { Answer } from './questions.ts';
-import type { Lane, Origin, RunKind, RunUsage } from '../run.ts';
-import type { Services } from '../services.ts';
+import type { Answer } from './waiting.ts';
 
-/** One attempt at a run, with all that it needs to start. */
-export interface Claim {
-  id: string;
-  attempt: number;
+/** A run that this node has claimed, with all that one attempt at it needs to start. */
+export interface Claim extends Fence {
   lane: Lane;
+  /** Its place in the lane. No two running runs have the same. */
   slot: number;
   origin: Origin;
   kind: RunKind;
-  chatId: string | null;
-  parentId: string | null;
-  /** There is nobody to answer a question. */
-  unattended: boolean;
-  /** Its session serves this one run. */
-  throwaway: boolean;
-  depth: number;
-  notes: PendingNote[] | null;
-  hasMemories: boolean;
-  answer: Answer | null;
-  /** It resumes from a wait, not from an interruption, so the model has lost nothing. */
-  paused: boolean;
-  /** Some earlier attempt was cut off. */
-  interrupted: boolean;
+  /** The run's creator, in the run's space. */
+  actor: Actor;
+  agent: Agent;
+  /** False if the agent has been deleted or made private since the run was accepted. */
+  agentVisible: boolean;
   /** The subscription was at its limit, and `agent` has the provider and model of its fallback. */
   onFallback: boolean;
+  budget: Budget;
+  chatId: string | null;
+  /** For a task: the run that started it. */
+  parentId: string | null;
+  /** How many tasks or messages between sessions lie between a person and this run. */
+  depth: number;
+  /** There is nobody to answer a question. */
+  unattended: boolean;
+  cancelRequested: boolean;
+
   sessionId: string;
   headId: string | null;
-  cliState: CliState | null;
-  actor: Actor;
+  /** The session serves this one run. */
+  throwaway: boolean;
   /** The scratch space in which tools act, in place of the actor's. */
   sandboxId: string | null;
-  agent: Agent;
-  agentVisible: boolean;
-  budget: Budget;
+  /** What hango has said by itself since the session's last run. */
+  notes: PendingNote[] | null;
   /** Empty once an earlier attempt has put them in the history. */
   inputs: Input[];
+
+  // What earlier attempts have left.
+  /** The last message before the run's own. */
   baseId: string | null;
-  cancelRequested: boolean;
+  answer: Answer | null;
+  /** The last attempt ended in a wait, not in an interruption, so the model has lost nothing. */
+  paused: boolean;
+  /** Some attempt was cut off, so the model may repeat a call that has already run. */
+  interrupted: boolean;
+  /** Someone else has had a say in the prompt. */
+  influenced: boolean;
   elapsedMs: number;
-  queuedMs: number;
   iterations: number;
   usage: RunUsage;
   output: string | null;
-  /** In an earlier attempt, someone else had a say in the prompt. */
-  influenced: boolean;
+
+  queuedMs: number;
   traceId: string;
   parentSpanId: string | null;
 }
 
-/**
- * queued → running, for as many runs as the lane has free slots: by round, and only a session's oldest. Nodes
- * that claim at once may pick the same slot or session; a unique index then turns one away, and it tries again.
- */
+/** Claims as many runs as the lane has free slots. If the loading fails, their leases expire and they are claimed again. */
 export async function claimRuns(services: Services, lane: Lane, cap: number): Promise<Claim[]> {
-  const { db, bus, config } = services;
+  const taken = await takeRuns(services, lane, cap);
+  return taken.length > 0 ? loadRuns(services, taken) : [];
+}
+
+/**
+ * queued → running, in the order of rounds. A session's runs start in the order in which they were accepted, and only
+ * when none of the others has started. Nodes that claim at once may pick the same slot or session; a unique index
+ * then refuses one of them, and it tries again.
+ */
+async function takeRuns(services: Services, lane: Lane, cap: number): Promise<Fence[]> {
   try {
-    const rows = await db.rows<Claim & { override: Partial<Agent> | null }>(sql`
-      with taken as (
-        select slot from runs where status = 'running' and lane = ${lane}
-      ), next as (
-        select id, attempt, row_number() over () as n from (
-          select id, attempt from runs r
-          where status = 'queued' and lane = ${lane} and (attempt > 0 or (
-            seq = (select min(seq) from runs o where o.session_id = r.session_id and finished_at is null)
-            and not exists (select from runs o where o.session_id = r.session_id and finished_at is null and attempt > 0)))
-          order by round, seq limit (select greatest(0, ${cap} - count(*)) from taken)
-          for no key update skip locked) due
-      ), free as (
-        select array_agg(slot) as slots from generate_series(0, ${cap} - 1) slot where slot not in (table taken)
-      ), r as (
-        update runs set status = 'running', attempt = runs.attempt + 1, slot = (select slots[n] from free),
-          node_id = ${bus.nodeId}, claimed_at = now(), lease_until = now() + ${LEASE}
-        from next where runs.id = next.id and runs.attempt = next.attempt
-        returning runs.*, ${MUST_STOP} as must_stop
+    return await services.db.rows<Fence>(sql`
+      with free as (
+        select array(
+          select generate_series(0, ${cap} - 1)
+          except select runs.slot from runs where runs.status = 'running' and runs.lane = ${lane}) as slots
+      ), due as (
+        select r.id, r.attempt from runs r
+        where r.status = 'queued' and r.lane = ${lane} and (r.attempt > 0 or not exists (
+          select from runs other
+          where other.session_id = r.session_id and other.finished_at is null and (other.seq < r.seq or other.attempt > 0)))
+        order by r.round, r.seq
+        limit (select greatest(0, ${cap} - count(*)) from runs where runs.status = 'running' and runs.lane = ${lane})
+        for no key update skip locked
+      ), numbered as (
+        select due.id, due.attempt, row_number() over () as position from due
       )
-      select r.id, attempt, lane, slot, origin, session_id as "sessionId", head_id as "headId", cli_state as "cliState",
-        ${actorJson(sql`r.space_id`)} as actor, sandbox_id as "sandboxId",
-        r.parent_id as "parentId", depth, ${notesJson(sql`r.session_id`)} as notes, ${HAS_MEMORIES} as "hasMemories",
-        kind, chat_id as "chatId", answer, paused, interrupted, on_fallback as "onFallback",
-        ${agentJson} as agent, throwaway,
-        throwaway or (origin in ('parent', 'wakeup', 'peer') and answer is null
-          and not exists (select from chats where id = r.chat_id and session_id = r.session_id)) as unattended,
-        case when on_fallback and a.cli ->> 'fallback' is not null then (a.cli -> 'fallback') || '{"cli": null}'
-          else s.model end as override,
-        ${agentVisible(sql`r.tenant_id`, sql`r.space_id`)} is true as "agentVisible",
-        ${budgetJson(sql`r.tenant_id`, sql`r.created_by`, config.monthlyBudgetUsd)} as budget,
-        inputs, base_id as "baseId", must_stop as "cancelRequested", elapsed_ms as "elapsedMs",
-        greatest(0, extract(epoch from now() - queued_at) * 1000) as "queuedMs",
-        iterations, usage, output, influenced, trace_id as "traceId", parent_span_id as "parentSpanId"
-      from r, lateral (select * from sessions where id = r.session_id limit 1) s,
-        lateral (select * from agents where id = s.agent_id limit 1) a,
-        lateral (select * from users where id = r.created_by limit 1) u`);
-    return rows.map(({ override, ...claim }) => ({ ...claim, agent: { ...claim.agent, ...override } }));
+      update runs set status = 'running', attempt = runs.attempt + 1, slot = free.slots[numbered.position],
+        node_id = ${services.bus.nodeId}, claimed_at = now(), lease_until = now() + ${LEASE}
+      from numbered, free where runs.id = numbered.id and runs.attempt = numbered.attempt
+      returning runs.id, runs.attempt`);
   } catch (error) {
-    if (isUniqueViolation(error)) return claimRuns(services, lane, cap);
+    if (isUniqueViolation(error)) return takeRuns(services, lane, cap);
     throw error;
   }
+}
+
+/** The fragments bring the actor, agent, notes and budget along, which saves four round trips before the first token. */
+async function loadRuns({ db, config }: Services, taken: Fence[]): Promise<Claim[]> {
+  const rows = await db.rows<Claim & { sessionModel: Partial<Agent> | null }>(sql`
+    select runs.id, runs.attempt, runs.lane, runs.slot, runs.origin, runs.kind, runs.chat_id as "chatId",
+      runs.parent_id as "parentId", runs.depth, runs.on_fallback as "onFallback", runs.inputs, runs.base_id as "baseId",
+      runs.answer, runs.paused, runs.interrupted, runs.influenced, runs.elapsed_ms as "elapsedMs", runs.iterations,
+      runs.usage, runs.output, runs.trace_id as "traceId", runs.parent_span_id as "parentSpanId",
+      greatest(0, extract(epoch from now() - runs.queued_at) * 1000) as "queuedMs",
+      s.id as "sessionId", s.head_id as "headId", s.throwaway, s.sandbox_id as "sandboxId", s.model as "sessionModel",
+      s.throwaway or (runs.origin in ('parent', 'wakeup', 'peer') and runs.answer is null
+        and not exists (select from chats where chats.id = runs.chat_id and chats.session_id = s.id)) as unattended,
+      ${MUST_STOP} as "cancelRequested",
+      ${actorJson(sql`runs.space_id`)} as actor,
+      ${agentJson} as agent,
+      ${agentVisible(sql`runs.tenant_id`, sql`runs.space_id`)} is true as "agentVisible",
+      ${notesJson(sql`s.id`)} as notes,
+      ${budgetJson(sql`runs.tenant_id`, sql`runs.created_by`, config.monthlyBudgetUsd)} as budget
+    from runs
+      join sessions s on s.id = runs.session_id
+      join agents a on a.id = s.agent_id
+      join users u on u.id = runs.created_by
+    where runs.id = any(${taken.map(({ id }) => id)})`);
+  // A node that froze between the two statements may have lost a run to a later attempt.
+  const held = rows.filter((row) => taken.some(({ id, attempt }) => id === row.id && attempt === row.attempt));
+  return held.map(({ sessionModel, ...claim }) => {
+    const fallback = claim.onFallback && claim.agent.subscription?.fallback;
+    return { ...claim, agent: { ...claim.agent, ...(fallback ? { ...fallback, subscription: null } : sessionModel) } };
+  });
 }

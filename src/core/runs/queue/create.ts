@@ -1,20 +1,27 @@
 import { z } from 'zod';
+import { type Db, empty, isUniqueViolation, json, sql } from '../../../platform/db/database.ts';
+import { HangoError, notFound } from '../../../platform/errors.ts';
+import { newId, sha256 } from '../../../platform/ids.ts';
+import { newTraceId, type SpanIds } from '../../../platform/telemetry/span.ts';
+import { nameForModel } from '../../../platform/text/text.ts';
+import { localTime } from '../../../platform/time.ts';
 import { type Actor, inSpaceOf } from '../../accounts/actor.ts';
 import { type Agent, mayUseProvider, providerNotAllowed } from '../../agents/agent.ts';
 import { agentJson, getAgent, visibleTo } from '../../agents/agents.ts';
-import { HangoError, notFound } from '../../../platform/errors.ts';
-import { newId, sha256 } from '../../../platform/ids.ts';
-import { nameForModel } from '../../../platform/text/text.ts';
-import { localTime } from '../../../platform/time.ts';
-import { type Db, empty, isUniqueViolation, json, sql } from '../../../platform/db/database.ts';
-import { ATTACHMENT_LIMITS, type Attachment, checkUploads, referenceTo, storeAttachments, type Upload } from '../../files/attachments.ts';
+import {
+  ATTACHMENT_LIMITS,
+  type Attachment,
+  checkUploads,
+  referenceTo,
+  storeAttachments,
+  type Upload,
+} from '../../files/attachments.ts';
 import type { Block, Marks } from '../../sessions/message.ts';
 import { OTHER_PERSON } from '../../sessions/provenance.ts';
 import { insertSession } from '../../sessions/sessions.ts';
-import { newTraceId, type SpanIds } from '../../../platform/telemetry/span.ts';
-import { interruptTurn } from './cancel.ts';
 import { laneOf, NO_USAGE, type Origin, RUN, type Run } from '../run.ts';
 import type { Services } from '../services.ts';
+import { interruptTurn } from './cancel.ts';
 
 const LONGEST_INPUT = 500_000;
 
@@ -36,8 +43,8 @@ export interface RunRequest {
   chatId?: string | undefined;
   /** For a task: the run and the call that start it. */
   parent?: { id: string; call: string };
-  /** How many wake-ups the run may set. Any number by default. */
-  wakeUpsLeft?: number;
+  /** What the person is sent if the run does not succeed, such as the reminder behind a wake-up. */
+  failureNotice?: string;
   /** How many tasks or messages between sessions lie between a person and this run. */
   depth?: number;
   /** Interrupts the session's turn in progress. */
@@ -96,7 +103,7 @@ async function accept(services: Services, actor: Actor, request: RunRequest, inp
   const { target } = request;
   const agent =
     'agentId' in target ? await getAgent(db, actor, target.agentId) : await agentOfSession(db, actor, target.sessionId);
-  const { ownerId } = config.claudeCli;
+  const { ownerId } = config;
   if (!mayUseProvider(ownerId, actor, agent)) throw ownerId ? notFound('agent') : providerNotAllowed(ownerId);
   return (input && (await joinQueued(db, actor, request, input))) ?? enqueue(services, actor, request, agent, input);
 }
@@ -145,13 +152,13 @@ async function enqueue(
     ) ${'agentId' in target ? sql`, session as (${insertSession(actor, sessionId, agent.id, sql`exists (table admitted)`)})` : empty}
     insert into runs (id, tenant_id, space_id, session_id, created_by, origin, chat_id, kind, lane, round, inputs, usage,
       parent_id, parent_call, depth, created_at, trace_id, trace_url, parent_span_id, idempotency_key, request_hash,
-      reminder, wake_ups_left)
+      failure_notice)
     select ${newId()}, ${actor.tenantId}, ${actor.spaceId}, ${sessionId}, ${actor.userId}, ${origin}, ${chatId},
       ${input ? 'turn' : 'compaction'}, ${lane}, round, ${json(input ? [input] : [])}, ${json(NO_USAGE)},
       ${parent?.id ?? null}, ${parent?.call ?? null}, ${depth}, coalesce(${request.receivedAt ?? null}, now()),
       ${traceId}, ${traceUrl}, ${traceParent?.spanId ?? null},
       ${idempotencyKey}, ${idempotencyKey && hashOf(request)},
-      ${origin === 'wakeup' ? request.text : null}, ${request.wakeUpsLeft ?? null}
+      ${request.failureNotice ?? null}
     from admitted returning ${RUN}`);
   if (!run) {
     throw new HangoError(

@@ -1,15 +1,24 @@
-import type { Failure } from '../../../platform/errors.ts';
 import { nodeIsGone } from '../../../platform/db/bus.ts';
-import { type Db, json, raw, type Sql, sql } from '../../../platform/db/database.ts';
-import type { Lane } from '../run.ts';
-import { ENDED, type Ended } from '../reports/run-telemetry.ts';
+import { type Db, json, one, raw, type Sql, sql } from '../../../platform/db/database.ts';
+import type { Failure } from '../../../platform/errors.ts';
+import type { Outbox } from '../../outbox/outbox.ts';
+import type { Fence } from '../run.ts';
+import { fenced, type Lane, RUN, type Run } from '../run.ts';
+import type { Services } from '../services.ts';
+import { endRun, failedWith } from './end.ts';
+
+// A node holds each run that it executes by a lease, which it keeps renewing. If the node dies, the lease expires and
+// any node puts the run back in the queue. If the node was only frozen, the fence stops its later writes.
 
 export const RENEW_MS = 750;
 /** Four renewals long: short enough for a takeover within five seconds. */
 export const LEASE_MS = 3500;
 export const LEASE: Sql = raw(`interval '${LEASE_MS} milliseconds'`);
 const MAX_CRASHES = 4;
-/** A run that has been through this many crashes may be their cause. */
+/**
+ * A run that has been through this many crashes is a suspect: it may be their cause. A node executes its suspects one
+ * at a time, so that the next crash counts against one of them and not against all.
+ */
 export const SUSPECT_CRASHES = 2;
 
 const CRASHED: Failure = {
@@ -17,91 +26,101 @@ const CRASHED: Failure = {
   message: `The server stopped ${MAX_CRASHES} times while working on this. Try again; if it keeps happening, the operator should read the log.`,
 };
 
-export interface Fence {
-  id: string;
-  attempt: number;
-}
-
-/** The condition on `runs` for every write by an attempt: it fails once the run has been taken from it. */
-export function fenced({ id, attempt }: Fence): Sql {
-  return sql`id = ${id} and attempt = ${attempt} and status = 'running'`;
-}
-
-/** Thrown by a write whose attempt no longer owns the run. */
-export class RunLostError extends Error {
-  constructor() {
-    super('the run was taken over or deleted');
-  }
-}
-
-/** The assignment that adds the present attempt to the time spent running. */
+/** An assignment for `update runs`, which adds the present attempt to the time spent running. */
 export const STOP_CLOCK: Sql = sql`elapsed_ms = least(2e9,
   elapsed_ms + greatest(0, extract(epoch from least(now(), lease_until) - claimed_at) * 1000))`;
 
-/** A node plays its suspects one at a time, so that the next crash is blamed on one of them and not on all. */
-const AWAITS_TURN = sql`(runs.crashes >= ${SUSPECT_CRASHES} and exists (
+/** Whether a row of `runs` is a suspect that has not started, because its node claimed another suspect earlier. */
+const BEHIND_A_SUSPECT = sql`(runs.crashes >= ${SUSPECT_CRASHES} and exists (
   select from runs ahead where ahead.status = 'running' and ahead.node_id = runs.node_id
     and ahead.crashes >= ${SUSPECT_CRASHES} and (ahead.claimed_at, ahead.seq) < (runs.claimed_at, runs.seq)))`;
 
-/** Whether a row of `runs` has been cancelled, by itself or through the end of its parent. */
+/** Whether a row of `runs` has been cancelled, or is a task whose parent has ended. */
 export const MUST_STOP: Sql = sql`(runs.cancel_requested or (runs.parent_id is not null
-  and (select finished_at is null from runs parent where parent.id = runs.parent_id) is not true))`;
+  and (select parent.finished_at is null from runs parent where parent.id = runs.parent_id) is not true))`;
 
 interface Renewed extends Fence {
   cancelRequested: boolean;
-  awaitsTurn: boolean;
+  isBehindASuspect: boolean;
 }
 
-export interface Reclaimed {
-  id: string;
-  lane: Lane;
-  ended: Ended | null;
-}
-
-/** Extends the leases of `held`, and returns those that are still theirs. A row that is being written is left for next time. */
+/** Extends the leases of `held`, and returns those that are still this node's. A locked row is renewed next time. */
 export function renewLeases(db: Db, held: Fence[]): Promise<Renewed[]> {
-  const mine = sql`status = 'running' and id = any(${held.map(({ id }) => id)})
-    and (id, attempt) in (select * from json_to_recordset(${json(held)}) as held (id uuid, attempt int))`;
   return db.rows(sql`
-    with renewed as (
+    with mine as (
+      select runs.id, runs.attempt, ${MUST_STOP} as "cancelRequested", ${BEHIND_A_SUSPECT} as "isBehindASuspect"
+      from json_to_recordset(${json(held)}) as held (id uuid, attempt int) join runs using (id, attempt)
+      where runs.status = 'running'
+    ), renewed as (
       update runs set lease_until = now() + ${LEASE}
-      where id = any(array(select id from runs where ${mine} for no key update skip locked)))
-    select id, attempt, ${MUST_STOP} as "cancelRequested", ${AWAITS_TURN} as "awaitsTurn" from runs where ${mine}`);
+      where runs.id = any(array(
+        select runs.id from mine join runs using (id, attempt) where runs.status = 'running' for no key update of runs skip locked)))
+    select * from mine`);
 }
 
 /**
- * No lease could be renewed while PostgreSQL was down, so after its restart the workers get one lease's time. Its start
- * lies in the future if the clock has been set back since.
+ * No lease could be renewed while PostgreSQL was down, so leases do not expire during the first moments after its
+ * restart. `between` is needed because its start time lies in the future if the clock has been set back since.
  */
-const EXPIRED = sql`lease_until < now() and pg_postmaster_start_time() not between now() - ${LEASE} and now()`;
+const EXPIRED = sql`runs.lease_until < now() and pg_postmaster_start_time() not between now() - ${LEASE} and now()`;
 
 /**
- * Takes back the runs whose lease has ended. A node that has just started need not wait for the leases of the one
- * that it replaces: `atStart` takes the runs of nodes that are no longer connected. The caller's own runs, `held`,
- * are alive even if it was asleep for longer than their leases. A node that is still connected has not crashed: it
- * is frozen or cut off, or the answer to its claim was lost.
+ * Takes back the runs whose lease has expired, except the caller's own (`held`), which are alive even after a long
+ * freeze. With `atStart` it takes those of disconnected nodes instead, so that a restarted node need not wait for the
+ * leases of its predecessor. Only a disconnected node counts as a crash: a connected one is frozen or cut off.
  */
-export function reclaimRuns(db: Db, held: Fence[], atStart: boolean): Promise<Reclaimed[]> {
-  const gone = nodeIsGone(sql`node_id`);
-  const orphaned = sql`status = 'running' and id <> all(${held.map(({ id }) => id)}) and ${atStart ? gone : EXPIRED}`;
-  return takeBack(db, orphaned, sql`${gone} and not ${AWAITS_TURN}`);
+export function reclaimRuns(services: Services, held: Fence[], atStart: boolean): Promise<void> {
+  const gone = nodeIsGone(sql`runs.node_id`);
+  return takeBack(
+    services,
+    sql`
+    select runs.id, ${gone} and not ${BEHIND_A_SUSPECT} as crashed from runs
+    where runs.status = 'running' and runs.id <> all(${held.map(({ id }) => id)}) and ${atStart ? gone : EXPIRED}
+    for no key update skip locked`,
+  );
 }
 
-/** For an attempt that could not store its end. That counts as a crash, unless the run is someone else's by now. */
-export function forfeitRun(db: Db, fence: Fence): Promise<Reclaimed[]> {
-  return takeBack(db, fenced(fence), sql`true`);
+/** For an attempt that could not store its end. That counts as a crash, unless another attempt has the run by now. */
+export function forfeitRun(services: Services, fence: Fence): Promise<void> {
+  return takeBack(
+    services,
+    sql`select id, true as crashed from runs where ${fenced(fence)} for no key update skip locked`,
+  );
 }
 
-/** running → queued, or → failed after too many crashes. */
-function takeBack(db: Db, which: Sql, crashed: Sql): Promise<Reclaimed[]> {
-  const spent = sql`total >= ${MAX_CRASHES}`;
-  return db.rows(sql`
-    with taken as materialized (
-      select id, crashes + (${crashed})::int as total from runs where ${which} for no key update skip locked)
-    update runs set crashes = total, paused = false, interrupted = true, queued_at = now(), ${STOP_CLOCK},
-      status = case when ${spent} then 'failed' else 'queued' end,
-      error = case when ${spent} then ${json(CRASHED)}::jsonb end,
-      finished_at = case when ${spent} then now() end
-    from taken where runs.id = taken.id and runs.id = any(array(select id from taken))
-    returning runs.id, lane, ${ENDED}`);
+/** running → queued, or → failed after too many crashes. `locking` selects and locks the runs. */
+function takeBack({ db, bus, log }: Services, locking: Sql): Promise<void> {
+  return db.transaction(async (tx) => {
+    for (const { id, crashed } of await tx.rows<{ id: string; crashed: boolean }>(locking)) {
+      const { crashes, lane } = await one<{ crashes: number; lane: Lane }>(
+        tx,
+        sql`
+        update runs set crashes = crashes + ${Number(crashed)}, paused = false, ${STOP_CLOCK} where id = ${id} returning crashes, lane`,
+      );
+      if (crashes >= MAX_CRASHES) await endRun({ db: tx, bus }, id, failedWith(CRASHED));
+      else await requeueRun({ db: tx, bus }, id, lane);
+      tx.afterCommit(() => log.warn({ run_id: id }, 'took over a run whose node had stopped'));
+    }
+  });
+}
+
+/** running → queued, for a locked run whose attempt was cut short. The next attempt goes on from what is stored. */
+export async function requeueRun(
+  { db, bus }: Outbox,
+  id: string,
+  lane: Lane,
+  onFallback: boolean = false,
+): Promise<Run> {
+  const run = await one<Run>(
+    db,
+    sql`
+    update runs set status = 'queued', interrupted = true, queued_at = now(), lane = ${lane},
+      on_fallback = on_fallback or ${onFallback}
+    where id = ${id} returning ${RUN}`,
+  );
+  db.afterCommit(() => {
+    bus.publish('run', id);
+    bus.publish('queue', lane);
+  });
+  return run;
 }

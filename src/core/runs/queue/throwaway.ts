@@ -1,13 +1,15 @@
+import { sql } from '../../../platform/db/database.ts';
+import { newId } from '../../../platform/ids.ts';
 import type { Actor } from '../../accounts/actor.ts';
 import type { Agent } from '../../agents/agent.ts';
-import { newId } from '../../../platform/ids.ts';
-import { type Db, json, sql } from '../../../platform/db/database.ts';
 import { checkUploads, referenceTo, storeAttachments, type Upload } from '../../files/attachments.ts';
+import type { Outbox } from '../../outbox/outbox.ts';
 import { insertMessages } from '../../sessions/history.ts';
 import type { Block, Message } from '../../sessions/message.ts';
-import { createRun, type RunRequest } from './create.ts';
+import { deleteSessions, insertThrowawaySession } from '../../sessions/sessions.ts';
 import type { Run } from '../run.ts';
 import type { Services } from '../services.ts';
+import { createRun, type RunRequest } from './create.ts';
 
 /** A message of a conversation that the client keeps. */
 export interface Seed {
@@ -39,22 +41,27 @@ export function createThrowawayRun(
     messages.push({ id: newId(), parentId, runId: null, role, authorId, content: [...references, ...content] });
   }
   return services.db.transaction(async (db) => {
-    await db.rows(sql`
-      with seeded as (${insertMessages(sessionId, messages, sql`true`)})
-      insert into sessions (id, tenant_id, space_id, agent_id, head_id, throwaway, model)
-      values (${sessionId}, ${actor.tenantId}, ${actor.spaceId}, ${agent.id}, ${messages.at(-1)?.id ?? null}, true, ${json(model)})`);
+    await insertThrowawaySession(db, actor, {
+      id: sessionId,
+      agentId: agent.id,
+      headId: messages.at(-1)?.id ?? null,
+      model,
+    });
+    await db.rows(insertMessages(sessionId, messages, sql`true`));
     await storeAttachments(db, actor, sessionId, files.flat());
     return createRun({ ...services, db }, actor, { ...request, target: { sessionId } });
   });
 }
 
-export async function throwAway({ db, bus }: Services, sessionId: string): Promise<void> {
-  await db.rows(sql`delete from sessions where id = ${sessionId} and throwaway`);
+export async function throwAway({ db, bus }: Outbox, sessionId: string): Promise<void> {
+  await deleteSessions(db, [sessionId]);
   bus.publish('deletion', sessionId);
 }
 
-/** For those whose client hung up, or whose node died. */
-export async function sweepThrowaways(db: Db): Promise<void> {
-  await db.rows(sql`delete from sessions s where throwaway and not exists (
-    select from runs where session_id = s.id and coalesce(finished_at, now()) > now() - interval '1 minute')`);
+/** Deletes the throwaway sessions that were left behind, because their client hung up or their node died. */
+export async function sweepThrowaways({ db, bus }: Services): Promise<void> {
+  const stale = await db.rows<{ id: string }>(sql`
+    select s.id from sessions s where s.throwaway and not exists (
+      select from runs where runs.session_id = s.id and coalesce(runs.finished_at, now()) > now() - interval '1 minute')`);
+  for (const { id } of stale) await throwAway({ db, bus }, id);
 }

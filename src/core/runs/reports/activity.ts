@@ -1,7 +1,8 @@
 import { z } from 'zod';
-import { type Actor, requireAdmin } from '../../accounts/actor.ts';
 import { type Db, sql } from '../../../platform/db/database.ts';
 import { exactly } from '../../../platform/db/page.ts';
+import { type Actor, requireAdmin } from '../../accounts/actor.ts';
+import { SUBSCRIPTION } from '../../agents/agent.ts';
 import { runSchema } from '../run.ts';
 
 const UNFINISHED = 200;
@@ -24,7 +25,7 @@ export const activitySchema = z.object({
 type RunOutline = z.infer<typeof runOutline>;
 
 const OUTLINE = sql`id, status, created_at, finished_at, created_by as user_id, origin,
-  lane = 'claude_cli' as on_subscription, error ->> 'code' as error_code, usage -> 'cost_usd' as cost_usd`;
+  lane = ${SUBSCRIPTION} as on_subscription, error ->> 'code' as error_code, usage -> 'cost_usd' as cost_usd`;
 
 /** Reads the index of unfinished runs and the end of each space's, so the length of the history costs nothing. */
 export async function readActivity(db: Db, actor: Actor): Promise<z.infer<typeof activitySchema>> {

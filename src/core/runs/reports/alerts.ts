@@ -1,27 +1,17 @@
 import { LRUCache } from 'lru-cache';
-import type { Agent } from '../../agents/agent.ts';
 import type { Failure } from '../../../platform/errors.ts';
-import type { Words } from '../../words/index.ts';
+import { type Agent, SUBSCRIPTION } from '../../agents/agent.ts';
 import { settleMatters, tellAdminsOnce, tellOnce } from '../../outbox/once.ts';
 import { budgetResetDay, NEAR_SHARE } from '../../usage/budget.ts';
+import { type Words, wordsIn } from '../../words/index.ts';
 import type { Claim } from '../queue/claim.ts';
 import type { Run } from '../run.ts';
 import type { Services } from '../services.ts';
 
 /** The failures that are the set-up's or the account's fault, which the person who wrote cannot mend. */
-const CODES = [
-  'provider_not_configured',
-  'provider_auth_failed',
-  'provider_no_credit',
-  'provider_account_refused',
-  'provider_misconfigured',
-  'model_not_found',
-  'cli_not_signed_in',
-  'cli_outdated',
-  'cli_would_bill_api',
-] as const satisfies (keyof Words['alerts'])[];
+const CODES = Object.keys(wordsIn('en').runAlerts) as AlertCode[];
 
-type AlertCode = (typeof CODES)[number];
+type AlertCode = keyof Words['runAlerts'];
 
 const ABOUT_AN_AGENT: AlertCode[] = ['provider_misconfigured', 'model_not_found'];
 
@@ -59,9 +49,9 @@ export class Alerts {
 
   async #tellOfFailure(claim: Claim, code: AlertCode, { provider_said }: Failure): Promise<void> {
     const { agent, actor } = claim;
-    const text = ({ alerts }: Words): string =>
+    const text = ({ alerts, runAlerts }: Words): string =>
       [
-        alerts[code],
+        runAlerts[code],
         ABOUT_AN_AGENT.includes(code) && labelOf(agent),
         provider_said && alerts.providerSaid(provider_said),
       ]
@@ -69,7 +59,7 @@ export class Alerts {
         .join('\n');
     this.#settledLately.clear();
     // Only its owner can run on the subscription, and only they can mend it.
-    if (agent.provider === 'claude_cli') await tellOnce(this.services, actor.userId, matterOf(claim, code), text);
+    if (agent.provider === SUBSCRIPTION) await tellOnce(this.services, actor.userId, matterOf(claim, code), text);
     else await tellAdminsOnce(this.services, actor.tenantId, matterOf(claim, code), text);
   }
 

@@ -1,7 +1,7 @@
-import type { Actor } from '../../accounts/actor.ts';
-import { firstAdminId } from '../../accounts/tenants.ts';
 import type { Config } from '../../../platform/config/config.ts';
 import type { Db } from '../../../platform/db/database.ts';
+import type { Actor } from '../../accounts/actor.ts';
+import { firstAdminId } from '../../accounts/tenants.ts';
 import type { Block, Marks, Message } from '../../sessions/message.ts';
 import { comesFrom } from '../../sessions/provenance.ts';
 

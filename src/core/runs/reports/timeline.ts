@@ -1,10 +1,10 @@
 import { z } from 'zod';
+import { type Db, sql } from '../../../platform/db/database.ts';
 import { HangoError } from '../../../platform/errors.ts';
 import { timeOf } from '../../../platform/ids.ts';
-import { type Db, sql } from '../../../platform/db/database.ts';
 import type { Block, Message } from '../../sessions/message.ts';
-import { type ContentLevel, type ContentRule, visibleContent } from './content-rule.ts';
 import { type Origin, RUN, type Run, type RunStatus, type RunUsage } from '../run.ts';
+import { type ContentLevel, type ContentRule, visibleContent } from './content-rule.ts';
 
 interface ModelCall {
   provider: string;

@@ -1,7 +1,6 @@
 import { type Db, json, type Sql, sql } from '../../../platform/db/database.ts';
 import type { ToolCallBlock } from '../../sessions/message.ts';
-import type { Fence } from '../queue/leases.ts';
-import type { Question, Run } from '../run.ts';
+import { type Fence, prunableRuns, type Question, type Run } from '../run.ts';
 
 export type CallData = Pick<ToolCallBlock, 'id' | 'name' | 'input'>;
 export type ResultData = { id: string; name: string; text: string; is_error: boolean; diff?: string };
@@ -82,4 +81,12 @@ export async function readEvents(db: Db, runId: string, after: Position): Promis
     const seq = attempt === after.attempt ? Math.max(before, after.seq) : before;
     return eventsOf({ attempt, seq }, events.slice(seq - before));
   });
+}
+
+/** Deletes one batch of those of long-finished runs, and returns whether there were any. */
+export async function pruneEvents(db: Db): Promise<boolean> {
+  return (
+    (await db.rows(sql`delete from run_events where run_id = any(${prunableRuns('run_events')}) returning 1`)).length >
+    0
+  );
 }

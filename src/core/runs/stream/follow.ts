@@ -1,9 +1,9 @@
-import type { Actor } from '../../accounts/actor.ts';
 import { Alarm } from '../../../platform/alarm.ts';
 import { throughOutage } from '../../../platform/db/database.ts';
-import { eventsOf, FINISHED_ID, positionOf, type RunEvent, readEvents, STARTED_ID } from './events.ts';
+import type { Actor } from '../../accounts/actor.ts';
 import { getRun, type Run } from '../run.ts';
 import type { Services } from '../services.ts';
+import { eventsOf, FINISHED_ID, positionOf, type RunEvent, readEvents, STARTED_ID } from './events.ts';
 
 /** For a hint that was lost. */
 const LOOK_AGAIN_MS = 1000;

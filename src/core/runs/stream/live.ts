@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
-import type { Report } from './events.ts';
 import type { Run } from '../run.ts';
+import type { Report } from './events.ts';
 
 /** The reports of an attempt on this node, from which its followers read without the database. */
 export interface Feed {

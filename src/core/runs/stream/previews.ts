@@ -1,5 +1,5 @@
-import { type Actor, actorJson } from '../../accounts/actor.ts';
 import { type Db, json, sql } from '../../../platform/db/database.ts';
+import { type Actor, actorJson } from '../../accounts/actor.ts';
 import { RUN, type Run } from '../run.ts';
 
 /** A run with its creator, and the chat that gets its answer. */

@@ -1,13 +1,14 @@
 import type { Attributes } from '@opentelemetry/api';
-import { truncate } from '../../../platform/text/text.ts';
-import { type Block, callsOf, type Message, textOf } from '../../sessions/message.ts';
 import { metrics } from '../../../platform/telemetry/metrics.ts';
 import { Span } from '../../../platform/telemetry/span.ts';
+import { truncate } from '../../../platform/text/text.ts';
+import { SUBSCRIPTION } from '../../agents/agent.ts';
+import { type Block, callsOf, type Message, textOf } from '../../sessions/message.ts';
 import type { Cost } from '../../usage/prices.ts';
 import type { Claim } from '../queue/claim.ts';
 import { type ContentLevel, visibleContent } from '../reports/content-rule.ts';
-import type { Run } from '../run.ts';
 import { observeEnd, rootOf, scopeOf, type Traced } from '../reports/run-telemetry.ts';
+import type { Run } from '../run.ts';
 import type { Generation } from '../runtime.ts';
 
 /** What a generation's span shows of its prompt: the newest messages, each shortened. */
@@ -37,12 +38,12 @@ export class AttemptTrace {
       'langfuse.observation.type': 'agent',
       'gen_ai.operation.name': 'invoke_agent',
       'gen_ai.agent.name': name,
-      'hango.agent.runtime': lane === 'claude_cli' ? 'claude_cli' : 'loop',
+      'hango.agent.runtime': lane === 'main' ? 'loop' : lane,
       'hango.run.attempt': claim.attempt,
     });
   }
 
-  /** `history` is what the model was given. On the subscription the CLI builds the prompt, so only the output is known. */
+  /** `history` is what the model was given. On the subscription the runtime builds the prompt, so only the output is known. */
   generation(generation: Generation, cost: Cost, history: readonly Message[]): void {
     const { provider, model, tokens, content, stopReason, forTool } = generation;
     for (const [type, count] of Object.entries<number>({ ...tokens }))
@@ -50,7 +51,7 @@ export class AttemptTrace {
     if (!this.#agent.recording) return;
     const span = this.current.child(`chat ${model}`, generationAttributes(generation, cost), generation.startedAt);
     span.set({ 'gen_ai.request.model': forTool?.requestedModel ?? this.claim.agent.model });
-    if (provider !== 'claude_cli' && !forTool) span.content('input', () => this.#prompt(history));
+    if (provider !== SUBSCRIPTION && !forTool) span.content('input', () => this.#prompt(history));
     span.content('output', () => content && chatMessage('assistant', content, Infinity));
     span.end(content || stopReason ? undefined : 'cut_off');
   }
@@ -71,14 +72,7 @@ export class AttemptTrace {
     this.#agent.set({ 'hango.run.status': run?.status ?? 'lost' });
     this.#agent.content('input', input).content('output', () => run?.output);
     this.#agent.end(run?.error?.code);
-    if (!run?.finished_at) return;
-    const ended = {
-      ...this.#run,
-      status: run.status,
-      errorCode: run.error?.code ?? null,
-      createdAt: run.created_at.getTime(),
-    };
-    observeEnd(ended, this.level === 'none' ? undefined : { input, output: run.output });
+    if (run?.finished_at) observeEnd(this.#run, run, this.level === 'none' ? undefined : { input, output: run.output });
   }
 
   #visible(message: Message): Block[] {
@@ -116,7 +110,7 @@ function generationAttributes(
     'gen_ai.usage.output_tokens': output,
     'gen_ai.usage.cache_read.input_tokens': cacheRead,
     'gen_ai.usage.cache_creation.input_tokens': cacheWrite,
-    'hango.reconstructed': provider === 'claude_cli',
+    'hango.reconstructed': provider === SUBSCRIPTION,
   };
 }
 

@@ -1,43 +1,50 @@
-import { mayUseProvider } from '../../agents/agent.ts';
-import type { Failure } from '../../../platform/errors.ts';
 import { type Db, throughOutage } from '../../../platform/db/database.ts';
-import { wordsIn } from '../../words/index.ts';
-import { recall } from '../../../features/memory/recall.ts';
+import type { Failure } from '../../../platform/errors.ts';
+import type { Log } from '../../../platform/telemetry/log.ts';
+import { mayUseProvider } from '../../agents/agent.ts';
 import { readAttachment } from '../../files/attachments.ts';
 import type { Histories } from '../../sessions/history.ts';
-import { type Message, textOf, unansweredCalls } from '../../sessions/message.ts';
-import type { Log } from '../../../platform/telemetry/log.ts';
+import { type Block, type Message, textOf, unansweredCalls } from '../../sessions/message.ts';
+import type { ClosedCall, Toolbox, ToolOutcome } from '../../tools/tool.ts';
 import { budgetRefusal, readBudget } from '../../usage/budget.ts';
 import type { Prices } from '../../usage/prices.ts';
-import { answerCalls, type Outcome, type Runtime, type Turn, type Recorder } from '../runtime.ts';
-import { AttemptTrace } from './attempt-trace.ts';
+import { wordsIn } from '../../words/index.ts';
 import type { Claim } from '../queue/claim.ts';
-import { closingResults } from '../../tools/resume.ts';
+import { failedWith } from '../queue/end.ts';
+import { type Lane, laneOf, type Run, RunLostError } from '../run.ts';
+import { answerCalls, type LaneSetup, type Outcome, type Turn } from '../runtime.ts';
+import type { Services } from '../services.ts';
+import { AttemptTrace } from './attempt-trace.ts';
 import type { Ending } from './commit.ts';
 import { compact } from './compaction.ts';
 import { Journal } from './journal.ts';
-import { RunLostError } from '../queue/leases.ts';
 import { RunRecorder } from './recorder.ts';
-import { type Lane, laneOf, type Run } from '../run.ts';
-import type { Services } from '../services.ts';
-import type { Toolbox, ToolContext } from '../../tools/tool.ts';
 
-/** Makes the toolbox of one attempt. */
-export type OpenToolbox = (
-  attempt: Omit<ToolContext, 'ask' | 'bill' | 'callKey' | 'history' | 'influenced'> & { recorder: RunRecorder },
-) => Promise<Toolbox>;
+/** What the tools module needs to serve one attempt. */
+export interface AttemptScope {
+  services: Services;
+  claim: Claim;
+  recorder: RunRecorder;
+  signal: AbortSignal;
+  lane: LaneSetup;
+}
 
-/** What plays runs on a node. The composition root supplies it. */
-export interface Workshop {
-  /** A lane has none when this node has it switched off; its runs are then forbidden before they need one. */
-  runtimes: Partial<Record<Lane, Runtime>>;
-  openToolbox: OpenToolbox;
+/** What a node needs to execute runs, from the parts above this one. */
+export interface WorkerDependencies {
+  /** The lanes that this node serves. */
+  lanes: Partial<Record<Lane, LaneSetup>>;
+  tools: {
+    open(scope: AttemptScope): Promise<Toolbox>;
+    /** Results for the calls that the run before this one left unanswered at the end of `history`. */
+    closeLeftOpen(db: Db, claim: Claim, history: readonly Message[]): Promise<ClosedCall[]>;
+  };
   histories: Histories;
   prices: Prices;
 }
 
 type Interruption = 'cancel' | 'deadline' | 'drain';
 
+const CANCELLED: Ending = { status: 'cancelled', stopReason: 'cancelled' };
 const FORBIDDEN: Failure = {
   code: 'runtime_forbidden',
   message:
@@ -47,14 +54,20 @@ const AGENT_GONE: Failure = {
   code: 'agent_unavailable',
   message: 'The agent was deleted or made private. Start a new session with another one.',
 };
+const TOO_LATE: Failure = {
+  code: 'deadline_exceeded',
+  message: 'The run took longer than HANGO_RUN_DEADLINE allows. Ask for less at a time, or raise that setting.',
+};
 const INTERNAL: Failure = {
   code: 'internal_error',
   message: 'hango hit a fault of its own. Try again; the log has the details under this run’s id.',
 };
 
-/** Plays a claimed run on its runtime, until it ends, waits or is taken away. */
+/** One try at executing a claimed run. It lasts until the run ends, waits, goes back to the queue or is taken over. */
 export class Attempt {
+  /** Stops the runtime and its tools. What they have done is still stored. */
   readonly #turn = new AbortController();
+  /** Stops the storing too. */
   readonly #abandon = new AbortController();
   readonly #calls = new Set<Promise<unknown>>();
   readonly #log: Log;
@@ -63,7 +76,7 @@ export class Attempt {
   constructor(
     readonly claim: Claim,
     private readonly services: Services,
-    private readonly workshop: Workshop,
+    private readonly dependencies: WorkerDependencies,
     private readonly batchMs: () => number,
   ) {
     this.#log = services.log.child({ run_id: claim.id, trace_id: claim.traceId });
@@ -74,15 +87,17 @@ export class Attempt {
     this.#turn.abort();
   }
 
-  /** Stops without another write. The run is someone else's, or will be when its lease ends. */
+  /** Stops without another write. Another attempt has the run, or will have it when the lease expires. */
   abandon(): void {
     this.#abandon.abort();
     this.#turn.abort();
   }
 
-  /** Resolves to the run as it was left, or to null if it was lost. Never rejects. */
-  async play(): Promise<Run | null> {
-    const { claim, services, workshop } = this;
+  /** Resolves to the run as the attempt left it, or to null if the attempt lost it. Never rejects. */
+  async execute(): Promise<Run | null> {
+    const { claim, services } = this;
+    const { histories, tools, prices } = this.dependencies;
+    const abandoned = this.#abandon.signal;
     const trace = new AttemptTrace(claim, services.contentLevel(claim.actor));
     const deadline = setTimeout(
       () => this.interrupt('deadline'),
@@ -92,24 +107,24 @@ export class Attempt {
     let journal: Journal | undefined;
     let history: Message[] = [];
     try {
-      history = await throughOutage(this.#abandon.signal, () => workshop.histories.take(claim.headId));
-      await throughOutage(this.#abandon.signal, () => recallFor(services.db, claim, history));
-      const leftOpen = await throughOutage(this.#abandon.signal, () => closingResults(services.db, claim, history));
+      history = await throughOutage(abandoned, () => histories.take(claim.headId));
+      const added = await throughOutage(abandoned, () => this.#blocksFromFeatures(history));
+      claim.inputs[0]?.content.unshift(...added);
+      const leftOpen = await throughOutage(abandoned, () => tools.closeLeftOpen(services.db, claim, history));
       journal = new Journal(services, claim, {
         progress: (ending) => recorder.progress(ending),
         batchMs: this.batchMs,
         lost: (error) => this.#lose(error),
-        abandoned: this.#abandon.signal,
+        abandoned,
       });
-      const recorder: RunRecorder = new RunRecorder(claim, history, journal, workshop.prices, trace);
+      const recorder: RunRecorder = new RunRecorder(claim, history, journal, prices, trace);
       recorder.begin(leftOpen);
-      const ending = await this.#reachEnding(recorder);
+      const ending = this.#endingWithoutTurn() ?? (await this.#runTurn(recorder));
       // A chat shows no events, so it is told in words.
       if (recorder.hasCutHistory && claim.chatId) ending.notice ??= wordsIn(claim.actor.language).answers.historyCut;
       if ('stopReason' in ending) recorder.settle(ending);
-      left = await journal.end(this.#abandon.signal.aborted ? null : ending);
-      if (left) workshop.histories.keep(history);
-      if (left && ending.status === 'queued') services.bus.publish('queue', ending.lane);
+      left = await journal.end(abandoned.aborted ? null : ending);
+      if (left) histories.keep(history);
     } catch (error) {
       this.#lose(error);
       await journal?.end(null);
@@ -123,70 +138,97 @@ export class Attempt {
     return left;
   }
 
-  async #reachEnding(recorder: RunRecorder): Promise<Ending> {
-    const { claim } = this;
-    if (claim.cancelRequested) return { status: 'cancelled', stopReason: 'cancelled' };
-    const ownerId = claim.origin === 'parent' ? null : this.services.config.claudeCli.ownerId;
-    if (!mayUseProvider(ownerId, claim.actor, claim.agent)) return failed(FORBIDDEN);
-    if (!claim.agentVisible) return failed(AGENT_GONE);
-    // The agent's provider may have changed while the run was queued.
-    const lane = laneOf(claim.agent.provider);
-    if (lane !== claim.lane) return { status: 'queued', lane };
-
-    const outcome = await this.#playTurn(recorder).catch((err: unknown): Outcome => {
-      if (err instanceof RunLostError) this.abandon();
-      if (this.#turn.signal.aborted) return { status: 'interrupted' };
-      this.#log.error({ err }, 'the runtime threw');
-      return { status: 'failed', error: INTERNAL };
-    });
-    if (this.#calls.size > 0) {
-      this.#turn.abort();
-      await Promise.allSettled(this.#calls);
-    }
-    if (outcome.status === 'succeeded') return outcome;
-    if (outcome.status === 'failed') return fallBack(claim, recorder, outcome.error) ?? failed(outcome.error);
-    if (outcome.status === 'suspended') return recorder.suspend(this.services.config.runs.questionMs);
-    if (this.#interruption === 'cancel') return { status: 'cancelled', stopReason: 'cancelled' };
-    if (recorder.answered) return { status: 'succeeded', stopReason: 'end_turn' };
-    if (this.#interruption !== 'deadline') return { status: 'queued', lane };
-    const message =
-      'The run took longer than HANGO_RUN_DEADLINE allows. Ask for less at a time, or raise that setting.';
-    return failed({ code: 'deadline_exceeded', message }, 'deadline');
+  /** What features add to the run's input, such as recalled memories. A sandbox gets none of a person's data. */
+  async #blocksFromFeatures(history: readonly Message[]): Promise<Block[]> {
+    const { actor, inputs, sandboxId } = this.claim;
+    if (sandboxId || inputs.length === 0) return [];
+    const turn = { actor, history, text: inputs.map(({ content }) => textOf(content)).join('\n') };
+    const { db, hooks } = this.services;
+    return (await Promise.all(hooks.map(async (each) => each.beforeTurn?.(db, turn) ?? []))).flat();
   }
 
-  async #playTurn(recorder: RunRecorder): Promise<Outcome> {
+  /** Checks again what may have changed while the run was queued. */
+  #endingWithoutTurn(): Ending | undefined {
     const { claim } = this;
-    const runtime = this.workshop.runtimes[claim.lane];
-    if (!runtime) return { status: 'failed', error: FORBIDDEN };
-    const turn = await this.#turnWith(recorder);
+    if (claim.cancelRequested) return { ...CANCELLED };
+    // A task never runs on the subscription.
+    const ownerId = claim.origin === 'parent' ? null : this.services.config.ownerId;
+    if (!mayUseProvider(ownerId, claim.actor, claim.agent)) return failedWith(FORBIDDEN);
+    if (!claim.agentVisible) return failedWith(AGENT_GONE);
+    const lane = laneOf(claim.agent.provider);
+    return lane === claim.lane ? undefined : { status: 'queued', lane };
+  }
+
+  async #runTurn(recorder: RunRecorder): Promise<Ending> {
+    try {
+      const outcome = await this.#callRuntime(recorder).finally(() => this.#endCalls());
+      return this.#endingAfter(outcome, recorder);
+    } catch (err) {
+      if (err instanceof RunLostError) this.abandon();
+      if (this.#interruption || this.#abandon.signal.aborted)
+        return this.#endingAfter({ status: 'interrupted' }, recorder);
+      this.#log.error({ err }, 'the runtime threw');
+      return failedWith(INTERNAL);
+    }
+  }
+
+  #endingAfter(outcome: Outcome, recorder: RunRecorder): Ending {
+    switch (outcome.status) {
+      case 'succeeded':
+        return outcome;
+      case 'failed':
+        return failedWith(outcome.error);
+      case 'suspended':
+        return recorder.suspend(this.services.config.runs.questionMs);
+      case 'fall_back': {
+        const notice = wordsIn(this.claim.actor.language).answers.onFallback(outcome.model);
+        recorder.notice('fallback', notice);
+        return { status: 'queued', lane: 'main', onFallback: true, notice };
+      }
+      case 'interrupted':
+        if (this.#interruption === 'cancel') return { ...CANCELLED };
+        if (recorder.answered) return { status: 'succeeded', stopReason: 'end_turn' };
+        if (this.#interruption === 'deadline') return failedWith(TOO_LATE, 'deadline');
+        return { status: 'queued', lane: this.claim.lane };
+    }
+  }
+
+  async #callRuntime(recorder: RunRecorder): Promise<Outcome> {
+    const lane = this.dependencies.lanes[this.claim.lane];
+    if (!lane?.runtime) return { status: 'failed', error: FORBIDDEN };
+    const turn = await this.#turnWith(recorder, lane);
     // Calls that an earlier attempt left open get their stored result, or run now.
     if ((await answerCalls(turn, unansweredCalls(turn.history))) === 'suspended') return { status: 'suspended' };
     if (turn.signal.aborted) return { status: 'interrupted' };
     if (turn.iterationsLeft <= 0) return { status: 'succeeded', stopReason: 'max_iterations' };
-    return claim.kind === 'compaction' ? compact(turn, runtime) : runtime(turn);
+    return this.claim.kind === 'compaction' ? compact(turn, lane.runtime) : lane.runtime(turn);
   }
 
-  async #turnWith(recorder: RunRecorder): Promise<Turn> {
+  async #turnWith(recorder: RunRecorder, lane: LaneSetup): Promise<Turn> {
     const { claim } = this;
     const { db, config } = this.services;
     const { actor } = claim;
     const { signal } = this.#turn;
     const log = this.#log;
+    const tools = await this.dependencies.tools.open({
+      services: { ...this.services, log },
+      claim,
+      recorder,
+      signal,
+      lane,
+    });
     let modelCalls = 0;
-    // An approved native call has to be made again, which must not fail for lack of an iteration.
-    const reissues = claim.paused && Boolean(claim.agent.cli?.nativeTools.length);
+    // The model has to make an approved native call again, which must not fail for lack of an iteration.
+    const reissues = claim.paused && Boolean(claim.agent.subscription?.nativeTools.length);
     return {
       runId: claim.id,
       sessionId: claim.sessionId,
       resumed: claim.attempt > 1 && (claim.paused ? 'paused' : 'interrupted'),
-      // A throwaway session has no later turn to save on, and a fallback's belongs to the subscription.
+      // A summary saves nothing in a session with no later turn, and a fallback must not shorten the subscription's history.
       mayCompact: !claim.throwaway && !claim.onFallback,
       agent: claim.agent,
       history: recorder.history,
-      cliState: claim.cliState,
-      tools: this.#tracked(
-        await this.workshop.openToolbox({ ...this.services, log, actor, run: claim, signal, recorder }),
-      ),
+      tools: { specs: tools.specs, call: (call, native) => this.#track(tools.call(call, native)) },
       iterationsLeft: Math.max(config.runs.maxIterations - claim.iterations, reissues ? 2 : 0),
       signal,
       recorder,
@@ -201,16 +243,17 @@ export class Attempt {
     };
   }
 
-  /** Notes the calls in flight, so that none outlives the attempt. */
-  #tracked(tools: Toolbox): Toolbox {
-    return {
-      specs: tools.specs,
-      call: (call, native) => {
-        const outcome = tools.call(call, native).finally(() => this.#calls.delete(outcome));
-        this.#calls.add(outcome);
-        return outcome;
-      },
-    };
+  #track(call: Promise<ToolOutcome>): Promise<ToolOutcome> {
+    const tracked = call.finally(() => this.#calls.delete(tracked));
+    this.#calls.add(tracked);
+    return tracked;
+  }
+
+  /** Stops the tool calls that the runtime has left running, so that none outlives the attempt. */
+  async #endCalls(): Promise<void> {
+    if (this.#calls.size === 0) return;
+    this.#turn.abort();
+    await Promise.allSettled(this.#calls);
   }
 
   #lose(err: unknown): void {
@@ -218,29 +261,4 @@ export class Attempt {
       this.#log.error({ err }, 'could not store the run');
     this.abandon();
   }
-}
-
-/** Adds to the run's input what memory has on it. */
-async function recallFor(
-  db: Db,
-  { hasMemories, sandboxId, actor, inputs }: Claim,
-  history: readonly Message[],
-): Promise<void> {
-  if (!hasMemories || sandboxId || !inputs[0]) return;
-  const text = inputs.map(({ content }) => textOf(content)).join('\n');
-  inputs[0].content.unshift(...(await recall(db, actor, text, history)));
-}
-
-function failed(error: Failure, stopReason: string = 'error'): Ending {
-  return { status: 'failed', stopReason, error };
-}
-
-
-/** Moves a run that has met the subscription's limit to its agent's fallback, if the owner named one, and tells them. */
-export function fallBack({ agent, actor }: Claim, recorder: Recorder, error: Failure): Ending | undefined {
-  const fallback = agent.cli?.fallback;
-  if (!fallback || error.code !== 'cli_usage_limit') return undefined;
-  const notice = wordsIn(actor.language).answers.onFallback(fallback.model);
-  recorder.notice('fallback', notice);
-  return { status: 'queued', lane: 'main', onFallback: true, notice };
 }

@@ -20,8 +20,6 @@ const FEWEST_MESSAGES = 4;
 export async function compact(turn: Turn, runtime: Runtime): Promise<Outcome> {
   const { recorder } = turn;
   if (!turn.history.some(({ role }) => role === 'assistant')) return { status: 'succeeded', stopReason: 'end_turn' };
-  // The CLI's context is about to hold an exchange that the log will not.
-  recorder.cliHolds(null);
   let shown = turn.history;
   let { outcome, last } = await summarise(turn, shown, runtime);
   // A model with less room than the history has taken is shown its end, and the summary before.
@@ -62,6 +60,7 @@ export async function summarise(
     history,
     resumed: false,
     mayCompact: false,
+    isSummary: true,
     iterationsLeft: ITERATIONS,
     tools: { specs: turn.tools.specs, call: async () => NO_TOOLS },
     recorder: aside(turn.recorder, add),
@@ -83,13 +82,13 @@ function aside(recorder: Recorder, add: (role: Message['role'], content: Block[]
   return {
     text: ignore,
     resetText: ignore,
-    cliHolds: ignore,
+    onCommit: (write) => recorder.onCommit(write),
     summary: ignore,
     activity: ignore,
     notice: (code, message) => recorder.notice(code, message),
     openSpan: (name, attributes) => recorder.openSpan(name, attributes),
     failedCall: (startedAt, code) => recorder.failedCall(startedAt, code),
-    cliUsage: (turns, cost) => recorder.cliUsage(turns, cost),
+    subscriptionUsage: (turns, cost) => recorder.subscriptionUsage(turns, cost),
     toolResult: ({ id, name }) =>
       add('tool', [{ type: 'tool_result', call_id: id, name, text: NO_TOOLS.text, is_error: true }]),
     generation(generation) {

@@ -1,10 +1,10 @@
 import { reportTo, throughOutage } from '../../../platform/db/database.ts';
 import type { Claim } from '../queue/claim.ts';
-import { type Batch, billDeleted, commitBatch, type Ending, type Progress } from './commit.ts';
-import type { Report } from '../stream/events.ts';
-import type { Feed } from '../stream/live.ts';
 import type { Run } from '../run.ts';
 import type { Services } from '../services.ts';
+import type { Report } from '../stream/events.ts';
+import type { Feed } from '../stream/live.ts';
+import { type Batch, billDeleted, commitBatch, type Ending, type Progress } from './commit.ts';
 
 type Rows = Pick<Batch, 'messages' | 'usage' | 'audit'>;
 

@@ -1,24 +1,30 @@
 import type { Attributes } from '@opentelemetry/api';
+import { newId } from '../../../platform/ids.ts';
+import type { Span } from '../../../platform/telemetry/span.ts';
+import { clean, cleanValue } from '../../../platform/text/text.ts';
 import { isInPrivate } from '../../accounts/actor.ts';
 import type { AuditEntry } from '../../accounts/audit.ts';
-import { hasOthersInstructions } from '../../agents/agent.ts';
-import { newId } from '../../../platform/ids.ts';
-import { clean, cleanValue } from '../../../platform/text/text.ts';
-import { type Block, callsOf, type Message, type ToolCallBlock, textOf, unansweredCalls } from '../../sessions/message.ts';
+import { hasOthersInstructions, SUBSCRIPTION } from '../../agents/agent.ts';
+import {
+  type Block,
+  callsOf,
+  type Message,
+  type ToolCallBlock,
+  textOf,
+  unansweredCalls,
+} from '../../sessions/message.ts';
 import { holdsOthersWords, INFLUENCED, marksOf } from '../../sessions/provenance.ts';
-import type { Span } from '../../../platform/telemetry/span.ts';
+import type { ClosedCall, ToolResult } from '../../tools/tool.ts';
 import { type Prices, roundUsd } from '../../usage/prices.ts';
 import { tokenColumns } from '../../usage/tokens.ts';
-import type { AttemptTrace } from './attempt-trace.ts';
 import type { Claim } from '../queue/claim.ts';
-import { type Closing, INTERRUPTED } from '../../tools/resume.ts';
-import type { Ending, Progress } from './commit.ts';
-import type { Activity } from '../stream/events.ts';
-import type { Journal } from './journal.ts';
-import type { PendingQuestion } from '../queue/questions.ts';
+import type { PendingQuestion } from '../queue/waiting.ts';
 import type { RunUsage } from '../run.ts';
-import type { Generation, Recorder } from '../runtime.ts';
-import { type ToolResult, resultData } from '../../tools/tool.ts';
+import { type CommitHook, type Generation, INTERRUPTED, type Recorder, resultData } from '../runtime.ts';
+import type { Activity } from '../stream/events.ts';
+import type { AttemptTrace } from './attempt-trace.ts';
+import type { Ending, Progress } from './commit.ts';
+import type { Journal } from './journal.ts';
 import { isSpoiled, withdrawal } from './withdrawal.ts';
 
 /** Keeps an attempt's history, output and usage, and hands each change to the journal. */
@@ -30,6 +36,8 @@ export class RunRecorder implements Recorder {
   hasCutHistory = false;
   /** The first question of this attempt. It is put when the attempt ends. */
   question: Omit<PendingQuestion, 'id' | 'expires_at'> | undefined;
+  /** The runs that suspended calls are waiting for. */
+  readonly awaitedRuns: string[] = [];
   /** Whether anyone but hango and the run's creator has had a say in the prompt. It never goes back to false. */
   #influenced: boolean;
   #baseId: string | null;
@@ -37,8 +45,7 @@ export class RunRecorder implements Recorder {
   #usage: RunUsage;
   #unfinished = '';
   #summarised: Message[] = [];
-  /** Undefined until the runtime says what the CLI holds. */
-  #cliSessionId: string | null | undefined;
+  readonly #commitHooks: CommitHook[] = [];
 
   constructor(
     private readonly claim: Claim,
@@ -61,8 +68,8 @@ export class RunRecorder implements Recorder {
     return this.#influenced && (!isRecorded || this.#hasOthersSay(this.history.slice(0, asking + 1)));
   }
 
-  /** Puts the run's inputs in the history, unless an earlier attempt has. */
-  begin(leftOpen: Closing[]): void {
+  /** Puts the run's inputs in the history, unless an earlier attempt has. `leftOpen` answers the calls of the run before. */
+  begin(leftOpen: ClosedCall[]): void {
     if (this.claim.attempt > 1) this.resetText();
     if (this.history.at(-1)?.runId === this.claim.id) return;
     for (const { call, result } of leftOpen) this.#appendResult(call, result, { runId: this.history.at(-1)?.runId });
@@ -98,10 +105,10 @@ export class RunRecorder implements Recorder {
     const content = cleanValue(generation.content);
     this.#iterations += 1;
     const { input, output, cacheRead, cacheWrite } = generation.tokens;
-    // The CLI's count includes a prompt of its own, and says nothing of what the loop would send.
+    // The subscription's count includes a prompt of its own, and says nothing of what the loop would send.
     this.#appendAnswer(
       content,
-      generation.provider === 'claude_cli' ? null : Math.min(2e9, input + output + cacheRead + cacheWrite),
+      generation.provider === SUBSCRIPTION ? null : Math.min(2e9, input + output + cacheRead + cacheWrite),
     );
     const calls = callsOf(content);
     for (const { id, name, input } of calls)
@@ -134,11 +141,15 @@ export class RunRecorder implements Recorder {
 
   /** The ending of an attempt that is suspended. Clients hear of its question with that commit. */
   suspend(timeoutMs: number): Ending {
-    if (!this.question) return { status: 'waiting', question: null };
+    if (!this.question) {
+      if (this.awaitedRuns.length === 0)
+        throw new Error('the runtime suspended a turn in which no tool waits for anything');
+      return { status: 'waiting', wait: { runIds: this.awaitedRuns } };
+    }
     const question = { ...this.question, id: newId(), expires_at: new Date(Date.now() + timeoutMs).toISOString() };
     const { fingerprint: _, ...data } = question;
     this.journal.reportOnceStored({ type: 'question', data });
-    return { status: 'waiting', question };
+    return { status: 'waiting', wait: { question } };
   }
 
   audit(entry: Omit<AuditEntry, 'run_id'>): void {
@@ -154,11 +165,11 @@ export class RunRecorder implements Recorder {
     return this.trace.current;
   }
 
-  cliHolds(cliSessionId: string | null): void {
-    this.#cliSessionId = cliSessionId;
+  onCommit(write: CommitHook): void {
+    this.#commitHooks.push(write);
   }
 
-  cliUsage(numTurns: number, apiEquivalentCostUsd: number): void {
+  subscriptionUsage(numTurns: number, apiEquivalentCostUsd: number): void {
     const { num_turns = 0, api_equivalent_cost_usd = 0 } = this.#usage;
     this.#usage = {
       ...this.#usage,
@@ -178,16 +189,13 @@ export class RunRecorder implements Recorder {
   }
 
   progress(ending: Ending | undefined): Progress {
-    const refused = isSpoiled(ending);
-    const headId = refused ? this.#baseId : (this.history.at(-1)?.id ?? null);
-    const openRunId = ending && 'stopReason' in ending ? null : this.claim.id;
-    const cliSessionId = this.#cliSessionId;
-    let { cliState } = this.claim;
-    if (cliSessionId !== undefined) cliState = cliSessionId && !refused ? { cliSessionId, headId, openRunId } : null;
+    const isWithdrawn = isSpoiled(ending);
+    const headId = isWithdrawn ? this.#baseId : (this.history.at(-1)?.id ?? null);
+    const run = !ending ? 'running' : 'stopReason' in ending ? 'ended' : 'paused';
     return {
       baseId: this.#baseId,
-      headId,
-      cliState,
+      position: { headId, run: isWithdrawn ? 'withdrawn' : run },
+      hooks: [...this.#commitHooks],
       iterations: this.#iterations,
       usage: this.#usage,
       output: this.#output,
@@ -199,7 +207,7 @@ export class RunRecorder implements Recorder {
     const { provider, model, tokens, forTool } = generation;
     const requested_model = forTool?.requestedModel ?? this.claim.agent.model;
     const cost =
-      provider === 'claude_cli' ? { usd: 0, estimated: false } : this.prices.costOf([model, requested_model], tokens);
+      provider === SUBSCRIPTION ? { usd: 0, estimated: false } : this.prices.costOf([model, requested_model], tokens);
     if (forTool) cost.usd = roundUsd(cost.usd + forTool.feeUsd);
     const counts = tokenColumns(tokens);
     const usage = { ...this.#usage };
@@ -232,7 +240,12 @@ export class RunRecorder implements Recorder {
 
   #appendResult(call: ToolCallBlock, result: ToolResult, fields?: Partial<Message>): void {
     const { id, ...data } = resultData(call, result);
-    this.#append('tool', [cleanValue({ type: 'tool_result', call_id: id, ...data, ...marksOf(result) })], fields);
+    const files = result.files && { files: result.files };
+    this.#append(
+      'tool',
+      [cleanValue({ type: 'tool_result', call_id: id, ...data, ...files, ...marksOf(result) })],
+      fields,
+    );
   }
 
   #append(role: Message['role'], content: Block[], fields: Partial<Message> = {}): void {

@@ -1,5 +1,5 @@
-import { newId } from '../../../platform/ids.ts';
 import { type Db, sql } from '../../../platform/db/database.ts';
+import { newId } from '../../../platform/ids.ts';
 import type { Link } from '../../sessions/history.ts';
 import { callsOf, type Message } from '../../sessions/message.ts';
 import { combined } from '../../sessions/provenance.ts';

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import type { NativeTool } from './tools.ts';
 import { destinationOf, isWithin } from '../../../platform/paths.ts';
+import type { NativeTool } from './tools.ts';
 
 export type Arguments = Record<string, unknown>;
 

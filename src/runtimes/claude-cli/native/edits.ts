@@ -1,12 +1,12 @@
 import { realpath, stat } from 'node:fs/promises';
 import { relative } from 'node:path';
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
+import type { ToolContext } from '../../../core/tools/tool.ts';
+import { throughOutage } from '../../../platform/db/database.ts';
 import { HangoError } from '../../../platform/errors.ts';
 import { newId } from '../../../platform/ids.ts';
 import { destinationOf } from '../../../platform/paths.ts';
 import { truncate } from '../../../platform/text/text.ts';
-import { throughOutage } from '../../../platform/db/database.ts';
-import type { ToolContext } from '../../../core/tools/tool.ts';
 import { beginEdit, type Content, contentOf, type FileEdit, finishEdit } from './file-edits.ts';
 
 const LARGEST_FILE_MB = 10;

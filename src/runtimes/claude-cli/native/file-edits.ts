@@ -1,8 +1,8 @@
 import { readFile, rm, writeFile } from 'node:fs/promises';
+import { type Db, sql } from '../../../platform/db/database.ts';
 import { codeOf, HangoError } from '../../../platform/errors.ts';
 import { sha256 } from '../../../platform/ids.ts';
 import { destinationOf } from '../../../platform/paths.ts';
-import { type Db, sql } from '../../../platform/db/database.ts';
 
 /** Null for a file that does not exist. */
 export type Content = Buffer | null;

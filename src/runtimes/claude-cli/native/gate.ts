@@ -1,10 +1,8 @@
-import { NATIVE_TOOLS, type NativeTool, neutralName } from './tools.ts';
-import { HangoError } from '../../../platform/errors.ts';
 import type { Turn } from '../../../core/runs/runtime.ts';
-import type { Tool, ToolResult } from '../../../core/tools/tool.ts';
 import type { Marks, ToolCallBlock } from '../../../core/sessions/message.ts';
 import { OUTSIDE } from '../../../core/sessions/provenance.ts';
-import { disclosedByOpening } from '../../../core/tools/given-addresses.ts';
+import type { Tool, ToolOutput, ToolResult } from '../../../core/tools/tool.ts';
+import { HangoError } from '../../../platform/errors.ts';
 import type { Calls } from '../calls.ts';
 import { failed } from '../failures.ts';
 import type { Halt } from '../halt.ts';
@@ -14,6 +12,7 @@ import { type FinishEdit, watchEdit } from './edits.ts';
 import { allow, CLOSED, deny } from './hooks.ts';
 import { SideUsage } from './side-usage.ts';
 import { Subagents } from './subagents.ts';
+import { NATIVE_TOOLS, type NativeTool, neutralName } from './tools.ts';
 
 const UNGATED = new HangoError(
   'cli_ungated',
@@ -26,7 +25,7 @@ interface Admitted {
   finishEdit: FinishEdit | undefined;
   diff?: string | undefined;
   /** Hands the result to the tool chain. */
-  finish(result: ToolResult): void;
+  finish(result: ToolOutput): void;
 }
 
 /**
@@ -73,7 +72,7 @@ export class Gate {
   }
 
   #granted(name: string): NativeTool | undefined {
-    return this.turn.agent.cli?.nativeTools.includes(name) ? NATIVE_TOOLS.get(name) : undefined;
+    return this.turn.agent.subscription?.nativeTools.includes(name) ? NATIVE_TOOLS.get(name) : undefined;
   }
 
   async #decide(name: string, callId: string): Promise<object> {
@@ -100,7 +99,7 @@ export class Gate {
 
   #toolFor(call: ToolCallBlock, native: NativeTool, reply: (decision: object) => void): Tool<Arguments> {
     const harmless = native.kind === 'read' || native.kind === 'subagent';
-    const asks = !harmless && this.turn.agent.cli?.permissions !== 'allow';
+    const asks = !harmless && this.turn.agent.subscription?.permissions !== 'allow';
     return {
       name: call.name,
       description: '',
@@ -111,10 +110,10 @@ export class Gate {
       discloses: ({ url }, context) => {
         // A command can send anything anywhere.
         if (native.kind === 'command') return { words: [String((call.input as Arguments).command)] };
-        return call.name === 'web_fetch' ? disclosedByOpening(String(url), context) : undefined;
+        return call.name === 'web_fetch' ? context.disclosedByOpening(String(url)) : undefined;
       },
       run: (input, context) => {
-        const admit = (finishEdit?: FinishEdit): Promise<ToolResult> =>
+        const admit = (finishEdit?: FinishEdit): Promise<ToolOutput> =>
           new Promise((finish) => {
             if (this.halt.outcome) return finish({ text: 'The turn ended before this call ran.', isError: true });
             this.#admitted.set(call.id, { call, finishEdit, finish });
@@ -140,13 +139,13 @@ export class Gate {
     const kind = NATIVE_TOOLS.get(name)?.kind;
     if (kind === 'network') return OUTSIDE;
     // An owner who lets commands run unasked trusts the workspace. Otherwise every command but the first would ask.
-    const isTrusted = this.turn.agent.cli?.permissions === 'allow' && this.#granted('bash');
+    const isTrusted = this.turn.agent.subscription?.permissions === 'allow' && this.#granted('bash');
     // The model may have written the file itself, so no address in it counts as given.
     return (kind === 'read' || kind === 'command') && !isTrusted ? { ...OUTSIDE, addresses: [] } : {};
   }
 
   /** The result is recorded at once: the model's next message may come before the chain has stored it. */
-  #result(callId: string, streamed: ToolResult): void {
+  #result(callId: string, streamed: Omit<ToolResult, 'files'>): void {
     const admitted = this.#admitted.get(callId);
     const result = { ...streamed, diff: admitted?.diff, ...(admitted && this.#marksOfResult(admitted.call.name)) };
     this.#subagents.result(callId, result);

@@ -8,9 +8,9 @@ export interface NativeOptions {
   workspace: string | null;
 }
 
-export function nativeOptions({ cli }: Pick<Agent, 'cli'>): NativeOptions | undefined {
-  const tools = cli?.nativeTools.flatMap((name) => NATIVE_TOOLS.get(name)?.cliName ?? []) ?? [];
-  return cli && tools.length > 0 ? { tools, workspace: cli.workspace } : undefined;
+export function nativeOptions({ subscription }: Pick<Agent, 'subscription'>): NativeOptions | undefined {
+  const tools = subscription?.nativeTools.flatMap((name) => NATIVE_TOOLS.get(name)?.cliName ?? []) ?? [];
+  return subscription && tools.length > 0 ? { tools, workspace: subscription.workspace } : undefined;
 }
 
 export function nativeArguments(native: NativeOptions | undefined): string[] {

@@ -1,6 +1,6 @@
-import type { Recorder } from '../../../core/runs/runtime.ts';
-import { type ToolResult, resultData } from '../../../core/tools/tool.ts';
+import { type Recorder, resultData } from '../../../core/runs/runtime.ts';
 import type { ToolCallBlock } from '../../../core/sessions/message.ts';
+import type { ToolResult } from '../../../core/tools/tool.ts';
 import type { Calls } from '../calls.ts';
 import { callOf } from '../translator.ts';
 import type { AssistantEvent, TaskEvent } from '../wire.ts';

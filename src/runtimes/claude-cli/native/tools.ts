@@ -1,10 +1,10 @@
 import { realpath, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
+import type { Config } from '../../../platform/config/config.ts';
 import { HangoError } from '../../../platform/errors.ts';
 import { isWithin } from '../../../platform/paths.ts';
 import { truncate } from '../../../platform/text/text.ts';
-import type { Config } from '../../../platform/config/config.ts';
 
 export interface NativeTool {
   /** Claude Code's name for it. */

@@ -1,5 +1,11 @@
 import type { ContentBlockParam, ToolResultBlockParam, ToolUseBlockParam } from '@anthropic-ai/sdk/resources/messages';
-import type { AttachmentBlock, Block, Message, ToolCallBlock, ToolResultBlock } from '../../../core/sessions/message.ts';
+import type {
+  AttachmentBlock,
+  Block,
+  Message,
+  ToolCallBlock,
+  ToolResultBlock,
+} from '../../../core/sessions/message.ts';
 import { userContent } from '../../anthropic-content.ts';
 import type { ModelCall } from '../provider.ts';
 import { isCopyOfUpdate } from './anthropic-updates.ts';

@@ -5,8 +5,8 @@ import type {
   TextBlockParam,
   Tool,
 } from '@anthropic-ai/sdk/resources/messages';
-import { cleanJson } from '../../../platform/text/text.ts';
 import type { Message } from '../../../core/sessions/message.ts';
+import { cleanJson } from '../../../platform/text/text.ts';
 import type { ModelCall } from '../provider.ts';
 import { type Entry, encodeHistory } from './anthropic-history.ts';
 import { SHOW_UPDATES } from './anthropic-updates.ts';

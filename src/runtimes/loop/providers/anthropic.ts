@@ -1,6 +1,6 @@
+import type { Config } from '../../../platform/config/config.ts';
 import type { Failure } from '../../../platform/errors.ts';
 import { anthropicAddress } from '../../../platform/http/model-api.ts';
-import type { Config } from '../../../platform/config/config.ts';
 import { writesUpdates } from '../../progress-updates.ts';
 import { isAboutMedia } from '../../provider-errors.ts';
 import type { ModelCall, Provider, Reply } from '../provider.ts';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { ContentBlockParam, ToolResultBlockParam, ToolUseBlockParam } from '@anthropic-ai/sdk/resources/messages';
-import { cleanJson } from '../../../platform/text/text.ts';
 import type { Block, Message } from '../../../core/sessions/message.ts';
+import { cleanJson } from '../../../platform/text/text.ts';
 import type { ModelCall } from '../provider.ts';
 import { type Entry, encodeHistory } from './anthropic-history.ts';
 import type { OpenAiRequest, Repairs } from './openai-repairs.ts';

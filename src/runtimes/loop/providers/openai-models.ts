@@ -1,9 +1,9 @@
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
+import type { Config } from '../../../platform/config/config.ts';
 import { codeOf } from '../../../platform/errors.ts';
 import { httpClient } from '../../../platform/http/client.ts';
-import type { Config } from '../../../platform/config/config.ts';
 import type { Log } from '../../../platform/telemetry/log.ts';
 import { addressOf } from './openai.ts';
 

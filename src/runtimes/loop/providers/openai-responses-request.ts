@@ -7,8 +7,8 @@ import type {
   ResponseInputItem,
   ResponseReasoningItem,
 } from 'openai/resources/responses/responses';
-import { cleanJson } from '../../../platform/text/text.ts';
 import type { Block } from '../../../core/sessions/message.ts';
+import { cleanJson } from '../../../platform/text/text.ts';
 import type { ModelCall } from '../provider.ts';
 import { callId, functionOf, mediumOf, prepareHistory, resultText } from './openai-history.ts';
 import type { OpenAiRequest, Repairs } from './openai-repairs.ts';

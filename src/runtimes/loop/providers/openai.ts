@@ -1,6 +1,6 @@
+import type { Config } from '../../../platform/config/config.ts';
 import type { Failure } from '../../../platform/errors.ts';
 import type { Address } from '../../../platform/http/model-api.ts';
-import type { Config } from '../../../platform/config/config.ts';
 import { quoteProvider } from '../../provider-words.ts';
 import type { Mishap, ModelCall, Provider, Reply } from '../provider.ts';
 import { type ApiError, mishapOf, type Vendor } from './api-errors.ts';

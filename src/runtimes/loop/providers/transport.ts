@@ -2,10 +2,10 @@ import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { StringDecoder } from 'node:string_decoder';
 import { createParser } from 'eventsource-parser';
+import type { Environment } from '../../../platform/config/config.ts';
 import { codeOf } from '../../../platform/errors.ts';
 import { httpClient, SILENT } from '../../../platform/http/client.ts';
 import { type Address, postJson } from '../../../platform/http/model-api.ts';
-import type { Environment } from '../../../platform/config/config.ts';
 import { type Reply, unavailable } from '../provider.ts';
 import { type ApiError, parseApiError } from './api-errors.ts';
 

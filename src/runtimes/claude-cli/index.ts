@@ -1,0 +1,69 @@
+import type { Claim } from '../../core/runs/queue/claim.ts';
+import type { Answer } from '../../core/runs/queue/waiting.ts';
+import type { LaneSetup } from '../../core/runs/runtime.ts';
+import type { Hooks, Services } from '../../core/runs/services.ts';
+import { INFLUENCED, OUTSIDE } from '../../core/sessions/provenance.ts';
+import { deletedSessions } from '../../core/sessions/sessions.ts';
+import { refusal, type ToolResult } from '../../core/tools/tool.ts';
+import type { Config } from '../../platform/config/config.ts';
+import type { Job } from '../../platform/jobs.ts';
+import type { Log } from '../../platform/telemetry/log.ts';
+import { SessionFiles } from './files.ts';
+import { undoEdits } from './native/file-edits.ts';
+import { NATIVE_TOOLS } from './native/tools.ts';
+import { forgetCliSessions } from './stored-sessions.ts';
+// What the rest of hango knows of this runtime. The engine is loaded only where the subscription is on.
+
+export interface Subscription {
+  /** Undefined on a node that leaves the lane to others. The owner must exist by now. */
+  serve(services: Services): LaneSetup | undefined;
+  /** Deletes the files of deleted sessions, also while the runtime is off. */
+  cleanUp(services: Services): Job;
+  close(): Promise<void>;
+}
+
+export const subscriptionHooks: Hooks = {
+  onRewind: ({ db, config }, sessionId, messageIds) => undoEdits(db, sessionId, messageIds, config.claudeCli.serve),
+  onRestore: forgetCliSessions,
+};
+
+/** Throws `invalid_settings`, with the remedy, when the CLI is needed and is missing or too old. */
+export async function startSubscription(config: Config, log: Log): Promise<Subscription> {
+  const { ownerId, claudeCli } = config;
+  const cli =
+    ownerId && claudeCli.serve ? await (await import('./engine.ts')).startClaudeCli(config, log, ownerId) : undefined;
+  const files = new SessionFiles(config);
+  return {
+    serve: (services) =>
+      claudeCli.serve
+        ? { maxConcurrent: claudeCli.maxConcurrent, runtime: cli?.serve(services), resultOfCutOff }
+        : undefined,
+    cleanUp: ({ db }) => ({
+      name: 'deleting the files of deleted sessions',
+      everyMs: 60_000,
+      wakeOn: 'deletion',
+      async run() {
+        for (const id of await deletedSessions(db, await files.sessions()))
+          await (cli ? cli.forget(id) : files.delete(id));
+      },
+    }),
+    close: async () => cli?.close(),
+  };
+}
+
+const NOT_RUN = 'The turn was interrupted before this call had finished. Make it again if you still need it.';
+
+function resultOfCutOff(name: string, { agent, answer }: Pick<Claim, 'agent' | 'answer'>): ToolResult | undefined {
+  if (!agent.subscription?.nativeTools.includes(name)) return undefined;
+  const kind = NATIVE_TOOLS.get(name)?.kind;
+  // Claude Code may hold a page, or a subagent's report, that did not reach the log.
+  if (kind !== 'subagent') return { ...refusal(NOT_RUN), ...(kind === 'network' && OUTSIDE) };
+  return { ...refusal(answer ? stoppedSubagent(answer) : NOT_RUN), ...INFLUENCED };
+}
+
+function stoppedSubagent({ asked, text }: Answer): string {
+  return `${NOT_RUN} A subagent stops when the person is asked something, and what it had done stays done.
+The last question was: ${asked}
+The person answered: ${text}
+A call that they allowed runs once you or a subagent make it with exactly those arguments.`;
+}
