@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { createParser } from 'eventsource-parser';
 import { SEED_AGENTS } from '../src/app/seed.ts';
-import { launchArguments } from '../src/runtimes/claude-cli/launch.ts';
+import { launchArguments } from '../src/runtimes/claude-cli/process/launch.ts';
 import type { ClaudeWrapper } from '../test/support/claude-wrapper.ts';
 import { scratchDir } from '../test/support/postgres.ts';
 import { ANSWER, checkAnswer, QUESTION } from './answer.ts';

@@ -6,7 +6,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { Bridge } from '../../src/runtimes/claude-cli/bridge.ts';
-import { launchArguments } from '../../src/runtimes/claude-cli/launch.ts';
+import { launchArguments } from '../../src/runtimes/claude-cli/process/launch.ts';
 import { writeClaudeWrapper } from './claude-wrapper.ts';
 import { scratchDir } from './postgres.ts';
 import { startScriptedModel } from './scripted-model.ts';

@@ -6,7 +6,7 @@ import { type Api, answers } from '../../core/api.ts';
 import type { Services } from '../../core/runs/services.ts';
 import { ANTHROPIC_MODELS } from '../../core/usage/prices.ts';
 import { HangoError } from '../../platform/errors.ts';
-import { readModels } from '../../runtimes/claude-cli/subscription.ts';
+import { readModels } from '../../runtimes/claude-cli/account/store.ts';
 import { createModelList } from '../../runtimes/loop/providers/openai-models.ts';
 
 export interface ModelEntry extends Pick<Agent, 'provider' | 'model'> {

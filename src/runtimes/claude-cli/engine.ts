@@ -4,16 +4,16 @@ import type { Config } from '../../platform/config/config.ts';
 import { throughOutage } from '../../platform/db/database.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
 import { withProviderFailures } from '../provider-failures.ts';
-import { Account } from './account.ts';
-import { Attempt, type Engine } from './attempt.ts';
+import { Account } from './account/monitor.ts';
 import { Bridge } from './bridge.ts';
-import { EarlyStarts } from './early-start.ts';
-import { SessionFiles } from './files.ts';
-import { findCli } from './launch.ts';
-import { ProcessFolders } from './orphans.ts';
-import { runWithinContext } from './overflow.ts';
-import { Pool } from './pool.ts';
+import { EarlyStarts } from './process/early-start.ts';
+import { findCli } from './process/launch.ts';
+import { ProcessFolders } from './process/orphans.ts';
+import { Pool } from './process/pool.ts';
+import { SessionFiles } from './process/session-files.ts';
 import { readCliState, StateWriter } from './stored-sessions.ts';
+import { Attempt, type Engine } from './turn/attempt.ts';
+import { runWithinContext } from './turn/overflow.ts';
 
 export interface ClaudeCli {
   /** Gives the runtime, and from now on starts processes ahead of likely runs. The owner must exist by now. */

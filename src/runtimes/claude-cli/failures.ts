@@ -2,7 +2,7 @@ import type { Outcome } from '../../core/runs/runtime.ts';
 import { type Failure, HangoError } from '../../platform/errors.ts';
 import { classifyError, isUnrecognised, type ProviderError, type ProviderFailure } from '../provider-errors.ts';
 import { quoteProvider } from '../provider-words.ts';
-import { type Account, type InitEvent, type ResultEvent, type RetryEvent, SERVER_NAME } from './wire.ts';
+import { type Account, type InitEvent, type ResultEvent, type RetryEvent, SERVER_NAME } from './protocol.ts';
 
 const MESSAGES = {
   cli_not_signed_in:

@@ -8,9 +8,9 @@ import { refusal, type ToolResult } from '../../core/tools/tool.ts';
 import type { Config } from '../../platform/config/config.ts';
 import type { Job } from '../../platform/jobs.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
-import { SessionFiles } from './files.ts';
 import { undoEdits } from './native/file-edits.ts';
 import { NATIVE_TOOLS } from './native/tools.ts';
+import { SessionFiles } from './process/session-files.ts';
 import { forgetCliSessions } from './stored-sessions.ts';
 // What the rest of hango knows of this runtime. The engine is loaded only where the subscription is on.
 

@@ -3,7 +3,7 @@ import { agentJson } from '../../core/agents/agents.ts';
 import type { Position, Turn } from '../../core/runs/runtime.ts';
 import { roundUsd } from '../../core/usage/prices.ts';
 import { type Db, empty, sql } from '../../platform/db/database.ts';
-import { addApiEquivalent } from './subscription.ts';
+import { addApiEquivalent } from './account/store.ts';
 
 /** What the CLI's own session holds of one of hango's. */
 export interface CliState {

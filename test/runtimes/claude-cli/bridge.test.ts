@@ -5,8 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { promisify } from 'node:util';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
-import { Bridge } from '../../../src/runtimes/claude-cli/bridge.ts';
-import { answerMcp, type BridgeTools } from '../../../src/runtimes/claude-cli/mcp.ts';
+import { answerMcp, Bridge, type BridgeTools } from '../../../src/runtimes/claude-cli/bridge.ts';
 import { scratchDir } from '../../support/postgres.ts';
 import { watchCounter } from './observe.ts';
 

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { metrics } from '../../../src/platform/telemetry/metrics.ts';
-import { identify } from '../../../src/runtimes/claude-cli/process-tree.ts';
+import { identify } from '../../../src/runtimes/claude-cli/process/process-tree.ts';
 import type { ClaudeWrapper } from '../../support/claude-wrapper.ts';
 
 export const isRunning = async (pid: number) => (await identify(pid)) !== undefined;

@@ -4,8 +4,8 @@ import { once } from 'node:events';
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { ProcessFolders } from '../../../src/runtimes/claude-cli/orphans.ts';
-import { identify, listFromPs } from '../../../src/runtimes/claude-cli/process-tree.ts';
+import { ProcessFolders } from '../../../src/runtimes/claude-cli/process/orphans.ts';
+import { identify, listFromPs } from '../../../src/runtimes/claude-cli/process/process-tree.ts';
 import { scratchDir } from '../../support/postgres.ts';
 import { isRunning } from './observe.ts';
 

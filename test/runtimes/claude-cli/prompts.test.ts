@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import type { Block, Message } from '../../../src/core/sessions/message.ts';
-import { planSync } from '../../../src/runtimes/claude-cli/history.ts';
-import { buildPrompt } from '../../../src/runtimes/claude-cli/prompts.ts';
+import { buildPrompt } from '../../../src/runtimes/claude-cli/turn/prompts.ts';
+import { planSync } from '../../../src/runtimes/claude-cli/turn/session-plan.ts';
 import { occurrences } from './observe.ts';
 
 const message = (id: string, role: Message['role'], runId: string, content: Block[] = [{ type: 'text', text: id }]) =>

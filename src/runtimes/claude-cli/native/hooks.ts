@@ -1,4 +1,4 @@
-import { TOOL_PREFIX } from '../wire.ts';
+import { TOOL_PREFIX } from '../protocol.ts';
 
 /** A hook that times out decides nothing, so it must outlast any run: this is close to the longest that a timer holds. */
 const TIMEOUT_S = 2_000_000;

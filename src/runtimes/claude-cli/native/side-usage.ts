@@ -1,6 +1,6 @@
 import type { Generation, Recorder } from '../../../core/runs/runtime.ts';
 import type { Tokens } from '../../../core/usage/tokens.ts';
-import type { ResultEvent } from '../wire.ts';
+import type { ResultEvent } from '../protocol.ts';
 
 /**
  * Counts the model calls of subagents and of tools such as `web_fetch`. The CLI streams no final usage for those,

@@ -1,9 +1,9 @@
 import { type Recorder, resultData } from '../../../core/runs/runtime.ts';
 import type { ToolCallBlock } from '../../../core/sessions/message.ts';
 import type { ToolResult } from '../../../core/tools/tool.ts';
-import type { Calls } from '../calls.ts';
-import { callOf } from '../translator.ts';
-import type { AssistantEvent, TaskEvent } from '../wire.ts';
+import type { AssistantEvent, TaskEvent } from '../protocol.ts';
+import type { Calls } from '../turn/calls.ts';
+import { callOf } from '../turn/translator.ts';
 
 /** Reports what subagents do as events of the run. A subagent goes by the id of the call that started it. */
 export class Subagents {

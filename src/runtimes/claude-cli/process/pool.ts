@@ -1,11 +1,11 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Config } from '../../platform/config/config.ts';
-import type { Log } from '../../platform/telemetry/log.ts';
+import type { Config } from '../../../platform/config/config.ts';
+import type { Log } from '../../../platform/telemetry/log.ts';
 import { CliProcess } from './cli-process.ts';
-import { remove, type SessionFiles } from './files.ts';
 import { appendedPrompt, type Installation, type Launch, launchArguments } from './launch.ts';
 import type { ProcessFolders } from './orphans.ts';
+import { remove, type SessionFiles } from './session-files.ts';
 
 /** An idle process holds about 140 MB. */
 const MAX_IDLE = 3;

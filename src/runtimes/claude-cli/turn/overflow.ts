@@ -1,9 +1,9 @@
-import type { Outcome, Turn } from '../../core/runs/runtime.ts';
-import { summarise } from '../../core/runs/worker/compaction.ts';
-import { type Message, textOf } from '../../core/sessions/message.ts';
-import { newId } from '../../platform/ids.ts';
-import { failed, failure } from './failures.ts';
-import { earlierMessages, runMessages } from './history.ts';
+import type { Outcome, Turn } from '../../../core/runs/runtime.ts';
+import { summarise } from '../../../core/runs/worker/compaction.ts';
+import { type Message, textOf } from '../../../core/sessions/message.ts';
+import { newId } from '../../../platform/ids.ts';
+import { failed, failure } from '../failures.ts';
+import { earlierMessages, runMessages } from './session-plan.ts';
 
 /** Runs one attempt. Given `past`, it starts a new CLI session with that in place of the messages before the run. */
 type RunAttempt = (turn: Turn, past?: readonly Message[]) => Promise<Outcome>;

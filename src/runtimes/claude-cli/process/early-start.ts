@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { reportTo } from '../../platform/db/database.ts';
-import type { Engine } from './attempt.ts';
+import { reportTo } from '../../../platform/db/database.ts';
+import { readModels } from '../account/store.ts';
+import { type RestingSession, restingSession } from '../stored-sessions.ts';
+import type { Engine } from '../turn/attempt.ts';
 import type { CliProcess } from './cli-process.ts';
 import { earlyKey, isModelName, launchOf } from './launch.ts';
-import { type RestingSession, restingSession } from './stored-sessions.ts';
-import { readModels } from './subscription.ts';
 
 /** In place of a session's id, for the process that is only asked about the sign-in. */
 const NO_SESSION = 'sign-in';

@@ -4,9 +4,9 @@ import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
-import type { Config } from '../../platform/config/config.ts';
-import { codeOf, HangoError } from '../../platform/errors.ts';
-import { parseJson } from './wire.ts';
+import type { Config } from '../../../platform/config/config.ts';
+import { codeOf, HangoError } from '../../../platform/errors.ts';
+import { parseJson } from '../protocol.ts';
 
 /** The CLI names its folders after the first 200 characters of the work folder's path, which ends in a session id. */
 const LONGEST_WORK_DIR = 160;

@@ -1,5 +1,5 @@
-import type { Outcome } from '../../core/runs/runtime.ts';
-import { failed, failure } from './failures.ts';
+import type { Outcome } from '../../../core/runs/runtime.ts';
+import { failed, failure } from '../failures.ts';
 
 /** Decides how an attempt ends: the first outcome wins. It also watches the turn's signal and the CLI's silence. */
 export class Halt {

@@ -1,13 +1,13 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import type { Agent } from '../../core/agents/agent.ts';
-import type { Config, Environment } from '../../platform/config/config.ts';
-import { HangoError } from '../../platform/errors.ts';
-import { systemPromptOf } from '../system-prompt.ts';
-import type { Sync } from './history.ts';
-import { type NativeOptions, nativeArguments, nativeOptions, workspaceNote } from './native/options.ts';
-import type { CliState } from './stored-sessions.ts';
-import { SERVER_NAME } from './wire.ts';
+import type { Agent } from '../../../core/agents/agent.ts';
+import type { Config, Environment } from '../../../platform/config/config.ts';
+import { HangoError } from '../../../platform/errors.ts';
+import { systemPromptOf } from '../../system-prompt.ts';
+import { type NativeOptions, nativeArguments, nativeOptions, workspaceNote } from '../native/tools.ts';
+import { SERVER_NAME } from '../protocol.ts';
+import type { CliState } from '../stored-sessions.ts';
+import type { Sync } from '../turn/session-plan.ts';
 
 /** Older versions do not report a lost session, and some lack flags that hango needs. */
 const OLDEST_VERSION = '2.1.321';

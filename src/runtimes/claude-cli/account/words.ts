@@ -1,4 +1,4 @@
-import { translations } from '../../platform/languages.ts';
+import { translations } from '../../../platform/languages.ts';
 
 export const subscriptionWordsIn = translations({
   en: {

@@ -1,15 +1,15 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
-import type { Environment } from '../../platform/config/config.ts';
-import { codeOf } from '../../platform/errors.ts';
-import type { Log } from '../../platform/telemetry/log.ts';
-import { metrics } from '../../platform/telemetry/metrics.ts';
-import { cleanJson } from '../../platform/text/text.ts';
-import { failure } from './failures.ts';
+import type { Environment } from '../../../platform/config/config.ts';
+import { codeOf } from '../../../platform/errors.ts';
+import type { Log } from '../../../platform/telemetry/log.ts';
+import { metrics } from '../../../platform/telemetry/metrics.ts';
+import { cleanJson } from '../../../platform/text/text.ts';
+import { failure } from '../failures.ts';
+import { CLOSED } from '../native/hooks.ts';
+import { type CliEvent, type HookInput, parseEvent, type RateLimit } from '../protocol.ts';
 import type { Command } from './launch.ts';
-import { CLOSED } from './native/hooks.ts';
 import { identify, type ProcessId, signal, stopTree } from './process-tree.ts';
-import { type CliEvent, type HookInput, parseEvent, type RateLimit } from './wire.ts';
 
 const STOP_GRACE_MS = 5000;
 /** How long to wait for the last output after the exit: a stray descendant can hold the pipes open for ever. */

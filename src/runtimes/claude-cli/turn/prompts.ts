@@ -1,9 +1,9 @@
 import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
-import type { Recorder, Turn } from '../../core/runs/runtime.ts';
-import type { Block, Message } from '../../core/sessions/message.ts';
-import { userContent } from '../anthropic-content.ts';
-import { failure } from './failures.ts';
-import { runMessages, type Sync, type TurnHistory } from './history.ts';
+import type { Recorder, Turn } from '../../../core/runs/runtime.ts';
+import type { Block, Message } from '../../../core/sessions/message.ts';
+import { userContent } from '../../anthropic-content.ts';
+import { failure } from '../failures.ts';
+import { runMessages, type Sync, type TurnHistory } from './session-plan.ts';
 
 /** Twice what the API takes, since the CLI scales pictures down. More than this is not even read into memory. */
 const MAX_PAST_ATTACHMENT_BYTES = 64 * 1024 * 1024;

@@ -1,7 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import type { Turn } from '../../core/runs/runtime.ts';
-import type { Message } from '../../core/sessions/message.ts';
-import type { CliState } from './stored-sessions.ts';
+import { isDeepStrictEqual } from 'node:util';
+import type { Turn } from '../../../core/runs/runtime.ts';
+import type { Message } from '../../../core/sessions/message.ts';
+import type { Db } from '../../../platform/db/database.ts';
+import type { Pool } from '../process/pool.ts';
+import type { SessionFiles } from '../process/session-files.ts';
+import { type CliState, forkSource } from '../stored-sessions.ts';
 
 export type TurnHistory = Pick<Turn, 'runId' | 'sessionId' | 'history'> & { cliState: CliState | null };
 type RunHistory = Pick<Turn, 'runId' | 'history'>;
@@ -58,4 +62,25 @@ export function lastCliRun({ cliState, history }: TurnHistory): string | null {
 
 function runStart({ history, runId }: RunHistory): number {
   return history.findLastIndex((message) => message.runId !== runId) + 1;
+}
+
+export interface Fork {
+  sync: Sync;
+  /** Ask once the CLI has read the source's transcript: a run there may have added to it meanwhile. */
+  isStillExact(): Promise<boolean>;
+}
+
+/** How the first run of a session that was forked at its end copies its source's CLI session, if it can. */
+export async function planFork(
+  { db, pool, files }: { db: Db; pool: Pool; files: SessionFiles },
+  turn: TurnHistory,
+): Promise<Fork | undefined> {
+  const source = await forkSource(db, turn.sessionId);
+  const sync = source && forkSync(turn, source.cliState);
+  if (!sync) return undefined;
+  // A live process writes its transcript with a delay.
+  await pool.stopUnused(source.sessionId);
+  const { cliSessionId } = source.cliState;
+  if (pool.wasKilled(cliSessionId) || (await files.isTranscriptCut(source.sessionId, cliSessionId))) return undefined;
+  return { sync, isStillExact: async () => isDeepStrictEqual(await forkSource(db, turn.sessionId), source) };
 }

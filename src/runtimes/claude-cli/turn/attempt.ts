@@ -1,29 +1,35 @@
-import type { Outcome, Turn } from '../../core/runs/runtime.ts';
-import type { Message } from '../../core/sessions/message.ts';
-import type { Config } from '../../platform/config/config.ts';
-import type { Db } from '../../platform/db/database.ts';
-import { HangoError } from '../../platform/errors.ts';
-import type { Log } from '../../platform/telemetry/log.ts';
-import { metrics } from '../../platform/telemetry/metrics.ts';
-import type { Span } from '../../platform/telemetry/span.ts';
-import type { Account } from './account.ts';
-import type { Bridge, Grant } from './bridge.ts';
+import type { Outcome, Turn } from '../../../core/runs/runtime.ts';
+import type { Message } from '../../../core/sessions/message.ts';
+import type { Config } from '../../../platform/config/config.ts';
+import type { Db } from '../../../platform/db/database.ts';
+import { HangoError } from '../../../platform/errors.ts';
+import type { Log } from '../../../platform/telemetry/log.ts';
+import { metrics } from '../../../platform/telemetry/metrics.ts';
+import type { Span } from '../../../platform/telemetry/span.ts';
+import type { Account } from '../account/monitor.ts';
+import type { Bridge, Grant } from '../bridge.ts';
+import { failed, failure } from '../failures.ts';
+import { Gate } from '../native/gate.ts';
+import { checkWorkspace, nativeOptions } from '../native/tools.ts';
+import type { CliProcess } from '../process/cli-process.ts';
+import { earlyKey, isModelName, launchOf } from '../process/launch.ts';
+import type { Pool } from '../process/pool.ts';
+import type { SessionFiles } from '../process/session-files.ts';
+import { SERVER_NAME, setServersReply } from '../protocol.ts';
+import { StateWriter } from '../stored-sessions.ts';
 import { Calls } from './calls.ts';
-import type { CliProcess } from './cli-process.ts';
+import { Halt, Halted } from './ending.ts';
 import { Exchange } from './exchange.ts';
-import { failed, failure } from './failures.ts';
-import type { SessionFiles } from './files.ts';
-import { planFork } from './fork.ts';
-import { Halt, Halted } from './halt.ts';
-import { freshSync, lastCliRun, newSessionWith, planSync, type Sync, type TurnHistory } from './history.ts';
-import { earlyKey, isModelName, launchOf } from './launch.ts';
-import { Gate } from './native/gate.ts';
-import { nativeOptions } from './native/options.ts';
-import { checkWorkspace } from './native/tools.ts';
-import type { Pool } from './pool.ts';
 import { buildPrompt } from './prompts.ts';
-import { StateWriter } from './stored-sessions.ts';
-import { SERVER_NAME, setServersReply } from './wire.ts';
+import {
+  freshSync,
+  lastCliRun,
+  newSessionWith,
+  planFork,
+  planSync,
+  type Sync,
+  type TurnHistory,
+} from './session-plan.ts';
 
 const BRIDGE_TRIES = 2;
 /** The CLI ignores a shorter timeout than a second, and then gives a call only a minute. */

@@ -1,9 +1,9 @@
 import { mkdir, mkdtemp, readFile, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { z } from 'zod';
-import { entriesOf, remove } from './files.ts';
+import { parseJson } from '../protocol.ts';
 import { identify, isAlive, type ProcessId, stopTree } from './process-tree.ts';
-import { parseJson } from './wire.ts';
+import { entriesOf, remove } from './session-files.ts';
 
 /** Shorter than a live process's grace, since a run is waiting; the continuation prompt makes up for a kill. */
 const ORPHAN_GRACE_MS = 1000;

@@ -1,8 +1,8 @@
-import type { Generation, Recorder } from '../../core/runs/runtime.ts';
-import { type Block, callsOf, type ToolCallBlock, textOf } from '../../core/sessions/message.ts';
-import type { Tokens } from '../../core/usage/tokens.ts';
-import { writesUpdates } from '../progress-updates.ts';
-import { neutralName } from './native/tools.ts';
+import type { Generation, Recorder } from '../../../core/runs/runtime.ts';
+import { type Block, callsOf, type ToolCallBlock, textOf } from '../../../core/sessions/message.ts';
+import type { Tokens } from '../../../core/usage/tokens.ts';
+import { writesUpdates } from '../../progress-updates.ts';
+import { neutralName } from '../native/tools.ts';
 import {
   type ApiMessage,
   type ApiUsage,
@@ -10,7 +10,7 @@ import {
   type StatusEvent,
   type StreamEvent,
   TOOL_PREFIX,
-} from './wire.ts';
+} from '../protocol.ts';
 
 const NO_TOKENS: Tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 

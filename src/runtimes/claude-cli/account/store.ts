@@ -1,4 +1,4 @@
-import { type Db, json, one, sql } from '../../platform/db/database.ts';
+import { type Db, json, one, sql } from '../../../platform/db/database.ts';
 
 /** One of the periods over which the subscription's use is limited. */
 export interface LimitWindow {

@@ -2,13 +2,13 @@ import { randomUUID } from 'node:crypto';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Config } from '../../platform/config/config.ts';
-import { HangoError } from '../../platform/errors.ts';
-import { createLog } from '../../platform/telemetry/log.ts';
-import { CliProcess } from './cli-process.ts';
-import { accountFailure } from './failures.ts';
-import { findCli, launchArguments } from './launch.ts';
-import { initializeReply } from './wire.ts';
+import type { Config } from '../../../platform/config/config.ts';
+import { HangoError } from '../../../platform/errors.ts';
+import { createLog } from '../../../platform/telemetry/log.ts';
+import { accountFailure } from '../failures.ts';
+import { CliProcess } from '../process/cli-process.ts';
+import { findCli, launchArguments } from '../process/launch.ts';
+import { initializeReply } from '../protocol.ts';
 
 const TIMEOUT_MS = 20_000;
 

@@ -1,12 +1,9 @@
 import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
-import type { Turn } from '../../core/runs/runtime.ts';
-import type { Failure } from '../../platform/errors.ts';
-import type { Calls } from './calls.ts';
-import type { CliProcess, Listener } from './cli-process.ts';
-import { type Clues, failed, failure, initFailure, outcomeOf, retryFailure } from './failures.ts';
-import type { Halt } from './halt.ts';
-import type { Gate } from './native/gate.ts';
-import { Translator } from './translator.ts';
+import type { Turn } from '../../../core/runs/runtime.ts';
+import type { Failure } from '../../../platform/errors.ts';
+import { type Clues, failed, failure, initFailure, outcomeOf, retryFailure } from '../failures.ts';
+import type { Gate } from '../native/gate.ts';
+import type { CliProcess, Listener } from '../process/cli-process.ts';
 import {
   type AssistantEvent,
   type CliEvent,
@@ -14,7 +11,10 @@ import {
   isPartialSummary,
   type ResultEvent,
   type RetryEvent,
-} from './wire.ts';
+} from '../protocol.ts';
+import type { Calls } from './calls.ts';
+import type { Halt } from './ending.ts';
+import { Translator } from './translator.ts';
 
 const INTERRUPT_GRACE_MS = 500;
 /** The blocks of an unstreamed response are written together; this long after one, no other is coming. */
