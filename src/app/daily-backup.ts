@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { tenantIds } from '../core/accounts/tenants.ts';
-import { settleMatters, tellAdminsOnce } from '../core/outbox/once.ts';
+import { resolveAlerts, tellAdminsOnce } from '../core/outbox/once.ts';
 import type { Services } from '../core/runs/services.ts';
 import type { Job } from '../platform/jobs.ts';
 import { backupFolder, writeBackup } from '../platform/postgres/backup.ts';
@@ -12,7 +12,7 @@ const FIRST_LOOK_MS = 15_000;
 const LOOK_MS = 15 * 60_000;
 const KEPT = 7;
 const DAILY = /^daily-\d{4}-\d\d-\d\d\.dump$/;
-const MATTER = 'backup_failed';
+const ALERT_KEY = 'backup_failed';
 
 /** Backs up once each UTC day. The files are its only state, so restarts and sleep do not upset it. */
 export function dailyBackup(services: Services, url: string): Job {
@@ -37,8 +37,9 @@ export async function backUpIfDue(services: Services, url: string, signal: Abort
   } catch (err) {
     if (signal.aborted) return;
     log.warn({ err }, 'the daily backup failed');
-    for (const id of await tenantIds(db)) await tellAdminsOnce(services, id, MATTER, (words) => words.alerts[MATTER]);
+    for (const id of await tenantIds(db))
+      await tellAdminsOnce(services, id, ALERT_KEY, (words) => words.alerts[ALERT_KEY]);
     return;
   }
-  await settleMatters(db, [MATTER]);
+  await resolveAlerts(db, [ALERT_KEY]);
 }

@@ -3,7 +3,7 @@ import { type FileHandle, open, unlink } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { tenantIds } from '../core/accounts/tenants.ts';
-import { settleMatters, tellAdminsOnce } from '../core/outbox/once.ts';
+import { resolveAlerts, tellAdminsOnce } from '../core/outbox/once.ts';
 import type { Services } from '../core/runs/services.ts';
 import { type RunningJob, startJob } from '../platform/jobs.ts';
 import { formatBytes, measureDisk } from './disk.ts';
@@ -17,7 +17,7 @@ const RESERVE_BYTES = 1024 * 1024;
 export function startDiskWarning(services: Services): RunningJob {
   const { config, db, log } = services;
   // Each node has its own disk.
-  const matter = `disk_low ${hostname()} ${config.dataDir}`;
+  const alertKey = `disk_low ${hostname()} ${config.dataDir}`;
   let recorded: 'warned' | 'mended' | undefined;
   let logged = false;
   let reserve: FileHandle | undefined;
@@ -27,12 +27,12 @@ export function startDiskWarning(services: Services): RunningJob {
     logged = true;
     await reserve?.close();
     for (const id of await tenantIds(db))
-      await tellAdminsOnce(services, id, matter, (words) => words.alerts.disk_low(free));
+      await tellAdminsOnce(services, id, alertKey, (words) => words.alerts.disk_low(free));
     recorded = 'warned';
   }
 
   async function settle(): Promise<void> {
-    await settleMatters(db, [matter]);
+    await resolveAlerts(db, [alertKey]);
     if (!config.databaseUrl) reserve = await reserveSpace(config.dataDir);
     logged = false;
     recorded = 'mended';

@@ -1,4 +1,4 @@
-import { moveHeldUpRuns } from '../core/chat/held-up.ts';
+import { moveHeldUpRuns } from '../core/chat/questions.ts';
 import { sweepThrowaways } from '../core/runs/queue/throwaway.ts';
 import { expireQuestions } from '../core/runs/queue/waiting.ts';
 import type { Services } from '../core/runs/services.ts';

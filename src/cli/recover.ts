@@ -9,7 +9,7 @@ import { saveSettings } from '../platform/config/save-settings.ts';
 import { HangoError } from '../platform/errors.ts';
 import { survey } from '../platform/postgres/client-program.ts';
 import { createLog } from '../platform/telemetry/log.ts';
-import { inviteLink } from '../telegram/invite-link.ts';
+import { inviteLink } from '../telegram/addresses.ts';
 import { letIn, withOutbox } from './support/host-access.ts';
 import { askBotName } from './support/remote.ts';
 import { oneLine, print } from './support/terminal.ts';

@@ -7,10 +7,10 @@ import type { Database } from '../platform/db/database.ts';
 import { type Candidacy, lead } from '../platform/db/leader.ts';
 import { httpClient } from '../platform/http/client.ts';
 import type { RunningJob } from '../platform/jobs.ts';
-import { Bot } from './inbound/bot.ts';
+import { inviteLink } from './addresses.ts';
+import { Bot } from './bot.ts';
 import { type Inbound, startInbound } from './inbound/index.ts';
 import { startUnwritableNotices } from './inbound/unwritable.ts';
-import { inviteLink } from './invite-link.ts';
 import { startOutbound } from './outbound/index.ts';
 
 const PATIENCE_MS = 2000;

@@ -33,6 +33,6 @@ function tellEachOnce(outbox: Outbox, who: Sql, matter: Matter, text: Wording): 
   });
 }
 
-export async function settleMatters(db: Db, matters: readonly string[]): Promise<void> {
+export async function resolveAlerts(db: Db, matters: readonly string[]): Promise<void> {
   await db.rows(sql`delete from told where matter = any(${matters})`);
 }

@@ -5,8 +5,7 @@ import type { Feature } from '../../core/feature.ts';
 import type { Services } from '../../core/runs/services.ts';
 import { listConsents, withdrawConsent } from '../../core/tools/consents.ts';
 import type { Config } from '../../platform/config/config.ts';
-import type { Finding } from '../../platform/finding.ts';
-import { off, ok } from '../../platform/finding.ts';
+import { type Finding, off, ok } from '../../platform/finding.ts';
 import { httpClient } from '../../platform/http/client.ts';
 import { wordsIn } from './words.ts';
 

@@ -1,5 +1,5 @@
 import type { Message, Update, User } from 'grammy/types';
-import { isPrivate, type Place } from '../place.ts';
+import { isPrivate, type Place } from '../addresses.ts';
 
 interface Origin {
   /** Telegram's `update_id`. */

@@ -10,9 +10,9 @@ import type { Services } from '../../core/runs/services.ts';
 import { explain, wordsIn } from '../../core/words/index.ts';
 import { type Db, throughOutage } from '../../platform/db/database.ts';
 import { languageOf } from '../../platform/languages.ts';
-import { addressOf, isPrivate, type Place, topicOf } from '../place.ts';
+import { addressOf, isPrivate, type Place, topicOf } from '../addresses.ts';
+import { type Bot, forGrammy } from '../bot.ts';
 import type { Arrival, Commanded } from './arrival.ts';
-import { type Bot, forGrammy } from './bot.ts';
 import { markSeen } from './inbox.ts';
 
 const PLACEHOLDER_NAME = 'Admin';

@@ -4,8 +4,8 @@ import type { ExternalReplyInfo, Message } from 'grammy/types';
 import { ATTACHMENT_LIMITS, mediaTypeOf, type Upload } from '../../core/files/attachments.ts';
 import type { Services } from '../../core/runs/services.ts';
 import { codeOf, HangoError } from '../../platform/errors.ts';
+import { type Bot, forGrammy } from '../bot.ts';
 import { UNSUPPORTED } from './arrival.ts';
-import { type Bot, forGrammy } from './bot.ts';
 import { openTranscription, type Recording } from './paid-transcription.ts';
 
 const PAUSES_MS = [200, 600, 1800];

@@ -2,7 +2,7 @@ import type { Message } from 'grammy/types';
 import { v5 } from 'uuid';
 import { personAt } from '../../core/accounts/spaces.ts';
 import type { Upload } from '../../core/files/attachments.ts';
-import { settleMatters, tellAdminsOnce } from '../../core/outbox/once.ts';
+import { resolveAlerts, tellAdminsOnce } from '../../core/outbox/once.ts';
 import type { Services } from '../../core/runs/services.ts';
 import { audioTokens } from '../../core/usage/prices.ts';
 import type { Tokens } from '../../core/usage/tokens.ts';
@@ -13,8 +13,8 @@ import { codeOf, HangoError } from '../../platform/errors.ts';
 import { httpClient, SILENT } from '../../platform/http/client.ts';
 import { classifyError, faultOf } from '../../runtimes/provider-errors.ts';
 import { withoutPrivateText, withoutSecrets } from '../../runtimes/provider-words.ts';
-import { addressOf } from '../place.ts';
-import { TranscriptionRefused, transcribe } from './transcribe.ts';
+import { TranscriptionRefused, transcribe } from '../../runtimes/transcribe.ts';
+import { addressOf } from '../addresses.ts';
 
 /** For a recording of unknown length: 32 kbit/s, as in a voice note. Most audio files take more. */
 const BYTES_A_SECOND = 4000;
@@ -60,7 +60,7 @@ export async function openTranscription(
       try {
         const { text, usage } = await transcribe(httpClient(services.config.env), endpoint, upload, signal);
         tokens = usage ?? byLength;
-        await throughOutage(signal, () => settleMatters(services.db, [BROKEN]));
+        await throughOutage(signal, () => resolveAlerts(services.db, [BROKEN]));
         return text;
       } catch (error) {
         if (signal.aborted || CUT_OFF.includes(codeOf(error))) tokens = byLength;

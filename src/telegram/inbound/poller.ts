@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { GrammyError, HttpError } from 'grammy';
 import type { Update } from 'grammy/types';
 import type { Log } from '../../platform/telemetry/log.ts';
-import { type Bot, forGrammy } from './bot.ts';
+import { type Bot, forGrammy } from '../bot.ts';
 import type { Intake } from './intake.ts';
 
 const POLL_SECONDS = 25;

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { Alarm } from '../../platform/alarm.ts';
-import type { Place } from '../place.ts';
+import type { Place } from '../addresses.ts';
 import { type Arrival, isSaid, type Said } from './arrival.ts';
 import { belongTogether, patienceAfter } from './fragments.ts';
 

@@ -1,7 +1,7 @@
 import type { Actor } from '../../core/accounts/actor.ts';
 import { inGroupAt, personAt } from '../../core/accounts/spaces.ts';
 import type { Db } from '../../platform/db/database.ts';
-import { addressOf, isPrivate, type Place } from '../place.ts';
+import { addressOf, isPrivate, type Place } from '../addresses.ts';
 
 /** Undefined for someone who has been removed since they wrote, and in another household's group. */
 export async function actorAt(db: Db, senderId: number, place: Place): Promise<Actor | undefined> {

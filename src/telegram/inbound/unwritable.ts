@@ -6,8 +6,8 @@ import type { Services } from '../../core/runs/services.ts';
 import { explain, wordsIn } from '../../core/words/index.ts';
 import { type Database, isOutage } from '../../platform/db/database.ts';
 import { type RunningJob, startJob } from '../../platform/jobs.ts';
+import { type Bot, forGrammy } from '../bot.ts';
 import { type Arrival, type Identity, isAddressed, isSaid, readUpdate, senderOf } from './arrival.ts';
-import { type Bot, forGrammy } from './bot.ts';
 
 const LOOK_MS = 2000;
 

@@ -8,7 +8,7 @@ import { readPreview, savePreview } from '../../core/runs/stream/previews.ts';
 import { type Db, isOutage, reportTo } from '../../platform/db/database.ts';
 import { type RunningJob, startJob } from '../../platform/jobs.ts';
 import { metrics } from '../../platform/telemetry/metrics.ts';
-import { addressOf, isPrivate, placeOf, SCHEME } from '../place.ts';
+import { addressOf, isPrivate, placeOf, SCHEME } from '../addresses.ts';
 import type { Messenger } from './messenger.ts';
 import { type Outcome, type Sent, sendDelivery } from './send-delivery.ts';
 import { previewIdIn } from './stream.ts';

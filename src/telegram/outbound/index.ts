@@ -6,7 +6,7 @@ import type { Services } from '../../core/runs/services.ts';
 import { unfinishedChatRuns } from '../../core/runs/stream/previews.ts';
 import { Alarm } from '../../platform/alarm.ts';
 import { startJob } from '../../platform/jobs.ts';
-import { type Place, placeOf, SCHEME } from '../place.ts';
+import { type Place, placeOf, SCHEME } from '../addresses.ts';
 import { Drain } from './drain.ts';
 import { Line } from './line.ts';
 import { registerMenus } from './menu.ts';

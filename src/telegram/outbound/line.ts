@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Api, GrammyError, HttpError } from 'grammy';
 import { LRUCache } from 'lru-cache';
 import type { Log } from '../../platform/telemetry/log.ts';
-import { isPrivate, type Place } from '../place.ts';
+import { isPrivate, type Place } from '../addresses.ts';
 import { LIMITS, Pacer, type Priority } from './pacer.ts';
 import { isTrouble, Trouble } from './trouble.ts';
 

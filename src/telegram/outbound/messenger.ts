@@ -2,8 +2,8 @@ import type { Api } from 'grammy';
 import type { InlineKeyboardMarkup, MessageEntity } from 'grammy/types';
 import { LRUCache } from 'lru-cache';
 import type { Button } from '../../core/outbox/outbox.ts';
+import { isPrivate } from '../addresses.ts';
 import { richMessage } from '../markdown/index.ts';
-import { isPrivate } from '../place.ts';
 import type { Caller, Line, Signal } from './line.ts';
 import { isTrouble } from './trouble.ts';
 

@@ -3,13 +3,13 @@ import type { Actor } from '../../core/accounts/actor.ts';
 import type { Run } from '../../core/runs/run.ts';
 import type { Services } from '../../core/runs/services.ts';
 import { followRun } from '../../core/runs/stream/follow.ts';
-import { hasTheFloor, readPreview, savePreview } from '../../core/runs/stream/previews.ts';
+import { mayShowPreview, readPreview, savePreview } from '../../core/runs/stream/previews.ts';
 import { wordsIn } from '../../core/words/index.ts';
 import { Alarm } from '../../platform/alarm.ts';
 import { reportTo, throughOutage } from '../../platform/db/database.ts';
 import { HangoError } from '../../platform/errors.ts';
+import { isPrivate, type Place } from '../addresses.ts';
 import { type Part, renderPreview } from '../markdown/index.ts';
-import { isPrivate, type Place } from '../place.ts';
 import type { Caller } from './line.ts';
 import type { Content, Messenger } from './messenger.ts';
 import { RunView } from './run-view.ts';
@@ -102,7 +102,7 @@ export class Stream {
 
   async #awaitFloor(): Promise<void> {
     const { signal } = this.#caller;
-    while (!signal.aborted && !(await this.#query(hasTheFloor))) {
+    while (!signal.aborted && !(await this.#query(mayShowPreview))) {
       if (this.#view.length > 0 || this.#view.markdown) await sleep(THINKING_MS / 2, undefined, { signal });
       else await this.#changed.wait(THINKING_MS);
     }

@@ -5,7 +5,7 @@ import { cancelUnaskable } from '../../core/runs/queue/cancel.ts';
 import type { Services } from '../../core/runs/services.ts';
 import { wordsIn } from '../../core/words/index.ts';
 import { isOutage, sql } from '../../platform/db/database.ts';
-import { isPrivate, placeOf } from '../place.ts';
+import { isPrivate, placeOf } from '../addresses.ts';
 
 type Step = (services: Services, delivery: Delivery) => Promise<void>;
 

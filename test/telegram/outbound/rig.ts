@@ -6,8 +6,8 @@ import { openChat, sessionOf } from '../../../src/core/chat/chats.ts';
 import { withCoreCommands } from '../../../src/core/chat/commands/index.ts';
 import { deliver, type Payload } from '../../../src/core/outbox/outbox.ts';
 import { createRun } from '../../../src/core/runs/queue/create.ts';
+import { addressOf, topicOf } from '../../../src/telegram/addresses.ts';
 import { startOutbound } from '../../../src/telegram/outbound/index.ts';
-import { addressOf, topicOf } from '../../../src/telegram/place.ts';
 import { type HangoOptions, startHango } from '../../support/hango.ts';
 import { type Call, type Group, startTelegramApi } from '../../support/telegram-api.ts';
 

@@ -2,8 +2,7 @@ import { nodeIsGone } from '../../../platform/db/bus.ts';
 import { type Db, json, one, raw, type Sql, sql } from '../../../platform/db/database.ts';
 import type { Failure } from '../../../platform/errors.ts';
 import type { Outbox } from '../../outbox/outbox.ts';
-import type { Fence } from '../run.ts';
-import { fenced, type Lane, RUN, type Run } from '../run.ts';
+import { type Fence, fenced, type Lane, RUN, type Run } from '../run.ts';
 import type { Services } from '../services.ts';
 import { endRun, failedWith } from './end.ts';
 

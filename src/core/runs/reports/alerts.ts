@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Failure } from '../../../platform/errors.ts';
 import { type Agent, SUBSCRIPTION } from '../../agents/agent.ts';
-import { settleMatters, tellAdminsOnce, tellOnce } from '../../outbox/once.ts';
+import { resolveAlerts, tellAdminsOnce, tellOnce } from '../../outbox/once.ts';
 import { budgetResetDay, NEAR_SHARE } from '../../usage/budget.ts';
 import { type Words, wordsIn } from '../../words/index.ts';
 import type { Claim } from '../queue/claim.ts';
@@ -40,8 +40,8 @@ export class Alerts {
       await tellOnce(this.services, actor.userId, `budget ${day} ${own}`, (words) => words.budgets.near(own, day));
     }
     if (isNear(tenant.spent_usd, tenant.limit_usd)) {
-      const matter = `quota ${day} ${tenant.limit_usd}`;
-      await tellAdminsOnce(this.services, actor.tenantId, matter, (words) =>
+      const alertKey = `quota ${day} ${tenant.limit_usd}`;
+      await tellAdminsOnce(this.services, actor.tenantId, alertKey, (words) =>
         words.budgets.householdNear(tenant.limit_usd, day),
       );
     }
@@ -59,17 +59,17 @@ export class Alerts {
         .join('\n');
     this.#settledLately.clear();
     // Only its owner can run on the subscription, and only they can mend it.
-    if (agent.provider === SUBSCRIPTION) await tellOnce(this.services, actor.userId, matterOf(claim, code), text);
-    else await tellAdminsOnce(this.services, actor.tenantId, matterOf(claim, code), text);
+    if (agent.provider === SUBSCRIPTION) await tellOnce(this.services, actor.userId, alertKeysOf(claim, code), text);
+    else await tellAdminsOnce(this.services, actor.tenantId, alertKeysOf(claim, code), text);
   }
 
   async #settleFailures(claim: Claim): Promise<void> {
     const key = `${claim.actor.spaceId} ${claim.agent.id} ${claim.agent.provider} ${claim.agent.model}`;
     if (this.#settledLately.has(key)) return;
     this.#settledLately.set(key, true);
-    await settleMatters(
+    await resolveAlerts(
       this.services.db,
-      CODES.flatMap((code) => matterOf(claim, code)),
+      CODES.flatMap((code) => alertKeysOf(claim, code)),
     );
   }
 }
@@ -83,7 +83,7 @@ function hasAskedModel(claim: Claim, run: Run): boolean {
  * alerting too. The narrow one is settled only by a success of what failed, so a working model or agent cannot bring
  * back the alert for a broken one.
  */
-function matterOf({ agent, actor }: Claim, code: AlertCode): [wide: string, narrow: string] {
+function alertKeysOf({ agent, actor }: Claim, code: AlertCode): [wide: string, narrow: string] {
   const provider = `${actor.tenantId} ${agent.provider} ${code}`;
   const model = `${provider} ${agent.model}`;
   if (code === 'model_not_found') return [model, model];

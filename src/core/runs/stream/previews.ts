@@ -16,7 +16,7 @@ export function unfinishedChatRuns(db: Db, scheme: string): Promise<ChatRun[]> {
 }
 
 /** Whether the run is running, and its chat has been sent all that came before. */
-export async function hasTheFloor(db: Db, runId: string): Promise<boolean> {
+export async function mayShowPreview(db: Db, runId: string): Promise<boolean> {
   const rows = await db.rows(sql`
     select from runs r
     where id = ${runId} and status = 'running' and not exists (select from deliveries where chat_id = r.chat_id)`);

@@ -1,6 +1,6 @@
 import { buffer, json } from 'node:stream/consumers';
 import { Api } from 'grammy';
-import type { HttpClient, RequestOptions } from '../../platform/http/client.ts';
+import type { HttpClient, RequestOptions } from '../platform/http/client.ts';
 
 /** Longer than a poll. */
 const REQUEST_SECONDS = 40;

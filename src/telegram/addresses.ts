@@ -22,3 +22,7 @@ export function placeOf(address: string, topic: string): Place {
 export function isPrivate({ chatId }: Place): boolean {
   return chatId > 0;
 }
+
+export function inviteLink(botUsername: string, code: string): string {
+  return `https://t.me/${botUsername}?start=${code}`;
+}

@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import type { Upload } from '../../core/files/attachments.ts';
-import { audioTokens } from '../../core/usage/prices.ts';
-import type { Tokens } from '../../core/usage/tokens.ts';
-import type { Transcriber } from '../../platform/config/config.ts';
-import type { HttpClient } from '../../platform/http/client.ts';
-import { type ApiError, parseApiError } from '../../runtimes/loop/providers/api-errors.ts';
+import type { Upload } from '../core/files/attachments.ts';
+import { audioTokens } from '../core/usage/prices.ts';
+import type { Tokens } from '../core/usage/tokens.ts';
+import type { Transcriber } from '../platform/config/config.ts';
+import type { HttpClient } from '../platform/http/client.ts';
+import { type ApiError, parseApiError } from './loop/providers/api-errors.ts';
 
 /** A model on the household's own computer can be slow. */
 const SILENCE_MS = 120_000;
