@@ -12,7 +12,7 @@ trap 'rm -rf "$draft"' EXIT
 # It lies two folders deep, as the sources that look for migrations/ and package.json do.
 node_modules/.bin/esbuild src/main.ts --outdir="$draft/server" --log-level=error \
   --bundle --splitting --format=esm --platform=node --target=node20 --minify-whitespace --line-limit=200 \
-  --external:'@opentelemetry/sdk-*' --external:'@opentelemetry/exporter-*' --external:@opentelemetry/resources \
+  --external:@opentelemetry/sdk-node --external:'@opentelemetry/exporter-*' \
   --external:'@modelcontextprotocol/*' --external:'@clack/*' --external:grammy --external:pino-pretty --external:postgrator \
   --external:'*-proxy-agent' --external:encoding-sniffer \
   --banner:js="import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);"

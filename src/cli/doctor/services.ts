@@ -1,9 +1,8 @@
 import type { Config, Environment } from '../../platform/config/config.ts';
-import { langfuseEndpoint } from '../../platform/config/telemetry.ts';
+import { langfuseEndpoint, otlpEndpoint, otlpTls } from '../../platform/config/telemetry.ts';
 import { type Finding, failed, off, ok } from '../../platform/finding.ts';
 import type { Tls } from '../../platform/http/client.ts';
 import { type Address, anthropicAddress } from '../../platform/http/model-api.ts';
-import { otlpEndpoint, otlpTls } from '../../platform/telemetry/otlp.ts';
 import { addressOf } from '../../runtimes/loop/providers/openai.ts';
 import { ask, askBotName, askModels } from '../support/remote.ts';
 

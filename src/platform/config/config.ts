@@ -6,7 +6,7 @@ import { findNearMisses } from './near-misses.ts';
 import { type TelemetryConfig, telemetryConfig, telemetrySettings } from './telemetry.ts';
 import * as value from './values.ts';
 
-export type Environment = Readonly<Record<string, string | undefined>>;
+export type Environment = value.Environment;
 
 /** Every setting. Each message completes the sentence "NAME …". */
 export const settings = z.object({

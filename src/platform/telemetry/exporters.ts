@@ -1,118 +1,100 @@
+// Loading the SDK takes about 26 MB, so this file is imported only when an exporter is set.
+
 import type { Agent } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type DiagLogger, DiagLogLevel, diag, metrics, trace } from '@opentelemetry/api';
-import { detectResources, envDetector, type Resource, resourceFromAttributes } from '@opentelemetry/resources';
-import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from '@opentelemetry/sdk-trace-base';
+import { context, DiagLogLevel, diag, metrics, trace } from '@opentelemetry/api';
+import { OTLPMetricExporter as JsonMetricExporter } from '@opentelemetry/exporter-metrics-otlp-http';
+import { OTLPMetricExporter as ProtobufMetricExporter } from '@opentelemetry/exporter-metrics-otlp-proto';
+import { OTLPTraceExporter as JsonTraceExporter } from '@opentelemetry/exporter-trace-otlp-http';
+import { OTLPTraceExporter as ProtobufTraceExporter } from '@opentelemetry/exporter-trace-otlp-proto';
+import { core, NodeSDK, resources, metrics as sdkMetrics, tracing } from '@opentelemetry/sdk-node';
 import type { Environment } from '../config/config.ts';
-import { langfuseEndpoint, type OtlpProtocol, type TelemetryConfig } from '../config/telemetry.ts';
+import { langfuseEndpoint, type OtlpSignal, otlpEndpoint, otlpTls, type TelemetryConfig } from '../config/telemetry.ts';
 import { httpClient } from '../http/client.ts';
 import { version } from '../package.ts';
 import type { Log } from './log.ts';
 import { bindMetrics } from './metrics.ts';
-import { type OtlpSignal, otlpEndpoint, otlpTls } from './otlp.ts';
 import { idGenerator } from './span.ts';
 
-const FLUSH_MS = 3000;
-const QUIET_MS = 60_000;
-/** Beyond this many, spans are dropped: a collector that is down must not cost memory. */
-const WAITING_SPANS = 4096;
+const TRACE_EXPORTERS = { 'http/json': JsonTraceExporter, 'http/protobuf': ProtobufTraceExporter };
+const METRIC_EXPORTERS = { 'http/json': JsonMetricExporter, 'http/protobuf': ProtobufMetricExporter };
+/**
+ * Spans beyond the queue's size are dropped, so that a collector that is down costs no more memory. A batch stays
+ * under Langfuse's limit on a request, even when its spans are full of content.
+ */
+const BATCHING = { maxQueueSize: 4096, maxExportBatchSize: 100, scheduledDelayMillis: 1000 };
+/** The `OTEL_*` variables that the SDK may see. `OTEL_LOG_LEVEL` would make it print what it sends, content included. */
+const SDK_SETTING = /^OTEL_(?!LOG_LEVEL$|NODE_)/;
+const FLUSH_TIMEOUT_MS = 3000;
+const WARN_EVERY_MS = 60_000;
 
-interface Provider {
-  shutdown(): Promise<void>;
-}
+/** Starts the exports that `config` asks for. Returns a function that flushes and stops them, within a bounded time. */
+export function startExporters(config: TelemetryConfig, env: Environment, log: Log): () => Promise<void> {
+  logExportFailures(log);
+  const spanExporters: tracing.SpanExporter[] = [];
+  const metricReaders: sdkMetrics.MetricReader[] = [];
 
-/** What hango tells an exporter. The SDK takes the rest from the `OTEL_*` variables. */
-interface ExporterOptions {
-  url: string;
-  headers?: Record<string, string>;
-  httpAgentOptions: () => Promise<Agent>;
-}
-
-/** Starts what `config` asks for. Exports go on in the background; the returned stop flushes, within a bounded time. */
-export async function startExporters(
-  config: TelemetryConfig,
-  env: Environment,
-  log: Log,
-): Promise<() => Promise<unknown>> {
-  diag.setLogger(sparingLogger(log), DiagLogLevel.ERROR);
-  // The SDK reads its settings from the process alone. Langfuse's exporter is made without them, or it would be
-  // sent the headers, and so the credentials, of the other collector.
+  // An exporter reads `process.env` when it is made. Langfuse's is made while no `OTEL_*` variable is set, or Langfuse
+  // would be sent the collector's headers, which hold its credentials.
   for (const name of Object.keys(process.env)) if (name.startsWith('OTEL_')) delete process.env[name];
-  // JSON takes about half the processor time of protobuf to encode.
-  const exporters = config.langfuse ? [await spanExporter('http/json', toLangfuse(config.langfuse, env))] : [];
-  for (const [name, value] of Object.entries(env)) if (name.startsWith('OTEL_') && value) process.env[name] = value;
-  if (config.otlpTraces) exporters.push(await spanExporter(config.otlpTraces, toCollector('TRACES', env)));
+  if (config.langfuse) {
+    const { url, headers } = langfuseEndpoint(config.langfuse);
+    const httpAgentOptions = (): Promise<Agent> => httpClient(env).newAgent(new URL(url));
+    // JSON takes about half the processor time of protobuf to encode.
+    spanExporters.push(new JsonTraceExporter({ url, headers, httpAgentOptions }));
+  }
+  for (const [name, value] of Object.entries(env)) if (SDK_SETTING.test(name) && value) process.env[name] = value;
+  if (config.otlpTraces) spanExporters.push(new TRACE_EXPORTERS[config.otlpTraces](collectorOptions(env, 'TRACES')));
+  if (config.otlpMetrics) {
+    const exporter = new METRIC_EXPORTERS[config.otlpMetrics](collectorOptions(env, 'METRICS'));
+    const exportIntervalMillis = config.metricIntervalMs;
+    metricReaders.push(new sdkMetrics.PeriodicExportingMetricReader({ exporter, exportIntervalMillis }));
+  }
+  const spanProcessors = spanExporters.map((exporter) => new tracing.BatchSpanProcessor(exporter, BATCHING));
 
-  const resource = resourceFromAttributes({ 'service.name': 'hango', 'service.version': version }).merge(
-    detectResources({ detectors: [envDetector] }),
-  );
-  const providers: Provider[] = [];
-  if (exporters.length > 0) providers.push(startTraces(resource, exporters));
-  if (config.otlpMetrics)
-    providers.push(
-      await startMetrics(resource, config.otlpMetrics, config.metricIntervalMs, toCollector('METRICS', env)),
-    );
-  return () =>
-    Promise.race([
-      Promise.allSettled(providers.map((provider) => provider.shutdown())),
-      sleep(FLUSH_MS, null, { ref: false }),
-    ]);
+  new NodeSDK({
+    resource: resources.resourceFromAttributes({ 'service.name': 'hango', 'service.version': version }),
+    // The default detectors would add the host's name, the account's name and the command line.
+    resourceDetectors: [resources.envDetector],
+    idGenerator,
+    // Each list is given even when it is empty, or the SDK would export that signal to localhost:4318.
+    spanProcessors,
+    metricReaders,
+    logRecordProcessors: [],
+    // Outgoing requests carry no trace headers.
+    textMapPropagator: null,
+  }).start();
+  // Spans are given their parents explicitly. The SDK's context manager would add a hook to every promise.
+  context.disable();
+  bindMetrics();
+
+  return async () => {
+    // The SDK's own `shutdown` returns at the first destination that fails, before the others have been flushed.
+    const flushed = Promise.allSettled([...spanProcessors, ...metricReaders].map((part) => part.shutdown()));
+    await Promise.race([flushed, sleep(FLUSH_TIMEOUT_MS, null, { ref: false })]);
+    // The providers are global. This lets another app in the same process register its own.
+    trace.disable();
+    metrics.disable();
+  };
 }
 
-function toLangfuse(langfuse: NonNullable<TelemetryConfig['langfuse']>, env: Environment): ExporterOptions {
-  const endpoint = langfuseEndpoint(langfuse);
-  return { ...endpoint, httpAgentOptions: () => httpClient(env).newAgent(new URL(endpoint.url)) };
-}
-
-function toCollector(signal: OtlpSignal, env: Environment): ExporterOptions {
+/** The agent comes from hango's HTTP client, so that exports go through the proxy. */
+function collectorOptions(env: Environment, signal: OtlpSignal): ConstructorParameters<typeof JsonTraceExporter>[0] {
   const { url } = otlpEndpoint(env, signal);
   return { url: url.href, httpAgentOptions: () => httpClient(env).newAgent(url, otlpTls(env, signal)) };
 }
 
-async function spanExporter(protocol: OtlpProtocol, options: ExporterOptions): Promise<SpanExporter> {
-  const { OTLPTraceExporter } = await (protocol === 'http/json'
-    ? import('@opentelemetry/exporter-trace-otlp-http')
-    : import('@opentelemetry/exporter-trace-otlp-proto'));
-  return new OTLPTraceExporter(options);
-}
-
-function startTraces(resource: Resource, exporters: SpanExporter[]): Provider {
-  // Batches stay small enough for Langfuse's limit on a request, even when full of content.
-  const batching = { maxQueueSize: WAITING_SPANS, maxExportBatchSize: 100, scheduledDelayMillis: 1000 };
-  const spanProcessors = exporters.map((exporter) => new BatchSpanProcessor(exporter, batching));
-  const provider = new BasicTracerProvider({ resource, idGenerator, spanProcessors });
-  trace.setGlobalTracerProvider(provider);
-  return provider;
-}
-
-async function startMetrics(
-  resource: Resource,
-  protocol: OtlpProtocol,
-  exportIntervalMillis: number,
-  options: ExporterOptions,
-): Promise<Provider> {
-  const [{ MeterProvider, PeriodicExportingMetricReader }, { OTLPMetricExporter }] = await Promise.all([
-    import('@opentelemetry/sdk-metrics'),
-    protocol === 'http/json'
-      ? import('@opentelemetry/exporter-metrics-otlp-http')
-      : import('@opentelemetry/exporter-metrics-otlp-proto'),
-  ]);
-  const reader = new PeriodicExportingMetricReader({ exporter: new OTLPMetricExporter(options), exportIntervalMillis });
-  const provider = new MeterProvider({ resource, readers: [reader] });
-  metrics.setGlobalMeterProvider(provider);
-  bindMetrics();
-  return provider;
-}
-
-/** Says once a minute that exports fail, with only the status or code: the rest can quote a request. */
-function sparingLogger(log: Log): DiagLogger {
+/** Warns at most once a minute, with only the HTTP status or error code: the rest of an error can quote a request. */
+function logExportFailures(log: Log): void {
   let quietUntil = 0;
-  const ignore = (): void => {};
-  function error(message: string): void {
+  function warn(error: unknown): void {
     if (Date.now() < quietUntil) return;
-    quietUntil = Date.now() + QUIET_MS;
-    const [, code] = /"code":"?(\w+)/.exec(message) ?? [];
+    quietUntil = Date.now() + WARN_EVERY_MS;
+    const code = error instanceof Error && 'code' in error && error.code ? String(error.code) : undefined;
     log.warn({ code }, 'telemetry could not be exported; check the LANGFUSE_* and OTEL_* settings');
   }
-  return { error, warn: ignore, info: ignore, debug: ignore, verbose: ignore };
+  core.setGlobalErrorHandler(warn);
+  // Some failures, such as a metrics export that timed out, go only to the SDK's diagnostic logger.
+  const ignore = (): void => {};
+  diag.setLogger({ error: warn, warn: ignore, info: ignore, debug: ignore, verbose: ignore }, DiagLogLevel.ERROR);
 }

@@ -10,7 +10,6 @@ import {
 } from '@opentelemetry/api';
 import { cleanJson, truncate } from '../text/text.ts';
 
-const tracer = trace.getTracer('hango');
 /** Of each input and output. It bounds the memory that waiting spans hold. */
 const LONGEST_CONTENT = 16_000;
 
@@ -58,7 +57,8 @@ export class Span {
     // A start that comes from the database's clock can lie just ahead, and would put a wait after the work that follows it.
     const start = startTime && Math.min(startTime, Date.now());
     // Attributes that are given at the start get copied three times.
-    this.#span = tracer
+    this.#span = trace
+      .getTracer('hango')
       .startSpan(name, { startTime: start }, parent)
       .setAttributes(scope.attributes)
       .setAttributes(attributes);

@@ -1,6 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { parseConfig } from '../../../src/platform/config/config.ts';
+import { startExporters } from '../../../src/platform/telemetry/exporters.ts';
+import { createLog } from '../../../src/platform/telemetry/log.ts';
+import { metrics } from '../../../src/platform/telemetry/metrics.ts';
+import { idGenerator, Span } from '../../../src/platform/telemetry/span.ts';
 import { createWorld } from '../../support/hango.ts';
 import { startReceiver } from '../../support/otlp.ts';
 import { scratchDir } from '../../support/postgres.ts';
@@ -79,4 +84,43 @@ test('a Langfuse that is down and a collector that hangs hold up no run and no e
   await collector.until(() => collector.requests.some(({ path }) => path === '/v1/traces'));
   expect(await hango.admin.run({ agent_id })).toMatchObject({ status: 'succeeded' });
   expect(await hango.stop()).toMatchObject({ code: 0 });
+});
+
+test('the SDK adds no exporter, no facts about the host and no output of its own', async () => {
+  const [langfuse, collector] = [await receiver(), await receiver()];
+  const hango = await serve(world, {
+    ...langfuse.langfuseEnv,
+    OTEL_EXPORTER_OTLP_ENDPOINT: collector.url,
+    OTEL_TRACES_EXPORTER: 'none',
+    OTEL_METRICS_EXPORTER: 'none',
+    OTEL_LOGS_EXPORTER: 'console',
+    OTEL_LOG_LEVEL: 'all',
+    OTEL_NODE_RESOURCE_DETECTORS: 'host,os,process',
+  });
+  await hango.admin.run({ agent_id: await hango.agent(), input: 'PRIVATE' });
+  const { stdout, stderr } = await hango.stop();
+
+  expect(Object.keys(langfuse.spans[0].resource)).toEqual(['service.name', 'service.version']);
+  expect(collector.requests).toEqual([]);
+  expect(stdout + stderr).not.toMatch(/PRIVATE|opentelemetry|OTLP/);
+});
+
+test('apps that follow one another in a process each flush to their own collector, though Langfuse refuses', async () => {
+  const langfuse = await receiver();
+  for (const name of ['first', 'second']) {
+    const collector = await receiver();
+    const { telemetry, env } = parseConfig({
+      ...langfuse.langfuseEnv,
+      LANGFUSE_SECRET_KEY: 'sk-lf-wrong',
+      OTEL_EXPORTER_OTLP_ENDPOINT: collector.url,
+    });
+    const stop = startExporters(telemetry, env, await createLog('silent'));
+    const parent = { traceId: idGenerator.generateTraceId(), spanId: idGenerator.generateSpanId() };
+    Span.under(parent, name, { attributes: {}, withContent: false }, {}).end();
+    metrics.runs.add(1);
+    await stop();
+
+    expect(collector.spans).toMatchObject([{ name }]);
+    expect(collector.metrics.get('hango.runs')).toMatchObject([{ value: 1 }]);
+  }
 });

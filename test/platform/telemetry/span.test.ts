@@ -1,9 +1,10 @@
 import { trace } from '@opentelemetry/api';
-import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base';
+import { tracing } from '@opentelemetry/sdk-node';
 import { expect, test } from 'vitest';
 import { idGenerator, Span } from '../../../src/platform/telemetry/span.ts';
 
 test('a span never starts in the future', () => {
+  const { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } = tracing;
   const exporter = new InMemorySpanExporter();
   trace.setGlobalTracerProvider(new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }));
   const parent = { traceId: idGenerator.generateTraceId(), spanId: idGenerator.generateSpanId() };
