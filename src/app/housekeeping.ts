@@ -3,7 +3,7 @@ import { sweepThrowaways } from '../core/runs/queue/throwaway.ts';
 import { expireQuestions } from '../core/runs/queue/waiting.ts';
 import type { Services } from '../core/runs/services.ts';
 import { pruneEvents } from '../core/runs/stream/events.ts';
-import { pruneCalls } from '../core/tools/calls.ts';
+import { pruneCalls } from '../core/tools/idempotency.ts';
 import type { Job } from '../platform/jobs.ts';
 
 const HOUR_MS = 3_600_000;

@@ -1,5 +1,5 @@
 import { withDatabase } from '../app/host.ts';
-import { INVITE_DAYS } from '../core/accounts/invites.ts';
+import { INVITE_DAYS } from '../core/accounts/codes.ts';
 import { authenticate } from '../core/accounts/keys.ts';
 import { findPerson, revokeAllKeys } from '../core/accounts/recovery.ts';
 import type { Outbox } from '../core/outbox/outbox.ts';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { issueInvite } from '../core/accounts/invites.ts';
+import { issueInvite } from '../core/accounts/codes.ts';
 import { adminToInvite } from '../core/accounts/spaces.ts';
 import type { Command } from '../core/chat/commands/command.ts';
 import type { Services } from '../core/runs/services.ts';

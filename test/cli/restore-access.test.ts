@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { startApp } from '../../src/app/app.ts';
-import { issueSignInCode } from '../../src/core/accounts/sign-in.ts';
+import { issueSignInCode } from '../../src/core/accounts/codes.ts';
 import { findActor } from '../../src/core/accounts/users.ts';
 import { parseConfig } from '../../src/platform/config/config.ts';
 import type { Database } from '../../src/platform/db/database.ts';

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { type App, startApp } from '../../src/app/app.ts';
 import { FEATURES } from '../../src/app/features.ts';
+import type { Feature } from '../../src/core/feature.ts';
 import type { Tool } from '../../src/core/tools/tool.ts';
 import { parseConfig } from '../../src/platform/config/config.ts';
 import { createLog } from '../../src/platform/telemetry/log.ts';
@@ -25,6 +26,7 @@ export interface HangoOptions {
   openai?: boolean;
   /** Offered beside the built-in ones. */
   tools?: Tool[];
+  features?: Feature[];
 }
 
 /** A new database, a scripted model, the pinned CLI pointed at it, and the clean environment that ties them together. */
@@ -61,7 +63,11 @@ export async function startHango(options: HangoOptions = {}) {
   const log = await createLog('debug', { write: (line) => logs.push(JSON.parse(line)) });
   /** One more node on the same database; the caller stops it. */
   const startNode = (env: Env = {}) =>
-    startApp(parseConfig({ ...world.env, ...env }), log, [...FEATURES, { tools: () => options.tools ?? [] }]);
+    startApp(parseConfig({ ...world.env, ...env }), log, [
+      ...FEATURES,
+      ...(options.features ?? []),
+      { tools: () => options.tools ?? [] },
+    ]);
   let app: App = await startNode();
   const url = () => app.url;
   const admin = createClient(url, ADMIN_KEY);

@@ -1,6 +1,6 @@
 import type { Actor } from '../../core/accounts/actor.ts';
 import { auditChange } from '../../core/accounts/audit.ts';
-import { issueInvite } from '../../core/accounts/invites.ts';
+import { issueInvite } from '../../core/accounts/codes.ts';
 import { issueKey } from '../../core/accounts/keys.ts';
 import { deliver, type Outbox } from '../../core/outbox/outbox.ts';
 import { wordsIn } from '../../core/words/index.ts';

@@ -1,5 +1,4 @@
 import { raw, type Sql, sql } from '../../platform/db/database.ts';
-import { exactly } from '../../platform/db/page.ts';
 import { HangoError } from '../../platform/errors.ts';
 
 export const ROLES = ['admin', 'member'] as const;
@@ -26,7 +25,7 @@ export function actorJson(spaceId: Sql = raw('u.id')): Sql {
 
 /** The one rule of access to sessions, runs and memory. Being an admin changes nothing. */
 export function inSpaceOf(actor: Actor, table: string): Sql {
-  return sql`${raw(table)}.tenant_id = ${actor.tenantId} and ${exactly(`${table}.space_id`, actor.spaceId)}`;
+  return sql`${raw(table)}.tenant_id = ${actor.tenantId} and ${raw(table)}.space_id = ${actor.spaceId}`;
 }
 
 export function isInPrivate(actor: Actor): boolean {

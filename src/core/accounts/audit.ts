@@ -1,5 +1,5 @@
 import { type Db, empty, json, type Sql, sql } from '../../platform/db/database.ts';
-import { exactly, type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
+import { type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
 import { newId } from '../../platform/ids.ts';
 import type { Actor } from './actor.ts';
 
@@ -35,10 +35,9 @@ export async function auditChange(db: Db, actor: Actor, action: string, target: 
 
 /** An admin sees the tenant's rows, and a member their own. */
 export async function listAudit(db: Db, actor: Actor, page: PageRequest, runId?: string): Promise<Page<AuditRow>> {
-  const [owner, ownerId] = actor.role === 'admin' ? ['tenant_id', actor.tenantId] : ['user_id', actor.userId];
+  const visible = actor.role === 'admin' ? sql`tenant_id = ${actor.tenantId}` : sql`user_id = ${actor.userId}`;
   const rows = await db.rows<AuditRow>(sql`
     select id, user_id, run_id, action, target, status, duration_ms, created_at from audit_log
-    where ${exactly(owner, ownerId)} ${runId ? sql`and ${exactly('run_id', runId)}` : empty}
-    ${paged(page, 'newest', runId ? 'run_id' : owner)}`);
+    where ${visible} ${runId ? sql`and run_id = ${runId}` : empty} ${paged(page, 'newest')}`);
   return toPage(rows, page);
 }

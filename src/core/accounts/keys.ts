@@ -1,4 +1,4 @@
-import { type Db, sql } from '../../platform/db/database.ts';
+import { type Db, prepared, sql } from '../../platform/db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
 import { HangoError, notFound } from '../../platform/errors.ts';
 import { newId, newSecret, sha256 } from '../../platform/ids.ts';
@@ -22,10 +22,12 @@ interface NewKey {
 
 /** Keys are long and random, so a fast hash protects them as well as a slow one would. */
 export async function authenticate(db: Db, key: string): Promise<Actor | undefined> {
-  const [found] = await db.rows<{ actor: Actor; unused: boolean; known_to: string | null }>(sql`
+  const [found] = await db.rows<{ actor: Actor; unused: boolean; known_to: string | null }>(
+    prepared(sql`
     select ${actorJson()} as actor, u.first_used_at is null as unused, known_to
     from api_keys k join users u on u.id = k.user_id
-    where k.hash = ${sha256(key)} and (k.expires_at is null or k.expires_at > now())`);
+    where k.hash = ${sha256(key)} and (k.expires_at is null or k.expires_at > now())`),
+  );
   if (found?.unused) await markUsed(db, found.actor.userId);
   return found && { ...found.actor, keyKnownTo: found.known_to };
 }

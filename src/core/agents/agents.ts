@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Db, empty, json, type Sql, sql } from '../../platform/db/database.ts';
+import { type Db, empty, json, prepared, type Sql, sql } from '../../platform/db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
 import { HangoError, notFound } from '../../platform/errors.ts';
 import { newId } from '../../platform/ids.ts';
@@ -35,7 +35,7 @@ export function visibleTo(actor: Actor): Sql {
 
 async function selectAgents(db: Db, actor: Actor, rest: Sql): Promise<Agent[]> {
   const rows = await db.rows<{ agent: Agent }>(
-    sql`select ${agentJson} as agent from agents a where ${visibleTo(actor)} ${rest}`,
+    prepared(sql`select ${agentJson} as agent from agents a where ${visibleTo(actor)} ${rest}`),
   );
   return rows.map((row) => row.agent);
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { type Db, empty, one, raw, type Sql, sql } from '../../platform/db/database.ts';
-import { exactly, type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
+import { type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
 import { notFound } from '../../platform/errors.ts';
 import { firstIdAt } from '../../platform/ids.ts';
 import { type Actor, inSpaceOf } from '../accounts/actor.ts';
@@ -95,8 +95,8 @@ export async function getRun(db: Db, actor: Actor, id: string): Promise<Run> {
 export async function listRuns(db: Db, actor: Actor, page: PageRequest, sessionId?: string): Promise<Page<Run>> {
   const rows = await db.rows<Run>(sql`
     select ${RUN} from runs where ${inSpaceOf(actor, 'runs')}
-    ${sessionId ? sql`and ${exactly('session_id', sessionId)}` : empty}
-    ${paged(page, 'newest', sessionId ? 'session_id' : 'space_id')}`);
+    ${sessionId ? sql`and session_id = ${sessionId}` : empty}
+    ${paged(page, 'newest')}`);
   return toPage(rows, page);
 }
 

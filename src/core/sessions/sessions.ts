@@ -59,7 +59,7 @@ export async function getSession(db: Db, actor: Actor, id: string, lock: Sql = e
 }
 
 export async function listSessions(db: Db, actor: Actor, page: PageRequest): Promise<Page<Session>> {
-  const query = sql`select ${COLUMNS} from sessions s where ${inSpaceOf(actor, 's')} and ${LISTED} ${paged(page, 'newest', 'space_id')}`;
+  const query = sql`select ${COLUMNS} from sessions s where ${inSpaceOf(actor, 's')} and ${LISTED} ${paged(page, 'newest')}`;
   return toPage(await db.rows<Session>(query), page);
 }
 

@@ -1,8 +1,8 @@
 import { throughOutage } from '../../platform/db/database.ts';
-import { saveConsent, trustsServer } from './consents.ts';
 import { answerTo, contextOf, type Handler, type Invocation, suspend } from './invocation.ts';
 import { areOwnWords } from './own-words.ts';
 import { replyOf } from './resume.ts';
+import { saveConsent, trustsServer } from './servers.ts';
 import { type Disclosure, refusal } from './tool.ts';
 
 /** The person must see all that they approve. */

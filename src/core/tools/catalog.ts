@@ -6,7 +6,7 @@ import { truncate } from '../../platform/text/text.ts';
 import type { Claim } from '../runs/queue/claim.ts';
 import type { AttemptScope } from '../runs/worker/attempt.ts';
 import { DROPPED_KEYWORDS } from './arguments.ts';
-import { isNamed, mayGrant, serverOf, wholeServer } from './server-tools.ts';
+import { isNamed, mayGrant, serverOf, wholeServer } from './servers.ts';
 import type { CatalogEntry, Tool, Toolbox, ToolSpec } from './tool.ts';
 import { openToolbox } from './toolbox.ts';
 

@@ -39,7 +39,10 @@ export function answerTo({ id, fingerprint, claim: { answer } }: Invocation, que
 }
 
 /** Records what the call waits for. If several calls ask questions, the person gets the first. */
-export function suspend({ id, fingerprint, recorder }: Invocation, { waitsFor }: Suspension): 'suspended' {
+export function suspend({ id, fingerprint, claim, recorder }: Invocation, { waitsFor }: Suspension): 'suspended' {
+  // Otherwise the run would be resumed at once, over and over.
+  if ('runId' in waitsFor && claim.awaitedRuns?.includes(waitsFor.runId))
+    throw new Error('a tool waits again for a run that has ended');
   if ('runId' in waitsFor) recorder.awaitedRuns.push(waitsFor.runId);
   else recorder.question ??= { ...waitsFor.question, call_id: id, fingerprint };
   return 'suspended';

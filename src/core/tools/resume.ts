@@ -2,11 +2,17 @@ import type { Claim } from '../runs/queue/claim.ts';
 import type { Answer } from '../runs/queue/waiting.ts';
 import { INTERRUPTED } from '../runs/runtime.ts';
 import { marksOf } from '../sessions/provenance.ts';
-import type { StoredCall } from './calls.ts';
 import { refusal, type Tool, type ToolResult } from './tool.ts';
 
 // After a crash, a question or a task, a run goes on in a new attempt, which may meet calls that were made before.
 // `decide` is the one place that says what each of them does. It reads nothing and writes nothing.
+
+export interface StoredCall {
+  callId: string;
+  fingerprint: string;
+  /** Null for a call that has started, and whose outcome is not known. */
+  result: ToolResult | null;
+}
 
 export interface Call {
   id: string;

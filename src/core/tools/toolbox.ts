@@ -3,9 +3,9 @@ import { cleanValue } from '../../platform/text/text.ts';
 import type { Claim } from '../runs/queue/claim.ts';
 import type { AttemptScope } from '../runs/worker/attempt.ts';
 import { callsOf, type Message, type ToolCallBlock, unansweredCalls } from '../sessions/message.ts';
-import { fingerprintOf, loadCalls, type StoredCall } from './calls.ts';
 import { chain } from './chain.ts';
-import { decide, type OtherRun } from './resume.ts';
+import { fingerprintOf, loadCalls } from './idempotency.ts';
+import { decide, type OtherRun, type StoredCall } from './resume.ts';
 import type { CatalogEntry, ClosedCall, Tool, Toolbox, ToolOutcome } from './tool.ts';
 
 /** Gives one attempt its tools. Each call is decided on (see `decide`), and then goes through the chain. */

@@ -1,6 +1,7 @@
 import { type Db, one, type Sql, sql } from '../../platform/db/database.ts';
 import type { Failure } from '../../platform/errors.ts';
 import type { Actor } from '../accounts/actor.ts';
+import { SUBSCRIPTION } from '../agents/agent.ts';
 
 /** API spend in the current UTC month. The subscription is no part of it. */
 export interface Budget {
@@ -19,7 +20,7 @@ export function budgetJson(tenantId: Sql | string, userId: Sql | string, default
         'spent_usd', coalesce(sum(cost_usd) filter (where d.user_id = ${userId}), 0),
         'limit_usd', (select monthly_budget_usd from users where id = ${userId})))
     from usage_days d
-    where d.tenant_id = ${tenantId} and day >= date_trunc('month', now())::date and provider <> 'claude_cli')`;
+    where d.tenant_id = ${tenantId} and day >= date_trunc('month', now())::date and provider <> ${SUBSCRIPTION})`;
 }
 
 export async function readBudget(db: Db, actor: Actor, defaultQuotaUsd: number): Promise<Budget> {

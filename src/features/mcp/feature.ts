@@ -3,7 +3,7 @@ import { type Api, noContent, pageOf } from '../../core/api.ts';
 import { type Command, numbered } from '../../core/chat/commands/command.ts';
 import type { Feature } from '../../core/feature.ts';
 import type { Services } from '../../core/runs/services.ts';
-import { listConsents, withdrawConsent } from '../../core/tools/consents.ts';
+import { listConsents, withdrawConsent } from '../../core/tools/servers.ts';
 import type { Config } from '../../platform/config/config.ts';
 import { type Finding, off, ok } from '../../platform/finding.ts';
 import { httpClient } from '../../platform/http/client.ts';

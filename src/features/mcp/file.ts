@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { parseDocument } from 'yaml';
 import { z } from 'zod';
-import { prefixOf } from '../../core/tools/server-tools.ts';
+import { prefixOf } from '../../core/tools/servers.ts';
 import { path, positiveDuration } from '../../platform/config/values.ts';
 import { codeOf, HangoError } from '../../platform/errors.ts';
 

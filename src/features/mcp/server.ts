@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Tool as ListedTool, ProtocolError } from '@modelcontextprotocol/client';
 import type { ToolServer } from '../../core/tools/catalog.ts';
-import { toolName } from '../../core/tools/server-tools.ts';
+import { toolName } from '../../core/tools/servers.ts';
 import { type CatalogEntry, refusal, type ToolOutput } from '../../core/tools/tool.ts';
 import type { HttpClient } from '../../platform/http/client.ts';
 import type { Log } from '../../platform/telemetry/log.ts';

@@ -1,6 +1,6 @@
 import type { CallToolResult, ContentBlock, Tool as ListedTool } from '@modelcontextprotocol/client';
 import { OUTSIDE } from '../../core/sessions/provenance.ts';
-import { serverOf } from '../../core/tools/server-tools.ts';
+import { serverOf } from '../../core/tools/servers.ts';
 import type { CatalogEntry, Tool, ToolOutput } from '../../core/tools/tool.ts';
 import { clean, truncate } from '../../platform/text/text.ts';
 import { type Arguments, argumentsFor, chosenWords } from './arguments.ts';

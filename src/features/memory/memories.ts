@@ -2,12 +2,13 @@ import { z } from 'zod';
 import { type Actor, isInPrivate } from '../../core/accounts/actor.ts';
 import type { Marks } from '../../core/sessions/message.ts';
 import { combined, OTHER_PERSON } from '../../core/sessions/provenance.ts';
-import { type Db, json, one, sql } from '../../platform/db/database.ts';
-import { exactly, type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
+import type { Sql } from '../../platform/db/database.ts';
+import { type Db, join, json, one, prepared, sql } from '../../platform/db/database.ts';
+import { type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
 import { HangoError, notFound } from '../../platform/errors.ts';
 import { newId, sha256 } from '../../platform/ids.ts';
 import { addressesIn } from '../../platform/text/links.ts';
-import { termsOf } from './terms.ts';
+import { fold } from '../../platform/text/text.ts';
 
 export interface Memory {
   id: string;
@@ -78,7 +79,8 @@ export function searchMemories(db: Db, actor: Actor, query: string, limit: numbe
     .sort((a, b) => b.length - a.length)
     .slice(0, QUERY_TERMS);
   const spaces = spacesOf(actor);
-  return db.rows<Memory>(sql`
+  return db.rows<Memory>(
+    prepared(sql`
     with best as (
       select memory_id, sum(least(length(term), 8) / sqrt(matches::float)) as score
       from unnest(${terms}::text[]) as query (term), lateral (
@@ -88,15 +90,16 @@ export function searchMemories(db: Db, actor: Actor, query: string, limit: numbe
       ) hits
       group by memory_id order by score desc, memory_id desc limit ${limit}
     )
-    select m.* from best, lateral (select ${COLUMNS} from memories where id = memory_id limit 1) m
-    order by score desc, m.id desc`);
+    select ${COLUMNS} from best join memories on memories.id = best.memory_id order by best.score desc, memories.id desc`),
+  );
 }
 
 export async function listMemories(db: Db, actor: Actor, page: PageRequest): Promise<Page<Memory>> {
-  const rows = await db.rows<Memory>(sql`
-    select m.* from unnest(${spacesOf(actor)}::uuid[]) as space (space), lateral (
-      select ${COLUMNS} from memories where ${exactly('space_id', sql`space`)} ${paged(page, 'newest', 'space_id')}) m
-    where true ${paged(page, 'newest')}`);
+  // With each space in a query of its own, the index gives its newest memories without a sort.
+  const ofSpace = (id: string): Sql =>
+    sql`(select ${COLUMNS} from memories where space_id = ${id} ${paged(page, 'newest')})`;
+  const both = join(spacesOf(actor).map(ofSpace), ' union all ');
+  const rows = await db.rows<Memory>(sql`select * from (${both}) memories where true ${paged(page, 'newest')}`);
   return toPage(rows, page);
 }
 
@@ -129,4 +132,25 @@ function lineOf({ id, text, shared_by, sharerId, created_at }: Memory, reader: A
   const sharer = sharerId === reader.userId ? 'the person' : JSON.stringify(shared_by ?? 'a former member');
   const origin = [created_at.toISOString().slice(0, 10), ...(sharerId ? [`shared by ${sharer}`] : [])];
   return `${id} (${origin.join(', ')}): ${JSON.stringify(text)}`;
+}
+
+const words = new Intl.Segmenter('en', { granularity: 'word' });
+
+const STEM_LENGTH = 5;
+const LONGEST_TERM = 60;
+
+/**
+ * What a text is found by: each word without case or accents, and its stem, so that "allergies" finds "allergic"
+ * and the exact word ranks first. The stem is a plain prefix, which needs no knowledge of the language.
+ */
+export function termsOf(text: string): string[] {
+  const terms = new Set<string>();
+  for (const { segment } of words.segment(fold(text).replace(/['’._]/g, ' '))) {
+    if (!/[\p{L}\p{N}\p{Extended_Pictographic}]/u.test(segment)) continue;
+    const letters = Array.from(segment);
+    terms.add(letters.slice(0, LONGEST_TERM).join(''));
+    if (letters.length > 3 && letters.at(-1) === 's') letters.pop();
+    if (/^\p{L}{3,}$/u.test(segment)) terms.add(`${letters.slice(0, STEM_LENGTH).join('')}*`);
+  }
+  return [...terms];
 }

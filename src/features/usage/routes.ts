@@ -3,7 +3,7 @@ import { type Api, answers } from '../../core/api.ts';
 import type { Services } from '../../core/runs/services.ts';
 import { QUOTA_STATES, quotaSeenBy, readBudget } from '../../core/usage/budget.ts';
 import { roundUsd } from '../../core/usage/prices.ts';
-import { usageByDay } from '../../core/usage/report.ts';
+import { usageByDay } from '../../core/usage/records.ts';
 import { readSubscriptionUse } from '../../runtimes/claude-cli/account/store.ts';
 
 const usageDay = z.object({

@@ -11,7 +11,7 @@ import { createAgent, deleteAgent, getAgent, listAgents, updateAgent } from '../
 import { type Api, answers, byId, label, noContent, pageOf, pageQuery } from '../../core/api.ts';
 import type { Services } from '../../core/runs/services.ts';
 import type { ToolCatalog } from '../../core/tools/catalog.ts';
-import { requireMayGrant, withinGrants } from '../../core/tools/server-tools.ts';
+import { requireMayGrant, withinGrants } from '../../core/tools/servers.ts';
 import { checkNativeTools, checkWorkspace } from '../../runtimes/claude-cli/native/tools.ts';
 
 const model = z.string().regex(/^\w[\w.:/@[\]+-]{0,199}$/, 'must be a model name such as claude-sonnet-5-6');

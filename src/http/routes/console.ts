@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { redeemSignInCode } from '../../core/accounts/sign-in.ts';
+import { redeemSignInCode } from '../../core/accounts/codes.ts';
 import { type Api, answers } from '../../core/api.ts';
 import type { Services } from '../../core/runs/services.ts';
 

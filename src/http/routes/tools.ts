@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { type Api, pageOf } from '../../core/api.ts';
 import type { Services } from '../../core/runs/services.ts';
 import type { ToolCatalog } from '../../core/tools/catalog.ts';
-import { mayGrant } from '../../core/tools/server-tools.ts';
+import { mayGrant } from '../../core/tools/servers.ts';
 
 const tool = z.object({ name: z.string(), description: z.string() });
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { ROLES } from '../../core/accounts/actor.ts';
 import { listAudit } from '../../core/accounts/audit.ts';
-import { issueInvite } from '../../core/accounts/invites.ts';
+import { issueInvite } from '../../core/accounts/codes.ts';
 import { issueKey, listKeys, revokeKey } from '../../core/accounts/keys.ts';
 import { createUser, getUser, listUsers, updateUser } from '../../core/accounts/users.ts';
 import { usableAgents } from '../../core/agents/agents.ts';

@@ -30,16 +30,19 @@ export function json(value: unknown): string | null {
   return value === null || value === undefined ? null : cleanJson(value);
 }
 
+/**
+ * Has each connection keep the statement and its plan. This is for the few statements on the way of every turn, which
+ * take longer to plan than to run. Any other is planned each time, for its values and its tables' present size.
+ */
+export function prepared(query: Sql): Sql {
+  return Object.assign(query, { isPrepared: true });
+}
+
 const types = new pg.TypeOverrides();
 types.setTypeParser(pg.types.builtins.INT8, Number);
 types.setTypeParser(pg.types.builtins.NUMERIC, Number);
 
-/**
- * Every statement is prepared and planned once, by index: a plan made while a table was still small would
- * otherwise scan it, or sort all of a person's rows, for as long as the connection lives.
- */
-const SESSION_SETTINGS = `set plan_cache_mode = force_generic_plan; set enable_seqscan = off;
-  set enable_bitmapscan = off; set jit = off; set timezone = 'UTC'; set idle_in_transaction_session_timeout = '3s'`;
+const SESSION_SETTINGS = `set timezone = 'UTC'; set idle_in_transaction_session_timeout = '3s'`;
 
 const QUERY_TIMEOUT_MS = 10_000;
 const LOG_EVERY_MS = 60_000;
@@ -54,6 +57,8 @@ export function openDatabase(url: string, log: Log, isDiskFull: () => boolean = 
     // Each is a process of 18 to 26 MB.
     max: 7,
     min: 1,
+    // A plan that was kept from when a table was tiny goes with its connection.
+    maxUses: 5000,
     idleTimeoutMillis: 5000,
     connectionTimeoutMillis: 5000,
     // A connection can die in silence, as after a failover.
@@ -172,9 +177,10 @@ class Connections {
 
 const statementNames = new Map<string, string>();
 
-function statementOf({ text, values }: Sql): pg.QueryConfig {
-  const name = statementNames.get(text) ?? `s${statementNames.size}`;
-  statementNames.set(text, name);
+function statementOf(query: Sql): pg.QueryConfig {
+  const { text, values } = query;
+  if ('isPrepared' in query && !statementNames.has(text)) statementNames.set(text, `s${statementNames.size}`);
+  const name = statementNames.get(text);
   return { name, text, values: values.map((value) => (typeof value === 'string' ? clean(value) : value)) };
 }
 

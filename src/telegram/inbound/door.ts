@@ -1,6 +1,6 @@
 import type { User } from 'grammy/types';
 import { LRUCache } from 'lru-cache';
-import { redeemInvite } from '../../core/accounts/invites.ts';
+import { redeemInvite } from '../../core/accounts/codes.ts';
 import { personAt } from '../../core/accounts/spaces.ts';
 import { updateUser } from '../../core/accounts/users.ts';
 import { openChat } from '../../core/chat/chats.ts';

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { redeemInvite } from '../../../src/core/accounts/invites.ts';
+import { redeemInvite } from '../../../src/core/accounts/codes.ts';
 import { issueKey } from '../../../src/core/accounts/keys.ts';
 import { createTenant } from '../../../src/core/accounts/tenants.ts';
 import { findActor } from '../../../src/core/accounts/users.ts';

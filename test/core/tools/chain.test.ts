@@ -25,9 +25,20 @@ const saveThen = defineTool({
   },
 });
 
+const waitFor = defineTool({
+  name: 'wait_for',
+  description: 'Waits for a run, whether or not it has ended.',
+  input: z.object({ runId: z.guid() }),
+  effect: 'none',
+  run: async ({ runId }) => {
+    tries++;
+    return { waitsFor: { runId } };
+  },
+});
+
 let hango: Hango;
 beforeAll(async () => {
-  hango = await startHango({ tools: [...tools, saveThen] });
+  hango = await startHango({ tools: [...tools, saveThen, waitFor] });
 });
 afterAll(() => hango.stop());
 
@@ -144,4 +155,12 @@ test('a call that is issued anew after an interruption is not repeated, even beh
   await hango.admin.post(`/v1/runs/${first.id}/answer`, { answer: 'yes' });
   await run.finish();
   expect(probe.ran).toEqual(['send x', 'pay ']);
+});
+
+test('a tool that waits again for a run that has ended fails, and is not resumed for ever', async () => {
+  const ended = await hango.admin.run({ agent_id: await hango.agent() });
+  expect((await resultOf('wait_for', { runId: ended.id })).text).toContain('a fault in the server');
+  expect(tries).toBe(2);
+  const logged = hango.logs.splice(0).filter(({ level }) => level === 50);
+  expect(logged).toMatchObject([{ tool: 'wait_for' }]);
 });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Ajv } from '@modelcontextprotocol/client/validators/ajv';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { prefixOf, serverOf, toolName } from '../../../src/core/tools/server-tools.ts';
+import { prefixOf, serverOf, toolName } from '../../../src/core/tools/servers.ts';
 import { readServers } from '../../../src/features/mcp/file.ts';
 import { acceptableSchema, repairedSchema } from '../../../src/features/mcp/schema.ts';
 import { scratchDir } from '../../support/postgres.ts';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { termsOf } from '../../../src/features/memory/terms.ts';
+import { termsOf } from '../../../src/features/memory/memories.ts';
 import { type Hango, startHango } from '../../support/hango.ts';
 
 const FACTS = [

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { isPublicAddress } from '../../../src/features/web/address.ts';
+import { isPublicAddress } from '../../../src/features/web/guard.ts';
 import { parseConfig } from '../../../src/platform/config/config.ts';
 
 const words = (text: string) => text.trim().split(/\s+/);

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { named, truncate } from '../../../platform/text/text.ts';
-import { INVITE_DAYS, issueInvite } from '../../accounts/invites.ts';
+import { INVITE_DAYS, issueInvite } from '../../accounts/codes.ts';
 import { reachablePeople } from '../../accounts/spaces.ts';
 import { createUser, getUser, listUsers, updateUser } from '../../accounts/users.ts';
 import { removePerson } from '../../runs/remove-person.ts';

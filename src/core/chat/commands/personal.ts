@@ -1,6 +1,6 @@
 import { LANGUAGES, languageOf } from '../../../platform/languages.ts';
 import { findTimeZone } from '../../../platform/time.ts';
-import { issueSignInCode, SIGN_IN_MINUTES } from '../../accounts/sign-in.ts';
+import { issueSignInCode, SIGN_IN_MINUTES } from '../../accounts/codes.ts';
 import { updateUser } from '../../accounts/users.ts';
 import { wordsIn } from '../../words/index.ts';
 import { type Command, inMenu } from './command.ts';

@@ -1,4 +1,4 @@
-import { isUniqueViolation, sql } from '../../../platform/db/database.ts';
+import { isUniqueViolation, prepared, sql } from '../../../platform/db/database.ts';
 import { type Actor, actorJson } from '../../accounts/actor.ts';
 import type { Agent } from '../../agents/agent.ts';
 import { agentJson, agentVisible } from '../../agents/agents.ts';
@@ -49,6 +49,8 @@ export interface Claim extends Fence {
   /** The last message before the run's own. */
   baseId: string | null;
   answer: Answer | null;
+  /** The runs that it last waited for, which have ended. */
+  awaitedRuns: string[] | null;
   /** The last attempt ended in a wait, not in an interruption, so the model has lost nothing. */
   paused: boolean;
   /** Some attempt was cut off, so the model may repeat a call that has already run. */
@@ -78,7 +80,8 @@ export async function claimRuns(services: Services, lane: Lane, cap: number): Pr
  */
 async function takeRuns(services: Services, lane: Lane, cap: number): Promise<Fence[]> {
   try {
-    return await services.db.rows<Fence>(sql`
+    return await services.db.rows<Fence>(
+      prepared(sql`
       with free as (
         select array(
           select generate_series(0, ${cap} - 1)
@@ -97,7 +100,8 @@ async function takeRuns(services: Services, lane: Lane, cap: number): Promise<Fe
       update runs set status = 'running', attempt = runs.attempt + 1, slot = free.slots[numbered.position],
         node_id = ${services.bus.nodeId}, claimed_at = now(), lease_until = now() + ${LEASE}
       from numbered, free where runs.id = numbered.id and runs.attempt = numbered.attempt
-      returning runs.id, runs.attempt`);
+      returning runs.id, runs.attempt`),
+    );
   } catch (error) {
     if (isUniqueViolation(error)) return takeRuns(services, lane, cap);
     throw error;
@@ -106,10 +110,11 @@ async function takeRuns(services: Services, lane: Lane, cap: number): Promise<Fe
 
 /** The fragments bring the actor, agent, notes and budget along, which saves four round trips before the first token. */
 async function loadRuns({ db, config }: Services, taken: Fence[]): Promise<Claim[]> {
-  const rows = await db.rows<Claim & { sessionModel: Partial<Agent> | null }>(sql`
+  const rows = await db.rows<Claim & { sessionModel: Partial<Agent> | null }>(
+    prepared(sql`
     select runs.id, runs.attempt, runs.lane, runs.slot, runs.origin, runs.kind, runs.chat_id as "chatId",
       runs.parent_id as "parentId", runs.depth, runs.on_fallback as "onFallback", runs.inputs, runs.base_id as "baseId",
-      runs.answer, runs.paused, runs.interrupted, runs.influenced, runs.elapsed_ms as "elapsedMs", runs.iterations,
+      runs.answer, runs.awaited_runs as "awaitedRuns", runs.paused, runs.interrupted, runs.influenced, runs.elapsed_ms as "elapsedMs", runs.iterations,
       runs.usage, runs.output, runs.trace_id as "traceId", runs.parent_span_id as "parentSpanId",
       greatest(0, extract(epoch from now() - runs.queued_at) * 1000) as "queuedMs",
       s.id as "sessionId", s.head_id as "headId", s.throwaway, s.sandbox_id as "sandboxId", s.model as "sessionModel",
@@ -125,7 +130,8 @@ async function loadRuns({ db, config }: Services, taken: Fence[]): Promise<Claim
       join sessions s on s.id = runs.session_id
       join agents a on a.id = s.agent_id
       join users u on u.id = runs.created_by
-    where runs.id = any(${taken.map(({ id }) => id)})`);
+    where runs.id = any(${taken.map(({ id }) => id)})`),
+  );
   // A node that froze between the two statements may have lost a run to a later attempt.
   const held = rows.filter((row) => taken.some(({ id, attempt }) => id === row.id && attempt === row.attempt));
   return held.map(({ sessionModel, ...claim }) => {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Db, empty, isUniqueViolation, json, sql } from '../../../platform/db/database.ts';
+import { type Db, empty, isUniqueViolation, json, prepared, sql } from '../../../platform/db/database.ts';
 import { HangoError, notFound } from '../../../platform/errors.ts';
 import { newId, sha256 } from '../../../platform/ids.ts';
 import { newTraceId, type SpanIds } from '../../../platform/telemetry/span.ts';
@@ -142,7 +142,8 @@ async function enqueue(
   const traceUrl = config.telemetry.langfuse ? `${config.telemetry.langfuse.baseUrl}/trace/${traceId}` : null;
   const lane = laneOf(agent.provider);
   const sessionId = 'sessionId' in target ? target.sessionId : newId();
-  const [run] = await db.rows<Run>(sql`
+  const [run] = await db.rows<Run>(
+    prepared(sql`
     with admitted as (
       select greatest(
         max(round) filter (where lane = ${lane}) + 1,
@@ -159,7 +160,8 @@ async function enqueue(
       ${traceId}, ${traceUrl}, ${traceParent?.spanId ?? null},
       ${idempotencyKey}, ${idempotencyKey && hashOf(request)},
       ${request.failureNotice ?? null}
-    from admitted returning ${RUN}`);
+    from admitted returning ${RUN}`),
+  );
   if (!run) {
     throw new HangoError(
       'queue_full',
@@ -182,9 +184,11 @@ function inputOf(actor: Actor, { text, marks, notes = [], quotes = [] }: RunRequ
 }
 
 async function agentOfSession(db: Db, actor: Actor, sessionId: string): Promise<Agent> {
-  const [session] = await db.rows<{ agent: Agent | null }>(sql`
+  const [session] = await db.rows<{ agent: Agent | null }>(
+    prepared(sql`
     select (select ${agentJson} from agents a where a.id = s.agent_id and ${visibleTo(actor)}) as agent
-    from sessions s where id = ${sessionId} and ${inSpaceOf(actor, 's')}`);
+    from sessions s where id = ${sessionId} and ${inSpaceOf(actor, 's')}`),
+  );
   if (!session) throw notFound('session');
   if (!session.agent) {
     throw new HangoError(

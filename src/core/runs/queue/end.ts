@@ -1,4 +1,4 @@
-import { json, one, sql } from '../../../platform/db/database.ts';
+import { json, one, prepared, sql } from '../../../platform/db/database.ts';
 import type { Failure } from '../../../platform/errors.ts';
 import { truncate } from '../../../platform/text/text.ts';
 import { deliver, type Outbox } from '../../outbox/outbox.ts';
@@ -42,14 +42,14 @@ export async function endRun(
 ): Promise<Run> {
   const run = await one<EndedRun>(
     tx,
-    sql`
+    prepared(sql`
     update runs set status = ${end.status}, finished_at = now(), error = ${json(end.status === 'failed' ? end.error : null)},
       -- Whoever asked for a cancellation has stored the reason already.
       stop_reason = coalesce(case when ${end.status === 'cancelled'} then stop_reason end, ${end.stopReason})
     where id = ${id}
     returning ${RUN}, kind, origin, lane, session_id as "sessionId", created_by as "userId", parent_id as "parentId",
       chat_id as "chatId", space_id <> created_by as "isInGroup", influenced, failure_notice as "failureNotice",
-      substr(output, output_delivered + 1) as unsent, trace_id as "traceId", parent_span_id as "parentSpanId"`,
+      substr(output, output_delivered + 1) as unsent, trace_id as "traceId", parent_span_id as "parentSpanId"`),
   );
   // An API client reads the answer from the run. A wake-up has no client, so its answer is always delivered.
   if (run.chatId || run.origin === 'wakeup') await deliverAnswer({ db: tx, bus }, run, end);

@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { type Db, sql } from '../../../platform/db/database.ts';
-import { exactly } from '../../../platform/db/page.ts';
 import { type Actor, requireAdmin } from '../../accounts/actor.ts';
 import { SUBSCRIPTION } from '../../agents/agent.ts';
 import { runSchema } from '../run.ts';
@@ -27,7 +26,6 @@ type RunOutline = z.infer<typeof runOutline>;
 const OUTLINE = sql`id, status, created_at, finished_at, created_by as user_id, origin,
   lane = ${SUBSCRIPTION} as on_subscription, error ->> 'code' as error_code, usage -> 'cost_usd' as cost_usd`;
 
-/** Reads the index of unfinished runs and the end of each space's, so the length of the history costs nothing. */
 export async function readActivity(db: Db, actor: Actor): Promise<z.infer<typeof activitySchema>> {
   requireAdmin(actor);
   const [unfinished, latest] = await Promise.all([
@@ -35,10 +33,8 @@ export async function readActivity(db: Db, actor: Actor): Promise<z.infer<typeof
       select ${OUTLINE} from runs where finished_at is null and tenant_id = ${actor.tenantId}
       order by status = 'queued', id limit ${UNFINISHED}`),
     db.rows<RunOutline>(sql`
-      select run.* from spaces s, lateral (
-        select ${OUTLINE} from runs where ${exactly('space_id', sql`s.id`)} and finished_at is not null
-        order by space_id desc, id desc limit ${LATEST}) run
-      where s.tenant_id = ${actor.tenantId} order by run.id desc limit ${LATEST}`),
+      select ${OUTLINE} from runs where finished_at is not null and tenant_id = ${actor.tenantId}
+      order by id desc limit ${LATEST}`),
   ]);
   return { unfinished, latest };
 }

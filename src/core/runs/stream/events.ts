@@ -83,10 +83,10 @@ export async function readEvents(db: Db, runId: string, after: Position): Promis
   });
 }
 
-/** Deletes one batch of those of long-finished runs, and returns whether there were any. */
+/** Deletes one batch of the events of runs that ended long ago, and returns whether there were any. */
 export async function pruneEvents(db: Db): Promise<boolean> {
-  return (
-    (await db.rows(sql`delete from run_events where run_id = any(${prunableRuns('run_events')}) returning 1`)).length >
-    0
+  const deleted = await db.rows(
+    sql`delete from run_events where run_id = any(${prunableRuns('run_events')}) returning 1`,
   );
+  return deleted.length > 0;
 }

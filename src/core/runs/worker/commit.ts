@@ -1,4 +1,4 @@
-import { type Db, empty, join, json, type Sql, sql } from '../../../platform/db/database.ts';
+import { type Db, empty, join, json, prepared, type Sql, sql } from '../../../platform/db/database.ts';
 import { truncate } from '../../../platform/text/text.ts';
 import { type AuditEntry, writeAudit } from '../../accounts/audit.ts';
 import { deliver, type Outbox } from '../../outbox/outbox.ts';
@@ -93,7 +93,7 @@ async function writeBatch(db: Db, claim: Claim, batch: Batch): Promise<void> {
     audit.length > 0 && sql`audit as (${writeAudit(claim.actor, audit, owned)})`,
     usage.length > 0 && recordUsage(claim.actor, usage, claim.slot, owned),
   ];
-  const [run] = await db.rows(sql`with ${join(writes.filter((write) => write))} select from run`);
+  const [run] = await db.rows(prepared(sql`with ${join(writes.filter((write) => write))} select from run`));
   if (!run) throw new RunLostError();
 }
 

@@ -1,13 +1,15 @@
 import { createHash } from 'node:crypto';
-import type { Db } from '../../platform/db/database.ts';
-import { HangoError } from '../../platform/errors.ts';
+import { type Db, sql } from '../../platform/db/database.ts';
+import { HangoError, notFound } from '../../platform/errors.ts';
 import { fold } from '../../platform/text/text.ts';
 import type { Actor } from '../accounts/actor.ts';
-import { tenantIds } from '../accounts/tenants.ts';
-import type { Agent } from '../agents/agent.ts';
+import { firstAdminId, tenantIds } from '../accounts/tenants.ts';
+import { type Agent, hasOthersInstructions } from '../agents/agent.ts';
+import type { Claim } from '../runs/queue/claim.ts';
+import type { Services } from '../runs/services.ts';
 
 const SEPARATOR = '__';
-/** Providers take 64 characters, and Claude Code puts `mcp__hango__` in front. */
+/** Providers take 64 characters, and the subscription runtime puts `mcp__hango__` in front. */
 const LONGEST_NAME = 52;
 const LONGEST_PREFIX = 24;
 
@@ -61,4 +63,33 @@ export function withinGrants(db: Db, actor: Actor, save: (tx: Db) => Promise<Age
     await requireMayGrant(tx, actor, agent.tools);
     return agent;
   });
+}
+
+/** The MCP servers for which the person has said "always". */
+export async function listConsents(db: Db, { userId }: Actor): Promise<string[]> {
+  const query = sql`select server from server_consents where user_id = ${userId} order by server`;
+  return (await db.rows<{ server: string }>(query)).map(({ server }) => server);
+}
+
+export async function saveConsent(db: Db, { userId }: Actor, server: string): Promise<void> {
+  await db.rows(
+    sql`insert into server_consents (user_id, server) values (${userId}, ${server}) on conflict do nothing`,
+  );
+}
+
+export async function withdrawConsent(db: Db, { userId }: Actor, server: string): Promise<void> {
+  const query = sql`delete from server_consents where user_id = ${userId} and server = ${server} returning server`;
+  if ((await db.rows(query)).length === 0) throw notFound('consent');
+}
+
+/** Whether the person has said "always", or has set the server up: that is the owner, or else the first admin. */
+export async function trustsServer(
+  { db, config }: Services,
+  { actor, agent }: Claim,
+  server: string,
+): Promise<boolean> {
+  if ((await listConsents(db, actor)).includes(server)) return true;
+  const isOperator = actor.userId === (config.firstAdmin.id ?? (await firstAdminId(db)));
+  // The household may read what the server keeps, so an agent that another admin has instructed still asks.
+  return isOperator && !hasOthersInstructions(agent, actor.userId);
 }
