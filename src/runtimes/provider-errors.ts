@@ -4,7 +4,7 @@ import type { Failure } from '../platform/errors.ts';
 export interface ProviderError {
   status: number;
   /** The error's type, codes and message in one text, for matching. */
-  clues: string;
+  text: string;
 }
 
 /** A failure inside a runtime. `withProviderFailures` uses these fields, and keeps them from clients. */
@@ -109,9 +109,9 @@ const BROAD_TYPES = /invalid_request(_error)?|INVALID_ARGUMENT/g;
 /** Whether the request may pass with fewer attachments. */
 export function isAboutMedia(error: ProviderError): boolean {
   const { status } = error;
-  const clues = error.clues.replace(ECHOED_INPUT, '').replace(BROAD_TYPES, '');
-  if (status === 413 || TOO_LARGE.test(clues) || BROKEN_IMAGE.test(clues)) return true;
-  return [400, 415, 422].includes(status) && MEDIUM.test(clues) && MEDIUM_UNFIT.test(clues) && !SETUP.test(clues);
+  const text = error.text.replace(ECHOED_INPUT, '').replace(BROAD_TYPES, '');
+  if (status === 413 || TOO_LARGE.test(text) || BROKEN_IMAGE.test(text)) return true;
+  return [400, 415, 422].includes(status) && MEDIUM.test(text) && MEDIUM_UNFIT.test(text) && !SETUP.test(text);
 }
 
 /**
@@ -120,22 +120,22 @@ export function isAboutMedia(error: ProviderError): boolean {
  */
 export function classifyError(error: ProviderError): ProviderErrorCode {
   const { status } = error;
-  const clues = error.clues.replace(ECHOED_INPUT, '');
+  const text = error.text.replace(ECHOED_INPUT, '');
   const mayPassLater = [408, 409, 425, 429].includes(status) || (status >= 500 && status !== 501);
-  if (status === 402 || NO_CREDIT.test(clues)) return 'provider_no_credit';
-  if (TOO_LONG.test(clues)) return 'context_too_long';
-  if (status === 429 && QUOTA_USED_UP.test(clues)) return 'provider_no_credit';
-  if (!mayPassLater && ACCOUNT.test(clues)) return 'provider_account_refused';
-  if (status === 401 || BAD_KEY.test(clues)) return 'provider_auth_failed';
-  if (SETUP.test(clues)) return 'provider_misconfigured';
-  if (status === 404 || NO_MODEL.test(clues)) return 'model_not_found';
-  if (MODERATION.test(clues) || (!mayPassLater && BAD_TEXT.test(clues)) || isAboutMedia(error)) return 'input_refused';
+  if (status === 402 || NO_CREDIT.test(text)) return 'provider_no_credit';
+  if (TOO_LONG.test(text)) return 'context_too_long';
+  if (status === 429 && QUOTA_USED_UP.test(text)) return 'provider_no_credit';
+  if (!mayPassLater && ACCOUNT.test(text)) return 'provider_account_refused';
+  if (status === 401 || BAD_KEY.test(text)) return 'provider_auth_failed';
+  if (SETUP.test(text)) return 'provider_misconfigured';
+  if (status === 404 || NO_MODEL.test(text)) return 'model_not_found';
+  if (MODERATION.test(text) || (!mayPassLater && BAD_TEXT.test(text)) || isAboutMedia(error)) return 'input_refused';
   if (status === 403) return 'provider_auth_failed';
   return mayPassLater ? 'provider_unavailable' : 'provider_misconfigured';
 }
 
 /** Whether `classifyError` blames the set-up for a refusal only because it has no evidence of another cause. */
 export function isUnrecognised(error: ProviderError): boolean {
-  const namesSetup = SETUP.test(error.clues.replace(ECHOED_INPUT, ''));
+  const namesSetup = SETUP.test(error.text.replace(ECHOED_INPUT, ''));
   return [400, 422].includes(error.status) && !namesSetup && classifyError(error) === 'provider_misconfigured';
 }

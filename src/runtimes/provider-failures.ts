@@ -3,7 +3,7 @@ import { compact } from '../core/runs/worker/compaction.ts';
 import type { Message } from '../core/sessions/message.ts';
 import { newId } from '../platform/ids.ts';
 import { faultOf, type ProviderFailure } from './provider-errors.ts';
-import { wordsForAdmins } from './provider-words.ts';
+import { wordsForAdmins } from './redaction.ts';
 
 const LEFT_OUT = '[hango: the provider refused a message or a tool result that stood here, so it is left out]';
 

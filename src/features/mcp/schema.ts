@@ -3,7 +3,9 @@ import { z } from 'zod';
 import { DROPPED_KEYWORDS } from '../../core/tools/arguments.ts';
 import type { ToolSpec } from '../../core/tools/tool.ts';
 
-type Schema = Record<string, unknown>;
+export const jsonObject = z.record(z.string(), z.unknown());
+export type JsonObject = z.infer<typeof jsonObject>;
+type Schema = JsonObject;
 
 const BRANCHES = ['allOf', 'anyOf', 'oneOf'];
 const HOLD_ONE_SCHEMA = ['additionalProperties', 'propertyNames', 'contains', 'not', 'if', 'then', 'else'];
@@ -14,8 +16,7 @@ const ARGUMENT_NAME = /^[\w.-]{1,64}$/;
 /** A schema that is nested deeper than this takes any value from there on. */
 const DEEPEST = 32;
 
-const record = z.record(z.string(), z.unknown());
-const subschema = z.union([record, z.boolean()]);
+const subschema = z.union([jsonObject, z.boolean()]);
 const typeName = z.enum(['object', 'array', 'string', 'number', 'integer', 'boolean', 'null']);
 const isUnique = (items: unknown[]): boolean => new Set(items).size === items.length;
 
@@ -34,7 +35,7 @@ const FORMS = new Map<string, z.ZodType>(
       [['enum', 'prefixItems', ...BRANCHES], z.array(z.unknown()).min(1)],
       [['items'], z.union([subschema, z.array(z.unknown()).min(1)])],
       [HOLD_ONE_SCHEMA, subschema],
-      [HOLD_NAMED_SCHEMAS, record],
+      [HOLD_NAMED_SCHEMAS, jsonObject],
     ] as const
   ).flatMap(([keywords, form]) => keywords.map((keyword) => [keyword, form] as const)),
 );
@@ -140,7 +141,7 @@ function rewrite(original: Schema, change: (schema: Schema) => Schema, depth = 0
   const inner = (node: unknown): unknown => {
     if (typeof node === 'boolean') return node;
     if (node === null || depth >= DEEPEST) return {};
-    const isSchema = record.safeParse(node).success;
+    const isSchema = jsonObject.safeParse(node).success;
     return isSchema ? rewrite(asSchema(node), change, depth + 1) : { description: JSON.stringify(node) };
   };
   for (const [keyword, value] of Object.entries(schema)) {

@@ -8,7 +8,8 @@ import type { Log } from '../../platform/telemetry/log.ts';
 import { clean } from '../../platform/text/text.ts';
 import { Connection, causeOf } from './connection.ts';
 import { readServers, type ServerEntry } from './file.ts';
-import { entryOf, resultOf } from './tool.ts';
+import { outputOf } from './result.ts';
+import { entryOf } from './tool.ts';
 
 /** How long after the start of a connection a run still waits for tools that were never listed. */
 const FIRST_PATIENCE_MS = 15_000;
@@ -98,7 +99,7 @@ class McpServer implements ToolServer {
     try {
       await connection.opened;
       outcome = 'The call may or may not have taken effect.';
-      return resultOf(await connection.call(tool, input, signal));
+      return outputOf(await connection.call(tool, input, signal));
     } catch (error) {
       signal.throwIfAborted();
       if (connection.isSessionGone(error) && !again) return this.#call(tool, input, signal, true);

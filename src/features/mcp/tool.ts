@@ -1,4 +1,4 @@
-import type { CallToolResult, ContentBlock, Tool as ListedTool } from '@modelcontextprotocol/client';
+import type { Tool as ListedTool } from '@modelcontextprotocol/client';
 import { OUTSIDE } from '../../core/sessions/provenance.ts';
 import { serverOf } from '../../core/tools/servers.ts';
 import type { CatalogEntry, Tool, ToolOutput } from '../../core/tools/tool.ts';
@@ -31,25 +31,4 @@ export function entryOf(
     run: async (input, context) => ({ ...(await own.run(input, context)), ...OUTSIDE }),
   };
   return { tool, spec: { name: own.name, description, inputSchema, readOnly } };
-}
-
-export function resultOf({ content, structuredContent, isError }: CallToolResult): ToolOutput {
-  const parts = content.map(describe);
-  if (structuredContent !== undefined && !content.some(({ type }) => type === 'text'))
-    parts.push(JSON.stringify(structuredContent));
-  return { text: clean(parts.join('\n')) || 'The tool returned nothing.', isError: isError === true };
-}
-
-function describe(block: ContentBlock): string {
-  if (block.type === 'text') return block.text;
-  if (block.type === 'resource_link') return `[link: ${block.name}, ${block.uri}]`;
-  if (block.type !== 'resource') return notShown(`${block.type}: ${block.mimeType}`, block.data);
-  const { resource } = block;
-  return 'text' in resource
-    ? `[file: ${resource.uri}]\n${resource.text}`
-    : notShown(`file: ${resource.uri}`, resource.blob);
-}
-
-function notShown(what: string, base64: string): string {
-  return `[${what}, ${Buffer.byteLength(base64, 'base64')} bytes, which cannot be shown to you]`;
 }

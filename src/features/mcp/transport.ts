@@ -11,7 +11,8 @@ import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import type { HttpClient } from '../../platform/http/client.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
 import type { ServerEntry } from './file.ts';
-import { repairedPage, repairedResult } from './repair.ts';
+import { repairedPage } from './repair.ts';
+import { repairedResult } from './result.ts';
 
 const NO_ANSWER = 'The connection ended before the server answered. The call may or may not have taken effect.';
 

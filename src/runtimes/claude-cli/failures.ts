@@ -1,7 +1,7 @@
 import type { Outcome } from '../../core/runs/runtime.ts';
 import { type Failure, HangoError } from '../../platform/errors.ts';
 import { classifyError, isUnrecognised, type ProviderError, type ProviderFailure } from '../provider-errors.ts';
-import { quoteProvider } from '../provider-words.ts';
+import { quoteProvider } from '../redaction.ts';
 import { type Account, type InitEvent, type ResultEvent, type RetryEvent, SERVER_NAME } from './protocol.ts';
 
 const MESSAGES = {
@@ -105,8 +105,8 @@ export function outcomeOf(result: ResultEvent, { error = '', serverMessage, limi
   if (limit && ['rate_limit', 'billing_error'].includes(error)) return failed(usageLimit(limit.resetsAt));
 
   const words = serverMessage ?? result.result;
-  const clues = [result.api_error_type, result.api_error_code, words].join(' ');
-  const apiError = { status: result.api_error_status ?? 0, clues };
+  const text = [result.api_error_type, result.api_error_code, words].join(' ');
+  const apiError = { status: result.api_error_status ?? 0, text };
   const code = failureCode(result, error, apiError);
   // The words can quote the conversation, so they are passed on only where someone needs them to mend the cause.
   const needsWords = !['context_too_long', 'provider_unavailable', 'cli_crashed'].includes(code);

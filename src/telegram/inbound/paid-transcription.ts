@@ -12,7 +12,7 @@ import { throughOutage } from '../../platform/db/database.ts';
 import { codeOf, HangoError } from '../../platform/errors.ts';
 import { httpClient, SILENT } from '../../platform/http/client.ts';
 import { classifyError, faultOf } from '../../runtimes/provider-errors.ts';
-import { withoutPrivateText, withoutSecrets } from '../../runtimes/provider-words.ts';
+import { withoutPrivateText, withoutSecrets } from '../../runtimes/redaction.ts';
 import { TranscriptionRefused, transcribe } from '../../runtimes/transcribe.ts';
 import { addressOf } from '../addresses.ts';
 

@@ -6,6 +6,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { startServers } from '../../../src/features/mcp/server.ts';
 import { httpClient } from '../../../src/platform/http/client.ts';
 import { createLog } from '../../../src/platform/telemetry/log.ts';
+import { PDF, PNG } from '../../support/files.ts';
 import { type Hango, startHango } from '../../support/hango.ts';
 import { scratchDir } from '../../support/postgres.ts';
 import { startProxy } from '../../support/proxy.ts';
@@ -119,6 +120,44 @@ test.each(['odd', 'web'])('what can be read of an odd result of %s reaches the m
     cases.map(([result]) => ['first', { result }]),
   );
   expect(results.map(({ text }) => text)).toEqual(cases.map(([, text]) => text));
+});
+
+test('pictures, PDFs and text blobs become files, and one that no model can take costs only itself', async () => {
+  const blob = (uri: string, bytes: Buffer) => ({
+    type: 'resource',
+    resource: { uri, blob: bytes.toString('base64') },
+  });
+  const image = { type: 'image', mimeType: 'image/jpeg', data: PNG.toString('base64') };
+  const content = [
+    image,
+    { type: 'audio', mimeType: 'audio/wav', data: 'AAAA' },
+    blob('file:///bills/may.pdf', PDF),
+    blob('file:///long.txt', Buffer.alloc(500_001, 'a')),
+    blob('notes://home/list.txt', Buffer.from('eggs')),
+    ...Array(18).fill(image),
+  ];
+  const agent_id = await hango.agent('anthropic', { tools: ['odd__*'] });
+  hango.model.queue({ calls: [{ name: 'odd__first', input: { result: { content } } }] });
+  const { session_id } = await hango.admin.run({ agent_id });
+  const [{ content: stored }] = await hango.sql(
+    `select content from messages where session_id = '${session_id}' and role = 'tool'`,
+  );
+
+  const [{ text, files }] = stored;
+  expect(text.split('\n').slice(0, 5)).toEqual([
+    `[image: image/jpeg, ${PNG.length} bytes, attached as image-1]`,
+    '[audio: audio/wav, 3 bytes, which cannot be shown to you]',
+    `[file: file:///bills/may.pdf, ${PDF.length} bytes, attached as may.pdf]`,
+    '[file: file:///long.txt, 500001 bytes, which cannot be shown to you]',
+    '[file: notes://home/list.txt, 4 bytes, attached as list.txt]',
+  ]);
+  expect(files.slice(0, 3)).toMatchObject([
+    { name: 'image-1', media_type: 'image/png' },
+    { name: 'may.pdf', media_type: 'application/pdf' },
+    { name: 'list.txt', media_type: 'text/plain' },
+  ]);
+  expect(files).toHaveLength(20);
+  expect(text).toMatch(/image-20\]\n.*cannot be shown to you\]$/);
 });
 
 test('a call whose stream ends without an answer fails without waiting for its limit', async () => {

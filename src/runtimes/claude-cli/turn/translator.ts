@@ -1,7 +1,7 @@
 import type { Generation, Recorder } from '../../../core/runs/runtime.ts';
 import { type Block, callsOf, type ToolCallBlock, textOf } from '../../../core/sessions/message.ts';
 import type { Tokens } from '../../../core/usage/tokens.ts';
-import { writesUpdates } from '../../progress-updates.ts';
+import { writesUpdates } from '../../anthropic-content.ts';
 import { neutralName } from '../native/tools.ts';
 import {
   type ApiMessage,

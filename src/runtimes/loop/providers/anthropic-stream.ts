@@ -7,7 +7,7 @@ import type {
 } from '@anthropic-ai/sdk/resources/messages';
 import type { Block } from '../../../core/sessions/message.ts';
 import type { Tokens } from '../../../core/usage/tokens.ts';
-import { writesUpdates } from '../../progress-updates.ts';
+import { writesUpdates } from '../../anthropic-content.ts';
 import { CHARACTERS_PER_TOKEN } from '../context-size.ts';
 import { type ModelCall, type Reply, type Usage, unavailable } from '../provider.ts';
 import { type ApiError, parseApiError } from './api-errors.ts';

@@ -9,7 +9,7 @@ export const SHOW_UPDATES: BetaThinkingConfigAdaptive = { type: 'adaptive', disp
 
 /** Whether a model or a gateway has refused the `thinking` parameter or the beta header. */
 export function refusesUpdates(error: ProviderError): boolean {
-  const namesThem = /\b(display|adaptive|betas?|anthropic_beta)\b|(?<![.\w])thinking\b(?!`? block)/i.test(error.clues);
+  const namesThem = /\b(display|adaptive|betas?|anthropic_beta)\b|(?<![.\w])thinking\b(?!`? block)/i.test(error.text);
   return namesThem && classifyError(error) !== 'provider_unavailable';
 }
 

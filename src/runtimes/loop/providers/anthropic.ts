@@ -1,7 +1,7 @@
 import type { Config } from '../../../platform/config/config.ts';
 import type { Failure } from '../../../platform/errors.ts';
 import { anthropicAddress } from '../../../platform/http/model-api.ts';
-import { writesUpdates } from '../../progress-updates.ts';
+import { writesUpdates } from '../../anthropic-content.ts';
 import { isAboutMedia } from '../../provider-errors.ts';
 import type { ModelCall, Provider, Reply } from '../provider.ts';
 import { buildRequest, type Omissions } from './anthropic-request.ts';
@@ -65,7 +65,6 @@ export function createAnthropicProvider(config: Config): Provider {
 
 /** What a request that drew this error may pass without. */
 function repairFor(error: ApiError): keyof Omissions | undefined {
-  if (error.status === 400 && /bound to a different conversation|thinking`? block/i.test(error.clues))
-    return 'thinking';
+  if (error.status === 400 && /bound to a different conversation|thinking`? block/i.test(error.text)) return 'thinking';
   return isAboutMedia(error) ? 'earlierMedia' : undefined;
 }

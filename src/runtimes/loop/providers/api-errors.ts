@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { z } from 'zod';
 import { classifyError, isUnrecognised, type ProviderError, type ProviderErrorCode } from '../../provider-errors.ts';
-import { quoteProvider } from '../../provider-words.ts';
+import { quoteProvider } from '../../redaction.ts';
 import { type Mishap, unavailable } from '../provider.ts';
 
 export interface ApiError extends ProviderError {
@@ -110,7 +110,7 @@ function describe({ type, message, code, status, details, metadata }: z.infer<ty
   const own = Number(code) >= 400 && Number(code) < 600 ? Number(code) : undefined;
   return {
     status: own ?? STATUS_OF_TYPE.get(type) ?? STATUS_OF_TYPE.get(String(code)) ?? inner?.status ?? 500,
-    clues: `${type} ${code} ${status} ${reasons} ${inner?.clues ?? ''} ${short}`,
+    text: `${type} ${code} ${status} ${reasons} ${inner?.text ?? ''} ${short}`,
     message: short,
     errorCode: anthropicDetails.safeParse(details).data?.error_code ?? inner?.errorCode ?? '',
   };
@@ -130,7 +130,7 @@ export function mishapOf(error: ApiError, model: string, vendor: Vendor, apiKey:
 
 function remedyFor(
   code: Exclude<ProviderErrorCode, 'provider_unavailable'>,
-  { status, clues }: ApiError,
+  { status, text }: ApiError,
   model: string,
   { name, account, billing, api, settings }: Vendor,
 ): string {
@@ -139,7 +139,7 @@ function remedyFor(
     context_too_long: 'The conversation is too long for this model. Start a new session.',
     provider_no_credit: `${account} is out of credit or has reached its spend limit. Add credit or raise the limit ${billing}.`,
     provider_account_refused: `${name} refuses requests because of the account's state or settings. An admin must mend that in the account, or give the agent another model.`,
-    provider_auth_failed: /anthropic-workspace-id/i.test(clues)
+    provider_auth_failed: /anthropic-workspace-id/i.test(text)
       ? `${name} needs to know the API key's workspace. Set ANTHROPIC_WORKSPACE_ID to the id of one that the key may use, and restart hango.`
       : `${name} did not accept the API key (HTTP ${status}). Set ${settings}_API_KEY to a valid key that may use this model, and restart hango.`,
     model_not_found: `${name} has no model named "${model}". Give the agent a model from GET /v1/models; if the name is right, check ${settings}_BASE_URL.`,

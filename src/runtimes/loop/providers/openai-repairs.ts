@@ -57,33 +57,33 @@ const REFUSES_REASONING = /reasoning|thinking|extra inputs|unknown field|additio
 const UNKNOWN_PART = /invalid message format|content(\[\d*\])?\.type|content type|unknown (variant|part)/i;
 const UNSUPPORTED = /support|multimodal/i;
 
-export function pointsToResponses({ clues }: ApiError): boolean {
-  return POINTS_TO_RESPONSES.test(clues);
+export function pointsToResponses({ text }: ApiError): boolean {
+  return POINTS_TO_RESPONSES.test(text);
 }
 
 /** The repairs that `error` calls for, likeliest first. Servers disagree on statuses, so its words count most. */
 export function repairsFor(error: ApiError): Repair[] {
   if (faultOf(classifyError(error)) === 'account') return [];
-  const { status, clues, message } = error;
+  const { status, text, message } = error;
   const isRefusal = status === 400 || status === 422;
   // Some validators answer in a form that leaves no message.
-  const refusesReasoning = isRefusal && !WANTS_REASONING.test(clues) && (!message || REFUSES_REASONING.test(clues));
-  const lacks = (kind: RegExp): boolean => kind.test(clues) && UNSUPPORTED.test(clues);
-  const lacksPath = NO_SUCH_PATH.includes(status) && !/model_not_found/.test(clues);
+  const refusesReasoning = isRefusal && !WANTS_REASONING.test(text) && (!message || REFUSES_REASONING.test(text));
+  const lacks = (kind: RegExp): boolean => kind.test(text) && UNSUPPORTED.test(text);
+  const lacksPath = NO_SUCH_PATH.includes(status) && !/model_not_found/.test(text);
   const candidates: [Repair, boolean][] = [
     ['useResponses', pointsToResponses(error)],
-    ['reasoningOff', /reasoning_effort to 'none'/.test(clues)],
-    ['omitInclude', /encrypted content is not supported/i.test(clues)],
-    ['omitReasoning', status < 500 && BAD_REASONING.test(clues)],
-    ['fillReasoningText', WANTS_REASONING.test(clues)],
-    ['mistralRules', /with a length of 9|unexpected role 'user' after role 'tool'/i.test(clues)],
+    ['reasoningOff', /reasoning_effort to 'none'/.test(text)],
+    ['omitInclude', /encrypted content is not supported/i.test(text)],
+    ['omitReasoning', status < 500 && BAD_REASONING.test(text)],
+    ['fillReasoningText', WANTS_REASONING.test(text)],
+    ['mistralRules', /with a length of 9|unexpected role 'user' after role 'tool'/i.test(text)],
     ['omitImages', lacks(/image.(input|url)|images|vision|multimodal/i)],
-    ['omitPdfs', lacks(/\bfiles?\b|pdf/i) || UNKNOWN_PART.test(clues)],
-    ['omitImages', UNKNOWN_PART.test(clues)],
+    ['omitPdfs', lacks(/\bfiles?\b|pdf/i) || UNKNOWN_PART.test(text)],
+    ['omitImages', UNKNOWN_PART.test(text)],
     ['omitReasoningText', refusesReasoning],
     ['omitReasoning', refusesReasoning],
     ['omitEarlierMedia', isAboutMedia(error)],
-    ['useChat', lacksPath || NO_RESPONSES.test(clues)],
+    ['useChat', lacksPath || NO_RESPONSES.test(text)],
   ];
   return candidates.flatMap(([repair, applies]) => (applies ? [repair] : []));
 }

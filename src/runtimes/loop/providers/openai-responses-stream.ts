@@ -23,7 +23,7 @@ const REFUSAL_CODE = /\b(invalid_\w+|\w*image_\w+|\w+_policy|data_residency_mism
 
 /** An error inside a stream has a code and no status, and so counts as an outage unless it is given one. */
 export function withStatusOfCode(error: ApiError): ApiError {
-  const codes = error.clues.replace(error.message, '');
+  const codes = error.text.replace(error.message, '');
   return error.status === 500 && REFUSAL_CODE.test(codes) ? { ...error, status: 400 } : error;
 }
 

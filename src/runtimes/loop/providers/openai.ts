@@ -1,7 +1,7 @@
 import type { Config } from '../../../platform/config/config.ts';
 import type { Failure } from '../../../platform/errors.ts';
 import type { Address } from '../../../platform/http/model-api.ts';
-import { quoteProvider } from '../../provider-words.ts';
+import { quoteProvider } from '../../redaction.ts';
 import type { Mishap, ModelCall, Provider, Reply } from '../provider.ts';
 import { type ApiError, mishapOf, type Vendor } from './api-errors.ts';
 import { LASTING, pointsToResponses, type Repair, type Repairs, repairsFor } from './openai-repairs.ts';
@@ -69,7 +69,7 @@ export function createOpenAiProvider({ openai, runs, env }: Config): Provider {
   };
 
   const explain = (error: ApiError, model: string, repairs: Repairs): Mishap => {
-    if (!repairs.has('useChat') || !(pointsToResponses(error) || /reasoning_effort/.test(error.clues)))
+    if (!repairs.has('useChat') || !(pointsToResponses(error) || /reasoning_effort/.test(error.text)))
       return mishapOf(error, model, VENDOR, openai.apiKey);
     // The server may have Responses by the next call.
     learned.delete(model);

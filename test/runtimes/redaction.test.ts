@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { withoutPrivateText } from '../../src/runtimes/provider-words.ts';
+import { withoutPrivateText } from '../../src/runtimes/redaction.ts';
 
 const CREDIT = 'Your credit balance is too low to access the Anthropic API.';
 
