@@ -1,4 +1,4 @@
-import type { FastifyError } from 'fastify';
+import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
 import { isOutage } from '../platform/db/database.ts';
 import { OUTAGE_ADVICE } from '../platform/db/outage.ts';
 import { codeOf, HangoError } from '../platform/errors.ts';
@@ -6,8 +6,15 @@ import { codeOf, HangoError } from '../platform/errors.ts';
 const FOREIGN_KEY_VIOLATION = '23503';
 const PROBLEMS_SHOWN = 5;
 
-/** The refusal for an error that is the caller's doing or an outage; undefined for a fault of hango's own. */
-export function refusalFor(error: FastifyError): HangoError | undefined {
+/** Fastify's error handler: every error is sent as `{ error: { code, message } }`. */
+export function sendError(err: FastifyError, request: FastifyRequest, reply: FastifyReply): void {
+  const { code, message, status } = toHangoError(err);
+  if (status === 500) request.log.error({ err, route: request.routeOptions.url }, 'a request failed');
+  if (status === 401) reply.header('www-authenticate', 'Bearer');
+  reply.code(status).send({ error: { code, message } });
+}
+
+function toHangoError(error: FastifyError): HangoError {
   if (error instanceof HangoError) return error;
   if (isOutage(error)) return new HangoError('unavailable', OUTAGE_ADVICE[error.reason], 503);
   if (error.validation) {
@@ -15,7 +22,7 @@ export function refusalFor(error: FastifyError): HangoError | undefined {
       const field = instancePath.slice(1).replaceAll('/', '.') || error.validationContext;
       return `${field}: ${message?.slice(0, 200)}`;
     });
-    // An id that cannot exist is as absent as one that does not.
+    // A malformed id in the path gets the same 404 as an id that does not exist.
     if (error.validationContext === 'params')
       return new HangoError('not_found', `Nothing has that id (${problems[0]}).`, 404);
     return new HangoError('invalid_request', `${problems.join('; ')}. See /openapi.json.`);
@@ -31,5 +38,5 @@ export function refusalFor(error: FastifyError): HangoError | undefined {
       return new HangoError('not_found', 'What this request refers to has just been deleted.', 404);
   }
   if (error.statusCode && error.statusCode < 500) return new HangoError('bad_request', error.message, error.statusCode);
-  return undefined;
+  return new HangoError('internal_error', 'hango hit a fault of its own. The log has the details.', 500);
 }

@@ -1,48 +1,43 @@
 import swagger from '@fastify/swagger';
-import fastify, { type FastifyBaseLogger, type FastifyError, type FastifyReply, type FastifyRequest } from 'fastify';
+import fastify, { type FastifyBaseLogger } from 'fastify';
 import {
   jsonSchemaTransform,
   serializerCompiler,
   validatorCompiler,
   type ZodTypeProvider,
 } from 'fastify-type-provider-zod';
-import { authenticate } from '../core/accounts/keys.ts';
 import type { Api } from '../core/api.ts';
 import type { Feature } from '../core/feature.ts';
 import type { Services } from '../core/runs/services.ts';
 import type { ToolCatalog } from '../core/tools/catalog.ts';
 import { HangoError } from '../platform/errors.ts';
 import { version } from '../platform/package.ts';
+import { requireKey } from './authentication.ts';
 import { completionRoutes } from './completions/route.ts';
-import { serveConsole } from './console.ts';
-import { refusalFor } from './errors.ts';
-import { limitRequests } from './limits.ts';
-import { activityRoutes } from './routes/activity.ts';
+import { sendError } from './errors.ts';
 import { agentRoutes } from './routes/agents.ts';
-import { signInRoutes } from './routes/console.ts';
+import { consoleRoutes } from './routes/console.ts';
 import { healthRoutes, type Readiness } from './routes/health.ts';
-import { createModels, modelRoutes } from './routes/models.ts';
+import { modelLister, modelRoutes } from './routes/models.ts';
 import { runRoutes } from './routes/runs.ts';
 import { sessionRoutes } from './routes/sessions.ts';
-import { toolRoutes } from './routes/tools.ts';
 import { type InviteUrl, userRoutes } from './routes/users.ts';
 import { Streams } from './sse.ts';
 
 const BODY_LIMIT = 4 * 1024 * 1024;
-const INTERNAL = new HangoError('internal_error', 'hango hit a fault of its own. The log has the details.', 500);
 
-/** What the API needs from parts that it does not import. */
-export interface ApiParts {
+/** What the API needs from the layers that it may not import. */
+export interface ApiDependencies {
   catalog: ToolCatalog;
   features: readonly Feature[];
   readiness: Readiness;
   inviteUrl: InviteUrl;
-  /** Resolves when the node's start is over, to whether it succeeded. */
+  /** Resolves to true once the node has started, or to false if its start failed. */
   started: Promise<boolean>;
 }
 
-export async function buildApi(services: Services, parts: ApiParts): Promise<Api> {
-  const { catalog, features, readiness, inviteUrl, started } = parts;
+export async function buildApi(services: Services, dependencies: ApiDependencies): Promise<Api> {
+  const { catalog, features, readiness, inviteUrl, started } = dependencies;
   const loggerInstance: FastifyBaseLogger = services.log.child(
     {},
     { level: services.log.level === 'silent' ? 'silent' : 'warn' },
@@ -54,12 +49,14 @@ export async function buildApi(services: Services, parts: ApiParts): Promise<Api
     exposeHeadRoutes: false,
     forceCloseConnections: true,
     return503OnClosing: false,
-    frameworkErrors: refuse,
+    frameworkErrors: sendError,
   }).withTypeProvider<ZodTypeProvider>();
   api.setValidatorCompiler(validatorCompiler);
   api.setSerializerCompiler(serializerCompiler);
-  api.setErrorHandler(refuse);
-  api.setNotFoundHandler(() => {
+  api.setErrorHandler(sendError);
+  api.setNotFoundHandler((_request, reply) => {
+    // Lets a client tell a wrong base URL from an id that does not exist, since both are `not_found`.
+    reply.header('x-unknown-route', 'true');
     throw new HangoError('not_found', 'No such route. /openapi.json lists them.', 404);
   });
   acceptJson(api);
@@ -74,32 +71,23 @@ export async function buildApi(services: Services, parts: ApiParts): Promise<Api
       security: [{ key: [] }],
     },
   });
+  api.get('/openapi.json', { schema: { hide: true } }, () => api.swagger());
   healthRoutes(api, readiness);
-  serveConsole(api);
-  signInRoutes(api, services);
+  consoleRoutes(api, services);
 
   const streams = new Streams(services.config.http.maxStreams);
   api.addHook('preClose', async () => streams.endAll());
   await api.register(
     async (v1: Api) => {
-      v1.decorateRequest('actor');
-      v1.addHook('onRequest', async (request) => {
-        const [, key] = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '') ?? [];
-        const actor = key && (await authenticate(services.db, key));
-        if (!actor) throw new HangoError('unauthorized', 'Send a valid API key as "Authorization: Bearer KEY".', 401);
-        request.actor = actor;
-      });
-      await limitRequests(v1, services.config.http.requestsPerMinute);
+      await requireKey(v1, services);
       userRoutes(v1, services, inviteUrl);
       agentRoutes(v1, services, catalog);
       sessionRoutes(v1, services);
       runRoutes(v1, services, streams);
       for (const feature of features) feature.routes?.(v1, services);
-      activityRoutes(v1, services);
-      const models = createModels(services);
-      modelRoutes(v1, models);
-      completionRoutes(v1, services, streams, models);
-      toolRoutes(v1, services, catalog);
+      const listModels = modelLister(services);
+      modelRoutes(v1, listModels);
+      completionRoutes(v1, services, streams, listModels);
     },
     { prefix: '/v1' },
   );
@@ -114,7 +102,7 @@ function holdUntilStarted(api: Api, started: Promise<boolean>): void {
   });
 }
 
-/** Many clients send a JSON content type with every request, also with those that have no body. */
+/** Accepts JSON bodies only. An empty body is valid, since many clients send the JSON content type with every request. */
 function acceptJson(api: Api): void {
   const parse = api.getDefaultJsonParser('error', 'error');
   api.removeAllContentTypeParsers();
@@ -122,11 +110,4 @@ function acceptJson(api: Api): void {
     if (body) void parse(request, body, done);
     else done(null, undefined);
   });
-}
-
-function refuse(err: FastifyError, request: FastifyRequest, reply: FastifyReply): void {
-  const { code, message, status } = refusalFor(err) ?? INTERNAL;
-  if (status === 500) request.log.error({ err, route: request.routeOptions.url }, 'a request failed');
-  if (status === 401) reply.header('www-authenticate', 'Bearer');
-  reply.code(status).send({ error: { code, message } });
 }

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import type { FastifyReply } from 'fastify';
 import { HangoError } from '../platform/errors.ts';
 
-/** A client that has taken nothing from one heartbeat to the next is dropped, and can resume. */
+/** A client that reads nothing between two heartbeats is disconnected. It can resume with `Last-Event-ID`. */
 const HEARTBEAT_MS = 20_000;
 const HEADERS = {
   'content-type': 'text/event-stream; charset=utf-8',
@@ -14,12 +14,15 @@ type Chunks = (signal: AbortSignal) => AsyncIterable<string>;
 
 /** The event streams that are open on this node. */
 export class Streams {
-  /** By person. */
+  /** The streams of each person, by user id. */
   readonly #open = new Map<string, Set<AbortController>>();
 
   constructor(private readonly limitPerPerson: number) {}
 
-  /** `prepare` runs once the stream has a place, so a request that is refused has done nothing. It may still refuse. */
+  /**
+   * Sends the chunks that `prepare` gives. It is called after the check of the limit, so a request over the limit has
+   * no effect, and before the headers are sent, so an error that it throws still gets its own status.
+   */
   async send(reply: FastifyReply, prepare: () => Promise<Chunks>): Promise<void> {
     const { userId } = reply.request.actor;
     const open = this.#open.get(userId) ?? new Set();
@@ -29,20 +32,20 @@ export class Streams {
     const stream = new AbortController();
     this.#open.set(userId, open.add(stream));
     try {
-      await write(reply, await prepare(), stream);
+      await writeChunks(reply, await prepare(), stream);
     } finally {
       open.delete(stream);
     }
   }
 
-  /** Clients reconnect with `Last-Event-ID`, to another node or to this one when it is back. */
+  /** For shutdown. Clients reconnect with `Last-Event-ID`, to another node or to this one when it is back. */
   endAll(): void {
     for (const open of this.#open.values()) for (const stream of open) stream.abort();
   }
 }
 
-/** Asks for the next chunk only when the client has taken the last, so a stalled one costs one chunk. */
-async function write(reply: FastifyReply, chunks: Chunks, stream: AbortController): Promise<void> {
+/** Asks for the next chunk only when the client has read the last one, so a stalled client holds one chunk in memory. */
+async function writeChunks(reply: FastifyReply, chunks: Chunks, stream: AbortController): Promise<void> {
   const response = reply.hijack().raw;
   const stop = (): void => stream.abort();
   let stalled = false;
@@ -53,18 +56,18 @@ async function write(reply: FastifyReply, chunks: Chunks, stream: AbortControlle
   }, HEARTBEAT_MS);
   response.on('close', stop).writeHead(200, HEADERS);
   if (response.destroyed) stop();
-  // A resumed stream may have nothing to say for a long time, and its client waits for the headers.
-  const headersAlone = setImmediate(() => response.flushHeaders());
+  // Headers normally leave with the first chunk. A resumed stream may have none for a long time, so send them anyway.
+  const flushHeaders = setImmediate(() => response.flushHeaders());
   try {
     for await (const chunk of chunks(stream.signal)) {
-      clearImmediate(headersAlone);
+      clearImmediate(flushHeaders);
       if (!response.write(chunk)) await once(response, 'drain', { signal: stream.signal });
       stalled = false;
     }
   } catch (err) {
     if (!(stream.signal.aborted || err instanceof HangoError)) reply.log.error({ err }, 'an event stream failed');
   } finally {
-    clearImmediate(headersAlone);
+    clearImmediate(flushHeaders);
     clearInterval(heartbeat);
     response.off('close', stop).end();
   }

@@ -107,6 +107,8 @@ test('the client follows a run through a restart, and names what is wrong', asyn
   await expect(new ApiClient({ env: {}, client: { url, key: 'wrong' } }).findAgent('Api')).rejects.toThrow(
     'not accept the key',
   );
+  const misdirected = new ApiClient({ env: {}, client: { url: `${url}/v1`, key: ADMIN_KEY } });
+  await expect(misdirected.findAgent('Api')).rejects.toThrow("is not hango's. Check HANGO_URL");
   await expect(api.findAgent('Nobody')).rejects.toThrow('There is no agent "Nobody"');
 
   hango.model.queue({ text: 'first', hold: gate().promise }, 'second');

@@ -111,9 +111,11 @@ export class ApiClient {
         throw new HangoError('no_server', `hango does not answer at ${this.#url} (${cause}). ${remedy}`, 503);
       });
     if (response.ok) return response;
-    const refusal = (await response.json().catch(() => null)) as { error?: Partial<Failure> } | null;
+    const refusal = (await response.json().catch(() => null)) as {
+      error?: Partial<Failure>;
+    } | null;
     const { code, message } = refusal?.error ?? {};
-    if (!code || !message || message.startsWith('No such route')) throw this.#notHango(response);
+    if (!code || !message || response.headers.has('x-unknown-route')) throw this.#notHango(response);
     const rejected = `hango at ${this.#url} does not accept the key. Set HANGO_KEY to a key of yours.`;
     throw new HangoError(
       code,

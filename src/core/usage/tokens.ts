@@ -25,6 +25,11 @@ export function tokenColumns(tokens: Tokens): TokenColumns {
   };
 }
 
+/** All the tokens of the prompt, including those read from and written to the cache. */
+export function promptTokens(usage: TokenColumns): number {
+  return usage.input_tokens + usage.cache_read_input_tokens + usage.cache_creation_input_tokens;
+}
+
 /** One model call. Times are in epoch milliseconds. */
 export interface ModelCall {
   provider: ProviderName;

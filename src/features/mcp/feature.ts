@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Api, noContent, pageOf } from '../../core/api.ts';
+import { type Api, pageOf, route } from '../../core/api.ts';
 import { type Command, numbered } from '../../core/chat/commands/command.ts';
 import type { Feature } from '../../core/feature.ts';
 import type { Services } from '../../core/runs/services.ts';
@@ -30,22 +30,17 @@ const allowed: Command = {
 const consent = z.object({ server: z.string() });
 
 function routes(api: Api, { db }: Services): void {
-  api.get(
-    '/consents',
-    { schema: { summary: 'List the MCP servers that you have always allowed', response: pageOf(consent) } },
-    async ({ actor }) => ({ data: (await listConsents(db, actor)).map((server) => ({ server })), next_cursor: null }),
-  );
+  route(api, 'GET /consents', 'List the MCP servers that you have always allowed', {
+    returns: pageOf(consent),
+    handle: async ({ actor }) => ({
+      data: (await listConsents(db, actor)).map((server) => ({ server })),
+      next_cursor: null,
+    }),
+  });
 
-  api.delete(
-    '/consents/:server',
-    {
-      schema: { summary: 'Be asked again before an MCP server gets your words', params: consent, response: noContent },
-    },
-    async ({ actor, params }, reply) => {
-      await withdrawConsent(db, actor, params.server);
-      return reply.code(204).send(null);
-    },
-  );
+  route(api, 'DELETE /consents/:server', 'Be asked again before an MCP server gets your words', {
+    handle: ({ actor, params }) => withdrawConsent(db, actor, params.server),
+  });
 }
 
 /** Starts no server: a second copy of one could disturb the first. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Api, answers, byId, id, noContent, pageOf, pageQuery } from '../../core/api.ts';
+import { type Api, id, pageOf, pageQuery, route } from '../../core/api.ts';
 import type { Services } from '../../core/runs/services.ts';
 import { cancelReminder, createReminder, listReminders, reminderRequest, sourceFor } from './reminders.ts';
 
@@ -17,27 +17,21 @@ const body = reminderRequest
   .strict();
 
 export function reminderRoutes(api: Api, { db, bus, config }: Services): void {
-  api.post(
-    '/reminders',
-    { schema: { summary: 'Set a reminder or a wake-up', body, response: answers(201, reminder) } },
-    async ({ actor, body: { session_id, ...request } }, reply) => {
-      const source = await sourceFor(db, config.ownerId, actor, session_id);
-      return reply.code(201).send(await createReminder(db, actor, request, source));
-    },
-  );
+  route(api, 'POST /reminders', 'Set a reminder or a wake-up', {
+    body,
+    returns: reminder,
+    status: 201,
+    handle: async ({ actor, body: { session_id, ...request } }) =>
+      createReminder(db, actor, request, await sourceFor(db, config.ownerId, actor, session_id)),
+  });
 
-  api.get(
-    '/reminders',
-    { schema: { summary: 'List your reminders', querystring: pageQuery, response: pageOf(reminder) } },
-    ({ actor, query }) => listReminders(db, actor, query),
-  );
+  route(api, 'GET /reminders', 'List your reminders', {
+    query: pageQuery,
+    returns: pageOf(reminder),
+    handle: ({ actor, query }) => listReminders(db, actor, query),
+  });
 
-  api.delete(
-    '/reminders/:id',
-    { schema: { summary: 'Cancel a reminder', params: byId, response: noContent } },
-    async ({ actor, params }, reply) => {
-      await cancelReminder({ db, bus }, actor, params.id);
-      return reply.code(204).send(null);
-    },
-  );
+  route(api, 'DELETE /reminders/:id', 'Cancel a reminder', {
+    handle: ({ actor, params }) => cancelReminder({ db, bus }, actor, params.id),
+  });
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Api, answers } from '../../core/api.ts';
+import { type Api, route } from '../../core/api.ts';
 import type { Services } from '../../core/runs/services.ts';
 import { QUOTA_STATES, quotaSeenBy, readBudget } from '../../core/usage/budget.ts';
 import { roundUsd } from '../../core/usage/prices.ts';
@@ -51,16 +51,10 @@ const usage = z.object({
 const month = z.string().regex(/^2\d{3}-(0[1-9]|1[0-2])$/, 'must be a month such as 2027-01');
 
 export function usageRoutes(api: Api, { db, config }: Services): void {
-  api.get(
-    '/usage',
-    {
-      schema: {
-        summary: "A month's usage by day: everyone's for an admin, otherwise your own",
-        querystring: z.object({ month: month.default(() => new Date().toISOString().slice(0, 7)) }),
-        response: answers(200, usage),
-      },
-    },
-    async ({ actor, query }) => {
+  route(api, 'GET /usage', "A month's usage by day: everyone's for an admin, otherwise your own", {
+    query: z.object({ month: month.default(() => new Date().toISOString().slice(0, 7)) }),
+    returns: usage,
+    async handle({ actor, query }) {
       const [data, budget, subscription] = await Promise.all([
         usageByDay(db, actor, query.month),
         readBudget(db, actor, config.monthlyBudgetUsd),
@@ -76,5 +70,5 @@ export function usageRoutes(api: Api, { db, config }: Services): void {
         next_cursor: null,
       };
     },
-  );
+  });
 }

@@ -1,19 +1,21 @@
 import type { RunEvent } from '../../core/runs/stream/events.ts';
 import { HangoError } from '../../platform/errors.ts';
 
-const BREAK = '\n\n';
-
-/** A run's text for a client that cannot take any back. A retry can go on only by repeating all that was sent. */
+/**
+ * Turns a run's events into text for a client that has no `text-reset`. When a model call is retried, the stream can
+ * go on only if the new try begins with exactly the text that the client already has.
+ */
 export class AppendOnlyText {
-  /** What the client has of the unfinished message. */
+  /** The part of the current message that the client has received. */
   #sent = '';
-  /** The end of `#sent` that the latest try has yet to repeat. */
-  #owed = '';
-  #lead = '';
+  /** After a retry: the end of `#sent` that the new try has not repeated yet. */
+  #toRepeat = '';
+  /** Goes before the next text: a blank line if that starts a new message. */
+  #separator = '';
 
   /** What to send for `events`. Throws `answer_changed` when the client holds text that is no part of the answer. */
   add(events: readonly RunEvent[]): string {
-    // Text that these same events take back has not reached the client, and never needs to.
+    // Drop text that a reset in the same batch discards, since the client has not seen it yet.
     const kept: RunEvent[] = [];
     for (const event of events) {
       if (event.type === 'text-reset') kept.length = kept.findLastIndex(({ type }) => type === 'tool-call') + 1;
@@ -23,22 +25,22 @@ export class AppendOnlyText {
   }
 
   #addOne(event: RunEvent): string {
-    if (event.type === 'text-reset') this.#owed = this.#sent;
-    if (this.#owed && endsMessage(event)) throw answerChanged();
-    if (event.type === 'tool-call' && this.#sent) [this.#sent, this.#lead] = ['', BREAK];
+    if (event.type === 'text-reset') this.#toRepeat = this.#sent;
+    if (this.#toRepeat && endsMessage(event)) throw answerChanged();
+    if (event.type === 'tool-call' && this.#sent) [this.#sent, this.#separator] = ['', '\n\n'];
     if (event.type !== 'text-delta') return '';
-    const repeated = event.data.text.slice(0, this.#owed.length);
-    if (!this.#owed.startsWith(repeated)) throw answerChanged();
-    this.#owed = this.#owed.slice(repeated.length);
+    const repeated = event.data.text.slice(0, this.#toRepeat.length);
+    if (!this.#toRepeat.startsWith(repeated)) throw answerChanged();
+    this.#toRepeat = this.#toRepeat.slice(repeated.length);
     const fresh = event.data.text.slice(repeated.length);
     if (!fresh) return '';
-    const text = this.#lead + fresh;
-    [this.#sent, this.#lead] = [this.#sent + fresh, ''];
+    const text = this.#separator + fresh;
+    [this.#sent, this.#separator] = [this.#sent + fresh, ''];
     return text;
   }
 }
 
-/** A failure and a refusal are left out: each tells the client in its own way that the text is no answer. */
+/** A failed or refused run does not count: its error or `finish_reason` already tells the client to discard the text. */
 function endsMessage({ type, data }: RunEvent): boolean {
   return (
     type === 'tool-call' || (type === 'run-finished' && data.status === 'succeeded' && data.stop_reason !== 'refusal')

@@ -50,7 +50,7 @@ export function conversationOf({ messages, response_format }: Body): {
   if (asked?.role !== 'user')
     throw new HangoError('invalid_request', 'messages: the last one must have the role user.');
   const seeds = messages.toSpliced(last, 1).map(({ role, content }): Seed => {
-    const { text, uploads } = read(content);
+    const { text, uploads } = splitContent(content);
     if (role === 'assistant') return { role, content: [{ type: 'text', text }], uploads: [] };
     if (role === 'user') return { role, content: [{ type: 'text', text }], uploads };
     const isResult = role === 'tool' || role === 'function';
@@ -65,10 +65,10 @@ export function conversationOf({ messages, response_format }: Body): {
   const notes = wantsJson
     ? [`Answer with nothing but JSON, without a code fence, in this format: ${JSON.stringify(response_format)}`]
     : [];
-  return { seeds, input: { ...read(asked.content), notes } };
+  return { seeds, input: { ...splitContent(asked.content), notes } };
 }
 
-function read(parts: z.infer<typeof part>[]): { text: string; uploads: Upload[] } {
+function splitContent(parts: z.infer<typeof part>[]): { text: string; uploads: Upload[] } {
   const upload = (name: string, url: string): Upload[] => [
     { name, bytes: Buffer.from(url.slice(url.indexOf(',') + 1), 'base64') },
   ];

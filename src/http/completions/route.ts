@@ -5,10 +5,11 @@ import { createThrowawayRun, throwAway } from '../../core/runs/queue/throwaway.t
 import type { Run } from '../../core/runs/run.ts';
 import type { Services } from '../../core/runs/services.ts';
 import { followRun } from '../../core/runs/stream/follow.ts';
+import { promptTokens } from '../../core/usage/tokens.ts';
 import { reportTo } from '../../platform/db/database.ts';
 import { HangoError } from '../../platform/errors.ts';
 import { parseTraceparent } from '../../platform/telemetry/span.ts';
-import type { Models } from '../routes/models.ts';
+import { findModel, type ListModels } from '../routes/models.ts';
 import type { Streams } from '../sse.ts';
 import { AppendOnlyText } from './append-only.ts';
 import { completionBody, conversationOf } from './request.ts';
@@ -18,7 +19,8 @@ const FINISH_REASONS: Record<string, string> = {
   max_iterations: 'length',
   refusal: 'content_filter',
 };
-const STATUSES: Record<string, number> = {
+/** The HTTP status for a failed run, by its error code. Any other code gives 502. */
+const ERROR_STATUSES: Record<string, number> = {
   quota_exceeded: 429,
   budget_exceeded: 429,
   cli_usage_limit: 429,
@@ -30,18 +32,19 @@ const STATUSES: Record<string, number> = {
 const BROKE_OFF = { code: 'internal_error', message: 'The answer broke off. Send the request again.' };
 
 /** OpenAI's Chat Completions, answered by an ordinary run. */
-export function completionRoutes(api: Api, services: Services, streams: Streams, models: Models): void {
+export function completionRoutes(api: Api, services: Services, streams: Streams, listModels: ListModels): void {
   const report = reportTo(services.log, 'could not tidy up after a completion');
 
   /**
-   * The pieces that `text` makes of the run's events, if it is given, and last the run; throws its failure. Nobody can
-   * come back to the run, so it is cancelled when the response ends early, by a hang-up or an error.
+   * Yields the answer piece by piece if `text` is given, and returns the run once it has succeeded. Throws the error of
+   * a run that did not. This format has no way to resume, so the run is cancelled if the response closes early; the
+   * generator then returns undefined.
    */
   async function* follow(
     reply: FastifyReply,
     run: Run,
     text?: AppendOnlyText,
-  ): AsyncGenerator<string | Run, void, void> {
+  ): AsyncGenerator<string, Run | undefined> {
     const { actor } = reply.request;
     const hungUp = new AbortController();
     const hangUp = (): void => {
@@ -62,9 +65,10 @@ export function completionRoutes(api: Api, services: Services, streams: Streams,
       const { error, status } = last.data;
       if (status === 'cancelled')
         throw new HangoError('cancelled', 'The run was cancelled. Send the request again.', 409);
-      if (error) throw new HangoError(error.code, error.message, STATUSES[error.code] ?? 502);
-      yield last.data;
+      if (error) throw new HangoError(error.code, error.message, ERROR_STATUSES[error.code] ?? 502);
+      return last.data;
     }
+    return undefined;
   }
 
   api.post(
@@ -74,51 +78,47 @@ export function completionRoutes(api: Api, services: Services, streams: Streams,
       schema: { summary: "Answer in OpenAI's Chat Completions format", body: completionBody },
     },
     async ({ actor, body, headers }, reply) => {
-      const { agent, kind, provider, model } = await models.find(actor, body.model);
+      const { agent, kind, provider, model } = findModel(await listModels(actor), body.model);
       if (!agent) throw new HangoError('no_agent', 'A model needs an agent to play it. Create one.', 409);
       const { seeds, input } = conversationOf(body);
       const choice = { agent, model: kind === 'model' ? { provider, model } : undefined };
       const traceParent = parseTraceparent(headers.traceparent?.toString());
       const create = (): Promise<Run> =>
         createThrowawayRun(services, actor, choice, seeds, { ...input, origin: 'api', traceParent });
-      const head = ({ id, created_at }: Run): object => ({
+      const commonFields = ({ id, created_at }: Run): object => ({
         id: `chatcmpl-${id}`,
         created: Math.floor(created_at.getTime() / 1000),
         model: body.model,
       });
 
       if (!body.stream) {
-        for await (const run of follow(reply, await create())) {
-          if (typeof run === 'string') continue;
-          const message = { role: 'assistant', content: run.output ?? '', refusal: null };
-          const choices = [{ index: 0, message, logprobs: null, finish_reason: finishReason(run) }];
-          return { ...head(run), object: 'chat.completion', choices, usage: usageOf(run) };
-        }
-        return reply.hijack();
+        const { value: run } = await follow(reply, await create()).next();
+        // The client has hung up, so there is nobody to respond to.
+        if (typeof run !== 'object') return reply.hijack();
+        const message = { role: 'assistant', content: run.output ?? '', refusal: null };
+        const choices = [{ index: 0, message, logprobs: null, finish_reason: finishReason(run) }];
+        return { ...commonFields(run), object: 'chat.completion', choices, usage: usageOf(run) };
       }
 
       return streams.send(reply, async () => {
         const run = await create();
         const steps = follow(reply, run, new AppendOnlyText());
-        // The headers wait for the first step, so that a refusal gets its own status.
-        const first = await steps.next();
+        // The headers wait for the first piece, so that a run that fails at once gets an HTTP error status.
+        let step = await steps.next();
         const frame = (data: object): string => `data: ${JSON.stringify(data)}\n\n`;
-        const chunk = (fields: object): string => frame({ ...head(run), object: 'chat.completion.chunk', ...fields });
-        const choose = (delta: object, finish_reason: string | null = null): string =>
+        const chunk = (fields: object): string =>
+          frame({ ...commonFields(run), object: 'chat.completion.chunk', ...fields });
+        const deltaChunk = (delta: object, finish_reason: string | null = null): string =>
           chunk({ choices: [{ index: 0, delta, finish_reason }] });
         return async function* () {
-          yield choose({ role: 'assistant', content: '' });
+          yield deltaChunk({ role: 'assistant', content: '' });
           try {
-            for (let step = first; !step.done; step = await steps.next()) {
-              const { value } = step;
-              if (typeof value === 'string') yield choose({ content: value });
-              else {
-                const usage = body.stream_options?.include_usage ? chunk({ choices: [], usage: usageOf(value) }) : '';
-                yield `${choose({}, finishReason(value))}${usage}data: [DONE]\n\n`;
-              }
-            }
+            for (; !step.done; step = await steps.next()) yield deltaChunk({ content: step.value });
+            if (!step.value) return;
+            const usage = body.stream_options?.include_usage ? chunk({ choices: [], usage: usageOf(step.value) }) : '';
+            yield `${deltaChunk({}, finishReason(step.value))}${usage}data: [DONE]\n\n`;
           } catch (error) {
-            // A stream that merely ends passes for a whole answer in OpenAI's SDKs.
+            // OpenAI's SDKs take a stream that simply ends for a complete answer, so the error has to be sent.
             const { code, message } = error instanceof HangoError ? error : BROKE_OFF;
             yield frame({ error: { code, message } });
             if (!(error instanceof HangoError)) throw error;
@@ -134,7 +134,7 @@ function finishReason({ stop_reason }: Run): string {
 }
 
 function usageOf({ usage }: Run): object {
-  const prompt_tokens = usage.input_tokens + usage.cache_read_input_tokens + usage.cache_creation_input_tokens;
+  const prompt_tokens = promptTokens(usage);
   return {
     prompt_tokens,
     completion_tokens: usage.output_tokens,

@@ -8,10 +8,10 @@ import {
   SUBSCRIPTION,
 } from '../../core/agents/agent.ts';
 import { createAgent, deleteAgent, getAgent, listAgents, updateAgent } from '../../core/agents/agents.ts';
-import { type Api, answers, byId, label, noContent, pageOf, pageQuery } from '../../core/api.ts';
+import { type Api, label, pageOf, pageQuery, route } from '../../core/api.ts';
 import type { Services } from '../../core/runs/services.ts';
 import type { ToolCatalog } from '../../core/tools/catalog.ts';
-import { requireMayGrant, withinGrants } from '../../core/tools/servers.ts';
+import { mayGrant, requireMayGrant, withinGrants } from '../../core/tools/servers.ts';
 import { checkNativeTools, checkWorkspace } from '../../runtimes/claude-cli/native/tools.ts';
 
 const model = z.string().regex(/^\w[\w.:/@[\]+-]{0,199}$/, 'must be a model name such as claude-sonnet-5-6');
@@ -38,81 +38,74 @@ const newAgent = agentFields.partial().extend({ name: label, provider: z.enum(PR
 export function agentRoutes(api: Api, { db, config }: Services, catalog: ToolCatalog): void {
   const { ownerId } = config;
 
-  async function fieldsOf(actor: Actor, body: Partial<z.infer<typeof agentFields>>): Promise<Partial<AgentFields>> {
+  async function checkedFields(
+    actor: Actor,
+    body: Partial<z.infer<typeof agentFields>>,
+  ): Promise<Partial<AgentFields>> {
     const { system_prompt, native_tools, workspace, permissions, fallback, ...fields } = body;
-    // First, so that nobody else learns which servers there are.
+    // The permission is checked before the names, so that an error cannot tell a member which MCP servers exist.
     await requireMayGrant(db, actor, fields.tools ?? null);
     await catalog.requireKnown(fields.tools ?? []);
-    // Anyone else is refused further on, and must not learn which folders exist.
+    // Only the owner may learn which folders exist. Anyone else is refused when the agent is saved.
     if (typeof workspace === 'string' && actor.userId === ownerId) await checkWorkspace(config, workspace);
-    const subscription = given({
+    const subscription = withoutUndefined({
       nativeTools: native_tools && checkNativeTools(native_tools),
       workspace,
       permissions,
       fallback,
     });
-    return given({ ...fields, systemPrompt: system_prompt, subscription });
+    return withoutUndefined({ ...fields, systemPrompt: system_prompt, subscription });
   }
 
-  api.post(
-    '/agents',
-    { schema: { summary: 'Create an agent', body: newAgent, response: answers(201, agent) } },
-    async ({ actor, body }, reply) => {
+  route(api, 'POST /agents', 'Create an agent', {
+    body: newAgent,
+    returns: agent,
+    status: 201,
+    async handle({ actor, body }) {
       const { name, provider, model } = body;
-      const fields: AgentFields = {
-        name,
-        provider,
-        model,
-        systemPrompt: '',
-        tools: null,
-        visibility: 'private',
-        ...(await fieldsOf(actor, body)),
-      };
-      return reply.code(201).send(show(await createAgent(db, ownerId, actor, fields)));
+      const defaults: AgentFields = { name, provider, model, systemPrompt: '', tools: null, visibility: 'private' };
+      return toApiAgent(await createAgent(db, ownerId, actor, { ...defaults, ...(await checkedFields(actor, body)) }));
     },
-  );
+  });
 
-  api.get(
-    '/agents',
-    { schema: { summary: 'List the agents that you can use', querystring: pageQuery, response: pageOf(agent) } },
-    async ({ actor, query }) => {
+  route(api, 'GET /agents', 'List the agents that you can use', {
+    query: pageQuery,
+    returns: pageOf(agent),
+    async handle({ actor, query }) {
       const page = await listAgents(db, actor, query);
-      return { ...page, data: page.data.map(show) };
+      return { ...page, data: page.data.map(toApiAgent) };
     },
-  );
+  });
 
-  api.get(
-    '/agents/:id',
-    { schema: { summary: 'Get an agent', params: byId, response: answers(200, agent) } },
-    async ({ actor, params }) => show(await getAgent(db, actor, params.id)),
-  );
+  route(api, 'GET /agents/:id', 'Get an agent', {
+    returns: agent,
+    handle: async ({ actor, params }) => toApiAgent(await getAgent(db, actor, params.id)),
+  });
 
-  api.patch(
-    '/agents/:id',
-    {
-      schema: { summary: 'Change an agent', params: byId, body: agentFields.partial(), response: answers(200, agent) },
+  route(api, 'PATCH /agents/:id', 'Change an agent', {
+    body: agentFields.partial(),
+    returns: agent,
+    async handle({ actor, params, body }) {
+      const changes = await checkedFields(actor, body);
+      return toApiAgent(await withinGrants(db, actor, (tx) => updateAgent(tx, ownerId, actor, params.id, changes)));
     },
-    async ({ actor, params, body }) => {
-      const changes = await fieldsOf(actor, body);
-      return show(await withinGrants(db, actor, (tx) => updateAgent(tx, ownerId, actor, params.id, changes)));
-    },
-  );
+  });
 
-  api.delete(
-    '/agents/:id',
-    { schema: { summary: 'Delete an agent', params: byId, response: noContent } },
-    async ({ actor, params }, reply) => {
-      await deleteAgent(db, actor, params.id);
-      return reply.code(204).send(null);
-    },
-  );
+  route(api, 'DELETE /agents/:id', 'Delete an agent', {
+    handle: ({ actor, params }) => deleteAgent(db, actor, params.id),
+  });
+
+  route(api, 'GET /tools', 'List the tools that you can give an agent', {
+    returns: pageOf(z.object({ name: z.string(), description: z.string() })),
+    handle: async ({ actor }) => ({ data: await catalog.list(await mayGrant(db, actor)), next_cursor: null }),
+  });
 }
 
-function given<Fields extends object>(fields: Fields): Partial<Fields> {
+function withoutUndefined<Fields extends object>(fields: Fields): Partial<Fields> {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Partial<Fields>;
 }
 
-function show({ createdBy, systemPrompt, subscription, ...fields }: Agent): z.infer<typeof agent> {
+function toApiAgent({ createdBy, systemPrompt, subscription, ...fields }: Agent): z.infer<typeof agent> {
   const { nativeTools, ...options } = subscription ?? DEFAULT_SUBSCRIPTION_OPTIONS;
   return { ...fields, ...options, created_by: createdBy, system_prompt: systemPrompt, native_tools: nativeTools };
 }

@@ -1,21 +1,16 @@
 import { z } from 'zod';
-import { type Api, answers } from '../../core/api.ts';
+import { type Api, responses } from '../../core/api.ts';
 
-/** Each part's name, with `ok` or what is wrong with it. */
+/** Checks the node. `checks` maps the name of each part to `ok`, or to what is wrong with it. */
 export type Readiness = () => Promise<{ ready: boolean; checks: Record<string, string> }>;
 
+const liveness = z.object({ status: z.literal('ok') });
 const readiness = z.object({ status: z.enum(['ready', 'unavailable']), checks: z.record(z.string(), z.string()) });
 
 export function healthRoutes(api: Api, check: Readiness): void {
   api.get(
     '/healthz',
-    {
-      schema: {
-        summary: 'Whether the process is alive',
-        security: [],
-        response: answers(200, z.object({ status: z.literal('ok') })),
-      },
-    },
+    { schema: { summary: 'Whether the process is alive', security: [], response: responses(200, liveness) } },
     () => ({ status: 'ok' as const }),
   );
 
@@ -33,6 +28,4 @@ export function healthRoutes(api: Api, check: Readiness): void {
       return reply.code(ready ? 200 : 503).send({ status: ready ? 'ready' : 'unavailable', checks });
     },
   );
-
-  api.get('/openapi.json', { schema: { hide: true } }, () => api.swagger());
 }

@@ -1,10 +1,11 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
-import { type Api, answers, byId, id, LARGE_BODY_LIMIT, pageOf, pageQuery } from '../../core/api.ts';
+import { type Api, id, LARGE_BODY_LIMIT, pageOf, pageQuery, responses, route } from '../../core/api.ts';
 import { ATTACHMENT_LIMITS } from '../../core/files/attachments.ts';
 import { cancelRun } from '../../core/runs/queue/cancel.ts';
 import { createRun, inputText, type RunRequest } from '../../core/runs/queue/create.ts';
 import { answerQuestion } from '../../core/runs/queue/waiting.ts';
+import { activitySchema, readActivity } from '../../core/runs/reports/activity.ts';
 import { getRun, listRuns, type Run, runSchema } from '../../core/runs/run.ts';
 import type { Services } from '../../core/runs/services.ts';
 import { EVENT_ID, FINISHED_ID, type RunEvent } from '../../core/runs/stream/events.ts';
@@ -39,6 +40,8 @@ const answerBody = z.strictObject({
   question_id: id.optional().describe('Makes sure that the answer goes to this question, and to no later one.'),
 });
 
+const eventId = z.string().regex(EVENT_ID, 'must be the id of an event of this run').or(z.literal(''));
+
 const eventStream = {
   200: { description: 'Server-sent events.', content: { 'text/event-stream': { schema: z.string() } } },
 };
@@ -46,12 +49,12 @@ const eventStream = {
 export function runRoutes(api: Api, services: Services, streams: Streams): void {
   const { db } = services;
 
-  function stream(reply: FastifyReply, find: () => Promise<Run>, lastEventId?: string): Promise<void> {
+  function streamRun(reply: FastifyReply, find: () => Promise<Run>, lastEventId?: string): Promise<void> {
     return streams.send(reply, async () => {
       const run = await find();
       return async function* (signal) {
         for await (const events of followRun(services, reply.request.actor, run, lastEventId, signal))
-          yield events.map(frame).join('');
+          yield events.map(toServerSentEvent).join('');
       };
     });
   }
@@ -67,12 +70,12 @@ export function runRoutes(api: Api, services: Services, streams: Streams): void 
           traceparent: z.string().optional(),
         }),
         body: runBody,
-        response: { ...answers(202, runSchema), ...eventStream },
+        response: { ...responses(202, runSchema), ...eventStream },
       },
     },
     async ({ actor, body, headers }, reply) => {
       const request: RunRequest = {
-        target: targetOf(body),
+        target: runTargetOf(body),
         text: body.input,
         uploads: body.attachments.map(({ name, data }) => ({ name, bytes: Buffer.from(data, 'base64') })),
         origin: 'api',
@@ -82,78 +85,62 @@ export function runRoutes(api: Api, services: Services, streams: Streams): void 
         idempotencyKey: headers['idempotency-key'],
       };
       const create = (): Promise<Run> => createRun(services, actor, request);
-      return body.stream ? stream(reply, create) : reply.code(202).send(await create());
+      return body.stream ? streamRun(reply, create) : reply.code(202).send(await create());
     },
   );
 
-  api.get(
-    '/runs',
-    {
-      schema: {
-        summary: 'List your runs, newest first',
-        querystring: pageQuery.extend({ session_id: id.optional() }),
-        response: pageOf(runSchema),
-      },
-    },
-    ({ actor, query }) => listRuns(db, actor, query, query.session_id),
-  );
+  route(api, 'GET /runs', 'List your runs, newest first', {
+    query: pageQuery.extend({ session_id: id.optional() }),
+    returns: pageOf(runSchema),
+    handle: ({ actor, query }) => listRuns(db, actor, query, query.session_id),
+  });
 
-  api.get(
-    '/runs/:id',
-    { schema: { summary: 'Get a run', params: byId, response: answers(200, runSchema) } },
-    ({ actor, params }) => getRun(db, actor, params.id),
-  );
+  route(api, 'GET /runs/:id', 'Get a run', {
+    returns: runSchema,
+    handle: ({ actor, params }) => getRun(db, actor, params.id),
+  });
 
   api.get(
     '/runs/:id/events',
     {
       schema: {
         summary: 'Follow a run',
-        params: byId,
-        headers: z.looseObject({
-          'last-event-id': z
-            .string()
-            .regex(EVENT_ID, 'must be the id of an event of this run')
-            .or(z.literal(''))
-            .optional(),
-        }),
-        response: { ...answers(204, z.null().describe('The last event has been seen.')), ...eventStream },
+        params: z.object({ id }),
+        headers: z.looseObject({ 'last-event-id': eventId.optional() }),
+        response: { ...responses(204, z.null().describe('The last event has been seen.')), ...eventStream },
       },
     },
     async ({ actor, params, headers }, reply) => {
       const run = await getRun(db, actor, params.id);
       const lastEventId = headers['last-event-id'] || undefined;
       // 204 is what stops a browser's EventSource from reconnecting.
-      return lastEventId === FINISHED_ID ? reply.code(204).send(null) : stream(reply, async () => run, lastEventId);
+      return lastEventId === FINISHED_ID ? reply.code(204).send(null) : streamRun(reply, async () => run, lastEventId);
     },
   );
 
-  api.post(
-    '/runs/:id/answer',
-    {
-      schema: {
-        summary: "Answer a waiting run's question",
-        params: byId,
-        body: answerBody,
-        response: answers(200, runSchema),
-      },
-    },
-    ({ actor, params, body }) => answerQuestion(services, actor, params.id, body.answer, body.question_id),
-  );
+  route(api, 'POST /runs/:id/answer', "Answer a waiting run's question", {
+    body: answerBody,
+    returns: runSchema,
+    handle: ({ actor, params, body }) => answerQuestion(services, actor, params.id, body.answer, body.question_id),
+  });
 
-  api.post(
-    '/runs/:id/cancel',
-    { schema: { summary: 'Cancel a run', params: byId, response: answers(200, runSchema) } },
-    ({ actor, params }) => cancelRun(services, actor, params.id),
-  );
+  route(api, 'POST /runs/:id/cancel', 'Cancel a run', {
+    returns: runSchema,
+    handle: ({ actor, params }) => cancelRun(services, actor, params.id),
+  });
+
+  route(api, 'GET /activity', "Everyone's unfinished and latest runs, without content (admin)", {
+    returns: activitySchema,
+    handle: ({ actor }) => readActivity(db, actor),
+  });
 }
 
-function targetOf({ agent_id, session_id }: z.infer<typeof runBody>): RunRequest['target'] {
+function runTargetOf({ agent_id, session_id }: z.infer<typeof runBody>): RunRequest['target'] {
   if (agent_id && !session_id) return { agentId: agent_id };
   if (session_id && !agent_id) return { sessionId: session_id };
   throw new HangoError('invalid_request', 'Give either agent_id, to start a session, or session_id, to go on in one.');
 }
 
-function frame({ id, type, data }: RunEvent): string {
+function toServerSentEvent({ id, type, data }: RunEvent): string {
   return `id: ${id}\nevent: ${type}\ndata: ${JSON.stringify(data)}\n\n`;
 }

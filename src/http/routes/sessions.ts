@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Api, answers, byId, id, noContent, pageOf, pageQuery } from '../../core/api.ts';
+import { type Api, id, pageOf, pageQuery, route } from '../../core/api.ts';
 import { createCompaction } from '../../core/runs/queue/create.ts';
 import { runSchema } from '../../core/runs/run.ts';
 import type { Services } from '../../core/runs/services.ts';
@@ -10,7 +10,7 @@ import {
   forkSession,
   rewindSession,
 } from '../../core/runs/session-operations.ts';
-import { type ListedMessage, listMessages } from '../../core/sessions/history.ts';
+import { listMessages } from '../../core/sessions/history.ts';
 import { block, textOf } from '../../core/sessions/message.ts';
 import { createSandboxSession, createSession, getSession, listSessions } from '../../core/sessions/sessions.ts';
 
@@ -44,94 +44,62 @@ const atMessage = z.strictObject({ message_id: id.optional().describe('The last 
 export function sessionRoutes(api: Api, services: Services): void {
   const { db } = services;
 
-  api.post(
-    '/sessions',
-    { schema: { summary: 'Start a session', body: newSession, response: answers(201, session) } },
-    async ({ actor, body }, reply) => {
+  route(api, 'POST /sessions', 'Start a session', {
+    body: newSession,
+    returns: session,
+    status: 201,
+    async handle({ actor, body }) {
       const created = await (body.sandbox ? createSandboxSession : createSession)(db, actor, body.agent_id);
       expectRun(services, actor, created.id);
-      return reply.code(201).send(created);
+      return created;
     },
-  );
+  });
 
-  api.get(
-    '/sessions',
-    { schema: { summary: 'List your sessions, newest first', querystring: pageQuery, response: pageOf(session) } },
-    ({ actor, query }) => listSessions(db, actor, query),
-  );
+  route(api, 'GET /sessions', 'List your sessions, newest first', {
+    query: pageQuery,
+    returns: pageOf(session),
+    handle: ({ actor, query }) => listSessions(db, actor, query),
+  });
 
-  api.get(
-    '/sessions/:id',
-    { schema: { summary: 'Get a session', params: byId, response: answers(200, session) } },
-    ({ actor, params }) => getSession(db, actor, params.id),
-  );
+  route(api, 'GET /sessions/:id', 'Get a session', {
+    returns: session,
+    handle: ({ actor, params }) => getSession(db, actor, params.id),
+  });
 
-  api.post(
-    '/sessions/:id/fork',
-    {
-      schema: {
-        summary: 'Fork a session, at its end or at a message',
-        params: byId,
-        body: atMessage,
-        response: answers(201, session),
-      },
-    },
-    async ({ actor, params, body }, reply) =>
-      reply.code(201).send(await forkSession(services, actor, params.id, body?.message_id)),
-  );
+  route(api, 'POST /sessions/:id/fork', 'Fork a session, at its end or at a message', {
+    body: atMessage,
+    returns: session,
+    status: 201,
+    handle: ({ actor, params, body }) => forkSession(services, actor, params.id, body?.message_id),
+  });
 
-  api.post(
-    '/sessions/:id/rewind',
-    {
-      schema: {
-        summary: 'Go back to a message, or by one turn',
-        params: byId,
-        body: atMessage,
-        response: answers(200, session),
-      },
-    },
-    ({ actor, params, body }) => rewindSession(services, actor, params.id, body?.message_id),
-  );
+  route(api, 'POST /sessions/:id/rewind', 'Go back to a message, or by one turn', {
+    body: atMessage,
+    returns: session,
+    handle: ({ actor, params, body }) => rewindSession(services, actor, params.id, body?.message_id),
+  });
 
-  api.post(
-    '/sessions/:id/clear',
-    { schema: { summary: 'Empty the history', params: byId, response: answers(200, session) } },
-    ({ actor, params }) => clearSession(services, actor, params.id),
-  );
+  route(api, 'POST /sessions/:id/clear', 'Empty the history', {
+    returns: session,
+    handle: ({ actor, params }) => clearSession(services, actor, params.id),
+  });
 
-  api.post(
-    '/sessions/:id/compact',
-    { schema: { summary: 'Queue a run that summarises the history', params: byId, response: answers(202, runSchema) } },
-    async ({ actor, params }, reply) =>
-      reply.code(202).send(await createCompaction(services, actor, params.id, { origin: 'api' })),
-  );
+  route(api, 'POST /sessions/:id/compact', 'Queue a run that summarises the history', {
+    returns: runSchema,
+    status: 202,
+    handle: ({ actor, params }) => createCompaction(services, actor, params.id, { origin: 'api' }),
+  });
 
-  api.delete(
-    '/sessions/:id',
-    { schema: { summary: 'Delete a session and all that it holds', params: byId, response: noContent } },
-    async ({ actor, params }, reply) => {
-      await deleteSession(services, actor, params.id);
-      return reply.code(204).send(null);
-    },
-  );
+  route(api, 'DELETE /sessions/:id', 'Delete a session and all that it holds', {
+    handle: ({ actor, params }) => deleteSession(services, actor, params.id),
+  });
 
-  api.get(
-    '/sessions/:id/messages',
-    {
-      schema: {
-        summary: 'List its messages, oldest first',
-        params: byId,
-        querystring: pageQuery,
-        response: pageOf(message),
-      },
-    },
-    async ({ actor, params, query }) => {
+  route(api, 'GET /sessions/:id/messages', 'List its messages, oldest first', {
+    query: pageQuery,
+    returns: pageOf(message),
+    async handle({ actor, params, query }) {
       const page = await listMessages(db, actor, params.id, query);
-      return { ...page, data: page.data.map(show) };
+      return { ...page, data: page.data.map((each) => ({ ...each, run_id: each.runId, text: textOf(each.content) })) };
     },
-  );
-}
-
-function show(stored: ListedMessage): z.infer<typeof message> {
-  return { ...stored, run_id: stored.runId, text: textOf(stored.content) };
+  });
 }

@@ -5,7 +5,7 @@ import { issueInvite } from '../../core/accounts/codes.ts';
 import { issueKey, listKeys, revokeKey } from '../../core/accounts/keys.ts';
 import { createUser, getUser, listUsers, updateUser } from '../../core/accounts/users.ts';
 import { usableAgents } from '../../core/agents/agents.ts';
-import { type Api, answers, byId, id, label, noContent, pageOf, pageQuery } from '../../core/api.ts';
+import { type Api, id, label, pageOf, pageQuery, route } from '../../core/api.ts';
 import { listNotifications } from '../../core/outbox/outbox.ts';
 import { removePerson } from '../../core/runs/remove-person.ts';
 import type { Services } from '../../core/runs/services.ts';
@@ -59,7 +59,7 @@ const auditRow = z.object({
   created_at: z.date(),
 });
 
-/** The link that redeems an invite; null while no chat channel is on. */
+/** Makes the link that redeems an invite code. Resolves to null while Telegram is off. */
 export type InviteUrl = (code: string) => Promise<string | null>;
 
 const invite = z.object({ code: z.string(), url: z.string().nullable(), expires_at: z.date() });
@@ -68,108 +68,77 @@ const notification = z.object({ id: z.string(), text: z.string(), created_at: z.
 export function userRoutes(api: Api, services: Services, inviteUrl: InviteUrl): void {
   const { db } = services;
 
-  api.get('/me', { schema: { summary: 'Who the key belongs to', response: answers(200, me) } }, async ({ actor }) => {
-    const [agent] = await usableAgents(db, services.config.ownerId, actor);
-    return { ...(await getUser(db, actor, actor.userId)), default_agent_id: agent?.id ?? null };
+  route(api, 'GET /me', 'Who the key belongs to', {
+    returns: me,
+    async handle({ actor }) {
+      const [agent] = await usableAgents(db, services.config.ownerId, actor);
+      return { ...(await getUser(db, actor, actor.userId)), default_agent_id: agent?.id ?? null };
+    },
   });
 
-  api.post(
-    '/users',
-    {
-      schema: {
-        summary: 'Add a person (admin)',
-        body: userFields.extend({ name: label }),
-        response: answers(201, user),
-      },
-    },
-    async ({ actor, body }, reply) => reply.code(201).send(await createUser(db, actor, body)),
-  );
+  route(api, 'POST /users', 'Add a person (admin)', {
+    body: userFields.extend({ name: label }),
+    returns: user,
+    status: 201,
+    handle: ({ actor, body }) => createUser(db, actor, body),
+  });
 
-  api.get(
-    '/users',
-    { schema: { summary: 'List people (admin)', querystring: pageQuery, response: pageOf(user) } },
-    ({ actor, query }) => listUsers(db, actor, query),
-  );
+  route(api, 'GET /users', 'List people (admin)', {
+    query: pageQuery,
+    returns: pageOf(user),
+    handle: ({ actor, query }) => listUsers(db, actor, query),
+  });
 
-  api.get(
-    '/users/:id',
-    { schema: { summary: 'Get a person', params: byId, response: answers(200, user) } },
-    ({ actor, params }) => getUser(db, actor, params.id),
-  );
+  route(api, 'GET /users/:id', 'Get a person', {
+    returns: user,
+    handle: ({ actor, params }) => getUser(db, actor, params.id),
+  });
 
-  api.patch(
-    '/users/:id',
-    { schema: { summary: 'Change a person', params: byId, body: userFields, response: answers(200, user) } },
-    ({ actor, params, body }) => updateUser(db, actor, params.id, body),
-  );
+  route(api, 'PATCH /users/:id', 'Change a person', {
+    body: userFields,
+    returns: user,
+    handle: ({ actor, params, body }) => updateUser(db, actor, params.id, body),
+  });
 
-  api.delete(
-    '/users/:id',
-    { schema: { summary: 'Remove a person and all that is theirs (admin)', params: byId, response: noContent } },
-    async ({ actor, params }, reply) => {
-      await removePerson(services, actor, params.id);
-      return reply.code(204).send(null);
-    },
-  );
+  route(api, 'DELETE /users/:id', 'Remove a person and all that is theirs (admin)', {
+    handle: ({ actor, params }) => removePerson(services, actor, params.id),
+  });
 
-  api.post(
-    '/users/:id/invites',
-    { schema: { summary: 'Issue an invite for Telegram', params: byId, response: answers(201, invite) } },
-    async ({ actor, params }, reply) => {
+  route(api, 'POST /users/:id/invites', 'Issue an invite for Telegram', {
+    returns: invite,
+    status: 201,
+    async handle({ actor, params }) {
       const issued = await issueInvite(db, actor, params.id);
-      return reply.code(201).send({ ...issued, url: await inviteUrl(issued.code) });
+      return { ...issued, url: await inviteUrl(issued.code) };
     },
-  );
+  });
 
-  api.get(
-    '/notifications',
-    {
-      schema: {
-        summary: 'List what hango had to tell you and could not send to a chat',
-        querystring: pageQuery,
-        response: pageOf(notification),
-      },
-    },
-    ({ actor, query }) => listNotifications(db, actor, query),
-  );
+  route(api, 'GET /notifications', 'List what hango had to tell you and could not send to a chat', {
+    query: pageQuery,
+    returns: pageOf(notification),
+    handle: ({ actor, query }) => listNotifications(db, actor, query),
+  });
 
-  api.post(
-    '/users/:id/keys',
-    {
-      schema: {
-        summary: 'Issue an API key',
-        params: byId,
-        body: z.strictObject({ name: label.optional() }).nullish(),
-        response: answers(201, z.object({ id: z.string(), key: z.string().describe('Shown only here.') })),
-      },
-    },
-    async ({ actor, params, body }, reply) => reply.code(201).send(await issueKey(db, actor, params.id, body ?? {})),
-  );
+  route(api, 'POST /users/:id/keys', 'Issue an API key', {
+    body: z.strictObject({ name: label.optional() }).nullish(),
+    returns: z.object({ id: z.string(), key: z.string().describe('Shown only here.') }),
+    status: 201,
+    handle: ({ actor, params, body }) => issueKey(db, actor, params.id, body ?? {}),
+  });
 
-  api.get(
-    '/users/:id/keys',
-    { schema: { summary: "List a person's keys", params: byId, querystring: pageQuery, response: pageOf(keyInfo) } },
-    ({ actor, params, query }) => listKeys(db, actor, params.id, query),
-  );
+  route(api, 'GET /users/:id/keys', "List a person's keys", {
+    query: pageQuery,
+    returns: pageOf(keyInfo),
+    handle: ({ actor, params, query }) => listKeys(db, actor, params.id, query),
+  });
 
-  api.delete(
-    '/users/:id/keys/:key_id',
-    { schema: { summary: 'Revoke a key', params: byId.extend({ key_id: id }), response: noContent } },
-    async ({ actor, params }, reply) => {
-      await revokeKey(db, actor, params.id, params.key_id);
-      return reply.code(204).send(null);
-    },
-  );
+  route(api, 'DELETE /users/:id/keys/:key_id', 'Revoke a key', {
+    handle: ({ actor, params }) => revokeKey(db, actor, params.id, params.key_id),
+  });
 
-  api.get(
-    '/audit',
-    {
-      schema: {
-        summary: 'List tool calls and changes, newest first',
-        querystring: pageQuery.extend({ run_id: id.optional() }),
-        response: pageOf(auditRow),
-      },
-    },
-    ({ actor, query }) => listAudit(db, actor, query, query.run_id),
-  );
+  route(api, 'GET /audit', 'List tool calls and changes, newest first', {
+    query: pageQuery.extend({ run_id: id.optional() }),
+    returns: pageOf(auditRow),
+    handle: ({ actor, query }) => listAudit(db, actor, query, query.run_id),
+  });
 }
