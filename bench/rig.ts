@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { clusterAddress } from '../src/platform/postgres/cluster-folder.ts';
+import { clusterAddress } from '../src/platform/postgres/server.ts';
 import { type Client, createClient } from '../test/support/client.ts';
 import type { Env } from '../test/support/hango.ts';
 import { query } from '../test/support/postgres.ts';

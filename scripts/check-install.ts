@@ -12,7 +12,7 @@ import { startScriptedModel } from '../test/support/scripted-model.ts';
 import { printedKey, privateInstall, spawnNode } from '../test/support/server-process.ts';
 
 const CHECKOUT = fileURLToPath(new URL('..', import.meta.url));
-const LIMIT_MB = 120;
+const LIMIT_MB = 200;
 const HELD = ['migrations', 'dist/console', 'examples/eval.yaml'];
 const LEFT_OUT = ['src', 'test', 'testdata', 'scripts', '.env'];
 

@@ -6,8 +6,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { inspectDatabase } from '../src/platform/db/connection.ts';
 import { findClients } from '../src/platform/postgres/binaries.ts';
-import { survey } from '../src/platform/postgres/client-program.ts';
 import { type Client, createClient } from './support/client.ts';
 import { PDF, PNG } from './support/files.ts';
 import { type Hango, startHango } from './support/hango.ts';
@@ -20,7 +20,7 @@ const VERSIONS = readdirSync(RELEASES).flatMap((name) => name.match(/.*(?=\.dump
 
 /** Leaves the database as the release left it, except that its questions have not expired since. */
 async function loadInPlace(dump: string, url: string): Promise<void> {
-  const [programs] = findClients(process.env, (await survey(url)).major);
+  const [programs] = findClients(process.env, (await inspectDatabase(url)).major);
   execFileSync(join(programs, 'pg_restore'), ['--no-owner', '--single-transaction', '--dbname', url, dump], {
     env: {},
   });

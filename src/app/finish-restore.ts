@@ -12,9 +12,10 @@ import { erasePerson } from '../core/runs/remove-person.ts';
 import { type Services, servicesOf } from '../core/runs/services.ts';
 import type { Config } from '../platform/config/config.ts';
 import { Bus } from '../platform/db/bus.ts';
+import { inspectDatabase, UNFINISHED_RESTORE } from '../platform/db/connection.ts';
 import { type Db, one, openDatabase, raw, sql } from '../platform/db/database.ts';
 import { clearLeaders } from '../platform/db/leader.ts';
-import { isRestoreUnfinished, migrate, UNFINISHED_RESTORE } from '../platform/db/migrate.ts';
+import { migrate } from '../platform/db/migrate.ts';
 import { HangoError, messageOf } from '../platform/errors.ts';
 import type { Log } from '../platform/telemetry/log.ts';
 
@@ -38,7 +39,7 @@ export function markUnfinished(replaced: AccessRecord | undefined): string {
 
 /** Migrates a loaded backup and makes it fit to be served, if that is still to do. Any number of nodes may call it at once. */
 export async function finishRestore(url: string, config: Config, log: Log): Promise<Carried | undefined> {
-  if (!(await isRestoreUnfinished(url))) return undefined;
+  if (!(await inspectDatabase(url)).isRestoreUnfinished) return undefined;
   // Every command on the host comes through here, and most need no feature.
   const { FEATURES, hooksOf } = await import('./features.ts');
   const [db, bus] = [openDatabase(url, log), new Bus(url, log)];

@@ -1,13 +1,14 @@
 import { closeSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Config } from '../platform/config/config.ts';
+import { inspectDatabase } from '../platform/db/connection.ts';
 import { HangoError } from '../platform/errors.ts';
-import { survey, type Target } from '../platform/postgres/client-program.ts';
+import { isRoot } from '../platform/paths.ts';
+import { type Target } from '../platform/postgres/client-program.ts';
 import { type Cluster, clusterFolder, startCluster } from '../platform/postgres/cluster.ts';
-import { clusterAddress } from '../platform/postgres/cluster-folder.ts';
-import { lockFolder } from '../platform/postgres/cluster-lock.ts';
-import { isRoot } from '../platform/postgres/cluster-program.ts';
-import { hasCluster, recoverSwap } from '../platform/postgres/cluster-swap.ts';
+import { tryLock } from '../platform/postgres/lock.ts';
+import { clusterAddress } from '../platform/postgres/server.ts';
+import { hasCluster, recoverSwap } from '../platform/postgres/swap.ts';
 import type { Log } from '../platform/telemetry/log.ts';
 import { finishRestore } from './finish-restore.ts';
 
@@ -62,7 +63,7 @@ async function reachCluster({ dataDir, env }: Config, log: Log, signal: AbortSig
   const folder = clusterFolder(dataDir);
   if (!hasCluster(folder)) {
     // A first restore that was killed has left its server running.
-    const lock = await lockFolder(dataDir).catch(() => undefined);
+    const lock = await tryLock(dataDir).catch(() => undefined);
     if (lock !== undefined) await recoverSwap(folder).finally(() => closeSync(lock));
     throw new HangoError(
       'no_data',
@@ -71,14 +72,14 @@ async function reachCluster({ dataDir, env }: Config, log: Log, signal: AbortSig
   }
   const deadline = performance.now() + PATIENCE_MS;
   for (;;) {
-    const lock = await lockFolder(dataDir);
+    const lock = await tryLock(dataDir);
     if (lock !== undefined) {
       closeSync(lock);
       return startCluster(dataDir, env, log);
     }
     const address = clusterAddress(folder);
     try {
-      await survey(address.url);
+      await inspectDatabase(address.url);
       return { url: address.url, stop: async () => address.release() };
     } catch (error) {
       address.release();

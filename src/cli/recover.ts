@@ -4,10 +4,9 @@ import { authenticate } from '../core/accounts/keys.ts';
 import { findPerson, revokeAllKeys } from '../core/accounts/recovery.ts';
 import type { Outbox } from '../core/outbox/outbox.ts';
 import { type Config, parseConfig } from '../platform/config/config.ts';
-import { loadEnvironment } from '../platform/config/env-file.ts';
-import { saveSettings } from '../platform/config/save-settings.ts';
+import { loadEnvironment, saveSettings } from '../platform/config/env-file.ts';
+import { inspectDatabase } from '../platform/db/connection.ts';
 import { HangoError } from '../platform/errors.ts';
-import { survey } from '../platform/postgres/client-program.ts';
 import { createLog } from '../platform/telemetry/log.ts';
 import { inviteLink } from '../telegram/addresses.ts';
 import { letIn, withOutbox } from './support/host-access.ts';
@@ -19,7 +18,7 @@ export async function recover(config: Config, nameOrId: string | undefined, asIn
   const bot = asInvite ? await botName(config) : undefined;
   const log = await createLog(config.logLevel);
   const { account, secret } = await withDatabase(config, log, async ({ url }) => {
-    if (!(await survey(url)).isHango)
+    if (!(await inspectDatabase(url)).isHango)
       throw new HangoError('no_data', 'This database has no accounts yet. Run `hango init` to make the first.');
     return withOutbox(url, log, (outbox) => (bot ? invite(outbox, nameOrId, bot) : replaceKeys(outbox, nameOrId)));
   });

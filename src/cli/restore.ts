@@ -5,14 +5,14 @@ import { interruptible, requireOwnDataDir } from '../app/host.ts';
 import { type AccessRecord, waysIn } from '../core/accounts/access-record.ts';
 import type { Carried } from '../core/accounts/carry-access.ts';
 import type { Config } from '../platform/config/config.ts';
-import { checkServer, foreignTables } from '../platform/db/migrate.ts';
+import { checkServer, inspectDatabase } from '../platform/db/connection.ts';
+import { foreignTables } from '../platform/db/migrate.ts';
 import { HangoError, messageOf } from '../platform/errors.ts';
 import { datedBackup, writeBackup } from '../platform/postgres/backup.ts';
-import { survey } from '../platform/postgres/client-program.ts';
 import { claimDataDir, clusterFolder, runCluster } from '../platform/postgres/cluster.ts';
-import { clusterMajor } from '../platform/postgres/cluster-folder.ts';
-import { swapCluster } from '../platform/postgres/cluster-swap.ts';
 import { checkBackup, loadBackup } from '../platform/postgres/restore.ts';
+import { clusterMajor } from '../platform/postgres/server.ts';
+import { swapCluster } from '../platform/postgres/swap.ts';
 import { createLog, type Log } from '../platform/telemetry/log.ts';
 import { oneLine, print, table } from './support/terminal.ts';
 
@@ -35,7 +35,7 @@ export function restore(config: Config, name: string, replace: boolean): Promise
 
 /** Returns the report on access. */
 async function intoServer(url: string, order: Order): Promise<string> {
-  const found = await survey(url);
+  const found = await inspectDatabase(url);
   checkServer(found);
   if (found.isServed) {
     throw new HangoError(

@@ -1,4 +1,7 @@
-/** Wakes one waiter. A ring while nobody waits is kept, so nothing is missed between looking and waiting. */
+/**
+ * A sleep that can be cut short, for one waiter. A ring while nobody waits ends the next wait at once, so a change that
+ * comes between checking for work and waiting is not missed.
+ */
 export class Alarm {
   #rung = false;
   #wake: (() => void) | undefined;

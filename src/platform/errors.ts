@@ -19,9 +19,14 @@ export class HangoError extends Error implements Failure {
   }
 }
 
-/** Also the answer for what exists but is not the caller's to see. */
+/** Also used for something that exists but that the caller may not see, so that its existence stays hidden. */
 export function notFound(what: string): HangoError {
   return new HangoError('not_found', `No such ${what}. Check the id, and that it is yours.`, 404);
+}
+
+/** A refusal to start, with one line for each problem. No problem may quote a setting's value, which may be a secret. */
+export function invalidSettings(...problems: string[]): HangoError {
+  return new HangoError('invalid_settings', problems.join('\n'));
 }
 
 export function messageOf(error: unknown): string {

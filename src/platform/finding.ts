@@ -1,8 +1,9 @@
 import type { Config } from './config/config.ts';
 
+/** The result of one of `hango doctor`'s checks. */
 export interface Finding {
   status: 'ok' | 'off' | 'failed';
-  /** A failure's names the fix. None holds a secret. */
+  /** For a failure, it names the fix. It never holds a secret. */
   message: string;
 }
 

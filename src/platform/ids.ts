@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { v7 } from 'uuid';
 
-/** Later ids sort after earlier ones. */
+/** A UUIDv7, so later ids sort after earlier ones. */
 export function newId(): string {
   return v7();
 }

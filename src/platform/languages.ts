@@ -7,7 +7,7 @@ export function languageOf(tag: string | null | undefined): Language | undefined
   return LANGUAGES.find((language) => language === tag?.toLowerCase().split('-')[0]);
 }
 
-/** Gives a lookup by language tag, with English as the default. Every language must have all that English has. */
+/** Gives a lookup by language tag, with English as the default. The type makes each language define every English entry. */
 export function translations<Words>(
   all: { en: Words } & Record<Language, NoInfer<Words>>,
 ): (tag: string | null | undefined) => Words {

@@ -1,4 +1,4 @@
-import { lstat, open, realpath } from 'node:fs/promises';
+import { lstat, open, realpath, rename } from 'node:fs/promises';
 import { basename, dirname, join, relative, sep } from 'node:path';
 import { codeOf } from './errors.ts';
 
@@ -7,7 +7,7 @@ export function isWithin(folder: string, path: string): boolean {
   return relative(folder, path).split(sep)[0] !== '..';
 }
 
-/** Where an absolute path leads, also if its last parts do not exist yet. Null when that cannot be told, as for a broken link. */
+/** `realpath` for an absolute path whose last parts may not exist yet. Null if it cannot be resolved, as for a broken link. */
 export async function destinationOf(path: string): Promise<string | null> {
   try {
     return await realpath(path);
@@ -18,13 +18,18 @@ export async function destinationOf(path: string): Promise<string | null> {
   }
 }
 
-/** Makes the renames in `folder` last through a power cut. */
-export async function syncFolder(folder: string): Promise<void> {
-  const handle = await open(folder);
+/** Renames within one folder, and syncs that folder so that the new name survives a power cut. */
+export async function renameDurably(from: string, to: string): Promise<void> {
+  await rename(from, to);
+  const handle = await open(dirname(to));
   await handle.sync().finally(() => handle.close());
 }
 
-/** Now, as a part of a file's name. */
+/** The current time, in a form that suits a file's name and sorts in order. */
 export function timeForName(): string {
   return new Date().toISOString().replace(/[:.]/g, '');
+}
+
+export function isRoot(): boolean {
+  return process.getuid?.() === 0;
 }

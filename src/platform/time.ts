@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import { fold } from './text/text.ts';
 
+/** Each run needs a formatter. Making one takes ten times as long as using it, and 5,000 of them held 30 MB. */
 const formats = new LRUCache<string, Intl.DateTimeFormat>({
   max: 100,
   memoMethod: (zone) =>

@@ -4,7 +4,7 @@ import { adminToInvite } from '../core/accounts/spaces.ts';
 import type { Command } from '../core/chat/commands/command.ts';
 import type { Services } from '../core/runs/services.ts';
 import type { Database } from '../platform/db/database.ts';
-import { type Candidacy, lead } from '../platform/db/leader.ts';
+import { type Election, lead } from '../platform/db/leader.ts';
 import { httpClient } from '../platform/http/client.ts';
 import type { RunningJob } from '../platform/jobs.ts';
 import { inviteLink } from './addresses.ts';
@@ -19,7 +19,7 @@ const PATIENCE_MS = 2000;
 export class Telegram {
   readonly #bot: Bot;
   readonly #draining = new AbortController();
-  #leader: Candidacy | undefined;
+  #leader: Election | undefined;
   #notices: RunningJob | undefined;
   #inbound: Inbound | undefined;
 

@@ -5,8 +5,8 @@ import { startApp } from '../../src/app/app.ts';
 import { issueSignInCode } from '../../src/core/accounts/codes.ts';
 import { findActor } from '../../src/core/accounts/users.ts';
 import { parseConfig } from '../../src/platform/config/config.ts';
+import { connect, inspectDatabase } from '../../src/platform/db/connection.ts';
 import type { Database } from '../../src/platform/db/database.ts';
-import { connect, isRestoreUnfinished } from '../../src/platform/db/migrate.ts';
 import { writeBackup } from '../../src/platform/postgres/backup.ts';
 import { createLog } from '../../src/platform/telemetry/log.ts';
 import { type Client, createClient } from '../support/client.ts';
@@ -225,7 +225,7 @@ describe('with a backup from before the only admin handed over and left', () => 
     await holder.query('drop event trigger hold; commit');
     await holder.end();
 
-    expect(await isRestoreUnfinished(url)).toBe(true);
+    expect((await inspectDatabase(url)).isRestoreUnfinished).toBe(true);
     expect(await statusesOn(env)).toEqual([401, 200]);
   });
 

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { connect } from '../../src/platform/db/migrate.ts';
+import { connect } from '../../src/platform/db/connection.ts';
 import { claimDataDir, startCluster } from '../../src/platform/postgres/cluster.ts';
 import { createLog } from '../../src/platform/telemetry/log.ts';
 import { type Hango, startHango } from '../support/hango.ts';

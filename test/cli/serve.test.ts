@@ -3,7 +3,7 @@ import { closeSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { lockFolder } from '../../src/platform/postgres/cluster-lock.ts';
+import { tryLock } from '../../src/platform/postgres/lock.ts';
 import { SUBSCRIPTION_TOKEN } from '../support/claude-wrapper.ts';
 import { createClient } from '../support/client.ts';
 import type { Env } from '../support/hango.ts';
@@ -34,7 +34,7 @@ async function firstStart(env: Env) {
 
 /** Every process of a cluster holds the lock on its folder. */
 async function clusterRuns({ HANGO_DATA_DIR }: { HANGO_DATA_DIR: string }) {
-  const lock = await lockFolder(join(HANGO_DATA_DIR, 'postgres'));
+  const lock = await tryLock(join(HANGO_DATA_DIR, 'postgres'));
   if (lock !== undefined) closeSync(lock);
   return lock === undefined;
 }

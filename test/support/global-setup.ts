@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { pino } from 'pino';
 import { startCluster } from '../../src/platform/postgres/cluster.ts';
-import { stopServer } from '../../src/platform/postgres/cluster-server.ts';
+import { stopServer } from '../../src/platform/postgres/server.ts';
 import { query, scratchDir } from './postgres.ts';
 
 /** Gives the run a temporary folder and a cluster of its own, so that several runs can share a machine. */

@@ -5,13 +5,13 @@ import { tenantIds } from '../../core/accounts/tenants.ts';
 import { findActor } from '../../core/accounts/users.ts';
 import { firstAgentIsOn } from '../../core/agents/agents.ts';
 import type { Config } from '../../platform/config/config.ts';
+import { checkServer, connect, inspectDatabase } from '../../platform/db/connection.ts';
 import { type Db, openDatabase } from '../../platform/db/database.ts';
-import { checkServer, connect, isCurrent } from '../../platform/db/migrate.ts';
+import { isCurrent } from '../../platform/db/migrate.ts';
 import { type Finding, failed, ok } from '../../platform/finding.ts';
 import { binaryFolders, findBinaries } from '../../platform/postgres/binaries.ts';
-import { survey } from '../../platform/postgres/client-program.ts';
 import { clusterFolder } from '../../platform/postgres/cluster.ts';
-import { hasCluster } from '../../platform/postgres/cluster-swap.ts';
+import { hasCluster } from '../../platform/postgres/swap.ts';
 import { createLog } from '../../platform/telemetry/log.ts';
 
 /** Makes and migrates nothing. */
@@ -22,7 +22,7 @@ export async function checkDatabase(config: Config): Promise<Finding> {
   if (!config.databaseUrl && !hasCluster(clusterFolder(config.dataDir))) return checkRoomForCluster(config);
   const log = await createLog('silent');
   return withDatabase(config, log, async ({ url }) => {
-    const server = await survey(url);
+    const server = await inspectDatabase(url);
     checkServer(server);
     const name = `PostgreSQL ${server.major} in ${config.databaseUrl ? 'DATABASE_URL' : config.dataDir}`;
     if (!server.isHango) return ok(`${name} answers. The first start makes the tables.`);

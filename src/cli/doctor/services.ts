@@ -1,8 +1,8 @@
 import type { Config, Environment } from '../../platform/config/config.ts';
-import { langfuseEndpoint, otlpEndpoint, otlpTls } from '../../platform/config/telemetry.ts';
 import { type Finding, failed, off, ok } from '../../platform/finding.ts';
 import type { Tls } from '../../platform/http/client.ts';
 import { type Address, anthropicAddress } from '../../platform/http/model-api.ts';
+import { langfuseEndpoint, otlpEndpoint, otlpTls } from '../../platform/telemetry/endpoints.ts';
 import { addressOf } from '../../runtimes/loop/providers/openai.ts';
 import { ask, askBotName, askModels } from '../support/remote.ts';
 
@@ -31,9 +31,8 @@ export async function checkTelegram({ env, telegram: { apiRoot, token } }: Confi
 
 export function checkLangfuse({ env, telemetry: { langfuse } }: Config): Finding | Promise<Finding> {
   if (!langfuse) return off('No traces go to Langfuse.');
-  const { url, headers } = langfuseEndpoint(langfuse);
   const keys = "LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY, and that LANGFUSE_BASE_URL is their project's region";
-  return exportNothing(env, { url: new URL(url), headers }, 'http/json', 'LANGFUSE_BASE_URL', keys);
+  return exportNothing(env, langfuseEndpoint(langfuse), 'http/json', 'LANGFUSE_BASE_URL', keys);
 }
 
 export function checkOtlp({ telemetry: { otlpTraces }, env }: Config): Finding | Promise<Finding> {

@@ -1,11 +1,11 @@
 import { resolve } from 'node:path';
 import { confirm, intro, log, outro } from '@clack/prompts';
 import type { Config } from '../../platform/config/config.ts';
-import { saveSettings } from '../../platform/config/save-settings.ts';
+import { saveSettings } from '../../platform/config/env-file.ts';
+import { inspectDatabase } from '../../platform/db/connection.ts';
 import { HangoError } from '../../platform/errors.ts';
-import { survey } from '../../platform/postgres/client-program.ts';
 import { clusterFolder } from '../../platform/postgres/cluster.ts';
-import { hasCluster } from '../../platform/postgres/cluster-swap.ts';
+import { hasCluster } from '../../platform/postgres/swap.ts';
 import { print, table } from '../support/terminal.ts';
 import { type Answers, configWith, type Flags, isSubscriptionOn, scriptedAnswers } from './answers.ts';
 import { type Household, setUpHousehold } from './household.ts';
@@ -26,7 +26,7 @@ export async function init(flags: Flags): Promise<void> {
 /** For `hango serve` on a terminal, when there is no `.env`. */
 export async function offerInit({ anthropic, openai, ownerId, databaseUrl, dataDir }: Config): Promise<void> {
   if (anthropic.apiKey || openai || ownerId) return;
-  if (databaseUrl ? (await survey(databaseUrl)).isHango : hasCluster(clusterFolder(dataDir))) return;
+  if (databaseUrl ? (await inspectDatabase(databaseUrl)).isHango : hasCluster(clusterFolder(dataDir))) return;
   intro('Welcome to hango');
   if (await answered(confirm({ message: 'No model is set up yet. Set up hango now?' }))) await converse({}, true);
   else outro('Run `hango init` when you are ready.');

@@ -7,9 +7,9 @@ import { findActor } from '../../core/accounts/users.ts';
 import { updateAgent, usableAgents } from '../../core/agents/agents.ts';
 import type { Outbox } from '../../core/outbox/outbox.ts';
 import type { Config } from '../../platform/config/config.ts';
-import { saveSettings } from '../../platform/config/save-settings.ts';
+import { saveSettings } from '../../platform/config/env-file.ts';
+import { inspectDatabase } from '../../platform/db/connection.ts';
 import { migrate } from '../../platform/db/migrate.ts';
-import { survey } from '../../platform/postgres/client-program.ts';
 import { clusterFolder, startCluster } from '../../platform/postgres/cluster.ts';
 import { createLog } from '../../platform/telemetry/log.ts';
 import { letIn, withOutbox } from '../support/host-access.ts';
@@ -27,7 +27,7 @@ export interface Household {
 export async function setUpHousehold(config: Config, answers: Answers): Promise<Household> {
   const log = await createLog(config.logLevel);
   const work = async ({ url }: { url: string }): Promise<Household> => {
-    const { isHango, isServed } = await survey(url);
+    const { isHango, isServed } = await inspectDatabase(url);
     // The tables must not change under a running hango, which may be an older one.
     if (!isHango || !isServed) await migrate(url);
     return { isServed, ...(await withOutbox(url, log, (outbox) => furnish(outbox, config, answers))) };

@@ -1,16 +1,17 @@
-import { readFileSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { closest } from 'fastest-levenshtein';
-import { codeOf, HangoError } from '../errors.ts';
-import { checkNearMisses, type Environment, settings } from './config.ts';
-import { didYouMean, isServiceLink, settingFinder } from './near-misses.ts';
+import { codeOf, invalidSettings } from '../errors.ts';
+import { type Environment, SETTING_NAMES } from './config.ts';
+import { checkNearMisses, didYouMean, isServiceLink, settingFinder } from './near-misses.ts';
 
 const ASSIGNMENT = /^(?:export\s+)?([A-Za-z_][\w.-]*)\s*=(.*)$/s;
 
 /**
- * `env` over the `.env` file in `folder`, if there is one. A blank variable counts as unset. Throws `invalid_settings`
- * naming every line that would be misread and every unknown `HANGO_*` name. Values are never quoted: they may be secrets.
+ * Merges the `.env` file in `folder`, if there is one, with `env`, which wins. A blank variable counts as unset. Throws
+ * `invalid_settings` naming every line that would be misread and every unknown `HANGO_*` name.
  */
 export function loadEnvironment(folder: string, env: Environment): Environment {
   const file = join(folder, '.env');
@@ -18,41 +19,36 @@ export function loadEnvironment(folder: string, env: Environment): Environment {
   for (const [name, value] of Object.entries(env)) {
     if (!value?.trim()) continue;
     values.set(name, value);
-    const problem = name.startsWith('HANGO_') && !isServiceLink(name, value) && misspelling(name);
+    const problem = name.startsWith('HANGO_') && !isServiceLink(name, value) && nameProblem(name);
     if (problem) problems.push(`In the environment, ${problem}`);
   }
-  if (problems.length > 0) throw new HangoError('invalid_settings', problems.join('\n'));
+  if (problems.length > 0) throw invalidSettings(...problems);
   return Object.fromEntries(values);
 }
 
-/** `checkNearMisses` for the settings that `loadEnvironment` gives. */
+/** Returns a warning for each near miss in `.env` or `env`, or throws if one of them would misdirect data. */
 export function checkNames(folder: string, env: Environment): string[] {
-  const inFile = Object.entries(loadEnvironment(folder, {})).filter(([, value]) => value);
-  return checkNearMisses(
-    loadEnvironment(folder, env),
-    inFile.map(([name]) => name),
-  );
+  const file = loadEnvironment(folder, {});
+  const inFile = Object.keys(file).filter((name) => file[name]);
+  return checkNearMisses(loadEnvironment(folder, env), SETTING_NAMES, inFile);
 }
 
-/** `text` read as a `.env` file is. */
+/** Parses `text` in the format of `.env`. `source` names it in errors. */
 export function parseSettings(text: string, source: string): Map<string, string> {
   const { values, problems } = readSettings(text, source);
-  if (problems.length > 0) throw new HangoError('invalid_settings', problems.join('\n'));
+  if (problems.length > 0) throw invalidSettings(...problems);
   return values;
 }
 
-/** `value` as it must be written to be read back unchanged. */
-export function spell(name: string, value: string): string {
+/** Quotes `value` if it needs that to be read back unchanged. */
+function quoteValue(name: string, value: string): string {
   const bare = /^[\w@%+=:,./-]*$/.test(value) ? [value] : [];
   const written = [...bare, `'${value}'`, `"${value}"`, `\`${value}\``].find((text) => {
     const { values, problems } = readSettings(`${name}=${text}`, name);
     return problems.length === 0 && values.get(name) === value;
   });
   if (written !== undefined) return written;
-  throw new HangoError(
-    'invalid_settings',
-    `${name} cannot be written on one line of .env. Leave it in the environment.`,
-  );
+  throw invalidSettings(`${name} cannot be written on one line of .env. Leave it in the environment.`);
 }
 
 function readSettings(text: string, source: string): { values: Map<string, string>; problems: string[] } {
@@ -68,12 +64,12 @@ function readSettings(text: string, source: string): { values: Map<string, strin
 function readText(file: string): string {
   let text: string;
   try {
-    text = readFileSync(file, 'utf8');
+    text = fs.readFileSync(file, 'utf8');
   } catch (error) {
     if (codeOf(error) === 'ENOENT') return '';
-    throw new HangoError('invalid_settings', `${file} must be a file that this account can read (${codeOf(error)}).`);
+    throw invalidSettings(`${file} must be a file that this account can read (${codeOf(error)}).`);
   }
-  if (text.includes('\0')) throw new HangoError('invalid_settings', `${file} is not UTF-8 text. Save it as UTF-8.`);
+  if (text.includes('\0')) throw invalidSettings(`${file} is not UTF-8 text. Save it as UTF-8.`);
   return text;
 }
 
@@ -85,7 +81,7 @@ function addLine(line: string, values: Map<string, string>): string | undefined 
   if (line === '' || line.startsWith('#')) return undefined;
   const [, name, text = ''] = ASSIGNMENT.exec(line) ?? [];
   if (!name) return 'this is not NAME=value. Keep each setting on one line, and start a comment with #.';
-  const problem = misspelling(name) ?? misreading(name, text);
+  const problem = nameProblem(name) ?? valueProblem(name, text);
   if (problem) return problem;
   const value = (parseEnv(`VALUE=${text.trim()}`) as Environment).VALUE?.trim() ?? '';
   const earlier = values.get(name);
@@ -94,7 +90,7 @@ function addLine(line: string, values: Map<string, string>): string | undefined 
   return undefined;
 }
 
-function misreading(name: string, text: string): string | undefined {
+function valueProblem(name: string, text: string): string | undefined {
   const written = text.trim();
   const quote = /^["'`]/.exec(written)?.[0];
   const value = quote ? written.split(quote, 2).join(quote) : text.replace(/\s#.*/s, '').trim();
@@ -114,10 +110,48 @@ function misreading(name: string, text: string): string | undefined {
     : `${name} has text after its closing quote. Put the whole value in quotes of a kind that it does not contain.`;
 }
 
-function misspelling(name: string): string | undefined {
-  const names = Object.keys(settings.shape);
-  if (names.includes(name) || name.startsWith('HANGO_TEST_')) return undefined;
+function nameProblem(name: string): string | undefined {
+  if (SETTING_NAMES.includes(name) || name.startsWith('HANGO_TEST_')) return undefined;
   const capitals = name.toUpperCase();
-  if (!/^HANGO[_.-]/.test(capitals) && !names.includes(capitals)) return undefined;
-  return didYouMean(name, settingFinder(names)(name, true) ?? closest(capitals, names));
+  if (!/^HANGO[_.-]/.test(capitals) && !SETTING_NAMES.includes(capitals)) return undefined;
+  return didYouMean(name, settingFinder(SETTING_NAMES)(name, true) ?? closest(capitals, SETTING_NAMES));
+}
+
+/** Saving treats the file as one character a byte, so that comments survive in whatever encoding they have. */
+const BYTES = 'latin1';
+const BYTE_ORDER_MARK = '\xEF\xBB\xBF';
+
+/** Sets `changes` in the `.env` in `folder`, atomically and readable only by its owner. Other lines stay as they are. */
+export function saveSettings(folder: string, changes: Record<string, string>): void {
+  const before = loadEnvironment(folder, {});
+  const link = join(folder, '.env');
+  const file = fs.existsSync(link) ? fs.realpathSync(link) : link;
+  let text = fs.existsSync(file) ? fs.readFileSync(file, BYTES) : '';
+  for (const [name, value] of Object.entries(changes))
+    if (before[name] !== value) text = assign(text, name, Buffer.from(quoteValue(name, value)).toString(BYTES));
+  replaceFile(file, text);
+}
+
+function assign(text: string, name: string, written: string): string {
+  const start = `^((?:${BYTE_ORDER_MARK})?[ \\t]*(?:export[ \\t]+)?${name.replaceAll('.', '\\.')}[ \\t]*=)`;
+  const line = new RegExp(`${start}(?:[ \\t]*(["'\`]).*?\\2|.*?(?=[ \\t]+#|$))`, 'gm');
+  if (line.test(text)) return text.replace(line, (_, head: string) => head + written);
+  const newline = text.includes('\r\n') ? '\r\n' : '\n';
+  return `${text}${/[^\r\n]$/.test(text) ? newline : ''}${name}=${written}${newline}`;
+}
+
+function replaceFile(file: string, text: string): void {
+  const draft = `${file}.${randomUUID()}`;
+  try {
+    fs.writeFileSync(draft, text, { encoding: BYTES, mode: 0o600, flag: 'wx', flush: true });
+    // Under sudo, the account that runs hango must still be able to read it.
+    const old = fs.statSync(file, { throwIfNoEntry: false });
+    if (old && old.uid !== process.getuid?.()) fs.chownSync(draft, old.uid, old.gid);
+    fs.renameSync(draft, file);
+  } catch (error) {
+    fs.rmSync(draft, { force: true });
+    throw invalidSettings(
+      `${file} cannot be written (${codeOf(error)}). Run this as its owner, in a folder that they can write to.`,
+    );
+  }
 }

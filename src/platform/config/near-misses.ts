@@ -1,19 +1,13 @@
+// A near miss is a variable that hango does not read but that was probably meant for it: a typo, or another tool's name.
+
 import { distance } from 'fastest-levenshtein';
+import { invalidSettings } from '../errors.ts';
 import { COMMON_NAMES, OTHER_NAMES } from './other-names.ts';
-
-type Variables = Readonly<Record<string, string | undefined>>;
-
-/** A variable that hango does not read, but that was probably meant for it. */
-export interface NearMiss {
-  /** Names it and the setting, and never holds a value. */
-  message: string;
-  /** The setting's default would send data somewhere that the person did not choose. */
-  misdirects: boolean;
-}
+import type { Environment } from './values.ts';
 
 const PROXIES = ['HTTPS_PROXY', 'HTTP_PROXY', 'ALL_PROXY', 'NO_PROXY'];
 /** Settings that are read from the environment where they are used, and so are not in the schema. */
-const PASSED_ON = ['OTEL_EXPORTER_OTLP_HEADERS', ...PROXIES, ...PROXIES.map((name) => name.toLowerCase())];
+const OUTSIDE_SCHEMA = ['OTEL_EXPORTER_OTLP_HEADERS', ...PROXIES, ...PROXIES.map((name) => name.toLowerCase())];
 const EXPORTING = ['LANGFUSE_SECRET_KEY', 'OTEL_EXPORTER_OTLP_ENDPOINT', 'OTEL_EXPORTER_OTLP_TRACES_ENDPOINT'];
 
 /** The settings whose default decides where data goes: always, or once one of the listed settings is set. */
@@ -33,6 +27,7 @@ const DIRECTS_DATA: Record<string, 'always' | string[]> = {
   OTEL_EXPORTER_OTLP_METRICS_ENDPOINT: ['OTEL_EXPORTER_OTLP_ENDPOINT'],
 };
 
+/** A variable with one of these two kinds of value is harmless: it names the default, or another kind of database. */
 const DEFAULT_SERVER =
   /^(https:\/\/)?(api\.(openai|anthropic)\.com|api\.telegram\.org|cloud\.langfuse\.com)(\/v1)?\/*$/;
 const OTHER_DATABASE = /^(jdbc:)?(mysql|mariadb|sqlite|libsql|file|mongodb|redis|mssql|sqlserver)[\w+]*:(?!\d)/;
@@ -41,14 +36,17 @@ const OTHER_PRODUCT = /^(POSTGREST|[MT]ANGO)_/;
 /** A shorter name is one letter away from too many others, such as PG_URL from PR_URL. */
 const SHORTEST_FOR_TYPOS = 11;
 
-/** `settings` are the names that hango reads, and `inFile` the names in `.env`. */
-export function findNearMisses(env: Variables, settings: string[], inFile: string[]): NearMiss[] {
+/**
+ * Returns a warning for each near miss, or throws `invalid_settings` if ignoring one would send data somewhere that the
+ * person did not choose. `settings` are the names that hango reads, and `inFile` the names that come from `.env`.
+ */
+export function checkNearMisses(env: Environment, settings: string[], inFile: string[] = []): string[] {
   const findSetting = settingFinder(settings);
   const given = (name: string): string | undefined =>
     env[name]?.trim() || (name === 'LANGFUSE_BASE_URL' ? given('LANGFUSE_HOST') : undefined);
-  return Object.keys(env).flatMap((name) => {
+  const misses = Object.keys(env).flatMap((name) => {
     const value = given(name);
-    if (!value || settings.includes(name) || PASSED_ON.includes(name) || isServiceLink(name, value)) return [];
+    if (!value || settings.includes(name) || OUTSIDE_SCHEMA.includes(name) || isServiceLink(name, value)) return [];
     const setting = findSetting(name, inFile.includes(name));
     if (!setting || value === given(setting) || DEFAULT_SERVER.test(value) || OTHER_DATABASE.test(value)) return [];
     const needs = DIRECTS_DATA[setting] ?? [];
@@ -58,6 +56,9 @@ export function findNearMisses(env: Variables, settings: string[], inFile: strin
       : `hango ignores ${name}.`;
     return { message: `${didYouMean(name, setting)} ${advice}`, misdirects };
   });
+  const messages = misses.map(({ message }) => message);
+  if (misses.some(({ misdirects }) => misdirects)) throw invalidSettings(...messages);
+  return messages;
 }
 
 export function didYouMean(name: string, setting: string): string {
@@ -76,25 +77,21 @@ interface Name {
   letters: string;
 }
 
-interface Spelling extends Name {
-  setting: string;
-}
-
 function split(name: string): Name {
   const words = name.toUpperCase().match(/[A-Z0-9]+/g) ?? [];
   return { words, letters: words.join('') };
 }
 
-function spellingsIn(table: Record<string, string[]>): Spelling[] {
+function spellingsIn(table: Record<string, string[]>): (Name & { setting: string })[] {
   return Object.entries(table).flatMap(([setting, names]) => names.map((name) => ({ ...split(name), setting })));
 }
 
 const OTHER_SPELLINGS = spellingsIn(OTHER_NAMES);
 const COMMON_SPELLINGS = spellingsIn(COMMON_NAMES);
 
-/** Returns a function that finds the setting that a name stands for. It allows more when the name is surely for hango. */
+/** Returns a function that finds the setting that a name stands for. `isForHango` allows looser matches. */
 export function settingFinder(settings: string[]): (name: string, isForHango: boolean) => string | undefined {
-  const own = [...settings, ...PASSED_ON].filter((name) => name !== 'LANGFUSE_HOST');
+  const own = [...settings, ...OUTSIDE_SCHEMA].filter((name) => name !== 'LANGFUSE_HOST');
   const exact = own.map((setting) => ({ ...split(setting), setting }));
   const unprefixed = own.flatMap((setting) => {
     const name = setting.replace(/^HANGO_/, '');
@@ -112,22 +109,22 @@ export function settingFinder(settings: string[]): (name: string, isForHango: bo
   };
 }
 
-/** One slip in the whole name, its words in another order, or a slip in each word and two in a long one. */
+/** A typo is one edit in the whole name, its words in another order, or at most one edit a word (two in a long word). */
 function isTypo(typed: Name, right: Name): boolean {
   if (Math.abs(typed.letters.length - right.letters.length) > 2) return false;
-  if (isSlip(typed.letters, right.letters)) return true;
+  if (isWithinOneEdit(typed.letters, right.letters)) return true;
   if (typed.words.length !== right.words.length) return false;
   return (
     right.words.every((word) => typed.words.includes(word)) ||
     right.words.every((word, index) => {
       const other = typed.words[index] ?? '';
-      return isSlip(other, word) || (word.length > 6 && other[0] === word[0] && distance(other, word) === 2);
+      return isWithinOneEdit(other, word) || (word.length > 6 && other[0] === word[0] && distance(other, word) === 2);
     })
   );
 }
 
 /** At most one letter added, dropped, changed or moved. */
-function isSlip(a: string, b: string): boolean {
+function isWithinOneEdit(a: string, b: string): boolean {
   const edits = distance(a, b);
   return edits < 2 || (edits === 2 && a.split('').sort().join() === b.split('').sort().join());
 }

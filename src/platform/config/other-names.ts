@@ -1,4 +1,4 @@
-/** Every way to pick one word from each part, joined by underscores. In a part, `|` divides words; one may be empty. */
+/** Expands alternatives: `combine('A|B', '|API', 'KEY')` gives A_KEY, A_API_KEY, B_KEY and B_API_KEY. */
 function combine(...parts: string[]): string[] {
   return parts.reduce(
     (names, part) => names.flatMap((name) => part.split('|').map((word) => [name, word].filter(Boolean).join('_'))),
@@ -9,7 +9,7 @@ function combine(...parts: string[]): string[] {
 const URL_WORDS = 'BASE_URL|BASE_URI|BASE_PATH|BASE|URL|URI|HOST|ENDPOINT|ROOT|SERVER|SERVER_URL|PROXY_URL';
 const KEY_WORDS = 'KEY|TOKEN|AUTH_TOKEN|SECRET_KEY';
 
-/** What other tools call hango's settings. These count wherever they are set. */
+/** What other tools call hango's settings. Each is a near miss, in the environment and in `.env` alike. */
 export const OTHER_NAMES: Record<string, string[]> = {
   DATABASE_URL: combine('DATABASE|DB|POSTGRES|POSTGRESQL|PG', 'URL|URI|DSN|CONNECTION_STRING|CONNECTION_URL'),
   ANTHROPIC_API_KEY: combine('ANTHROPIC|CLAUDE', '|API', KEY_WORDS),

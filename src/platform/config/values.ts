@@ -1,3 +1,5 @@
+// Schemas for the kinds of value that settings have.
+
 import { isIPv4 } from 'node:net';
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
@@ -18,11 +20,8 @@ export interface Price {
   cacheRead: number;
 }
 
-/** A setting that `read` turns into a value, or refuses by returning undefined. */
-function parsed<T>(
-  expected: string,
-  read: (text: string) => T | undefined,
-): z.ZodPipe<z.ZodString, z.ZodTransform<T, string>> {
+/** A schema for a setting that `read` turns into a value. If it returns undefined, the error is "must be EXPECTED". */
+function parsed<T>(expected: string, read: (text: string) => T | undefined): z.ZodType<T, string> {
   return z.string().transform((text, context) => {
     const result = read(text);
     if (result !== undefined) return result;
@@ -57,9 +56,10 @@ export const count = parsed('a whole number from 1 to 1000000', (text) =>
 );
 
 const AMOUNT = /^\d+(\.\d+)?$/;
-export const dollars = parsed('an amount of US dollars such as 100 or 12.50', (text) =>
-  AMOUNT.test(text) ? Number(text) : undefined,
-);
+export const dollars = z
+  .string()
+  .regex(AMOUNT, 'must be an amount of US dollars such as 100 or 12.50')
+  .transform(Number);
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 /** Node's timers overflow at 24.8 days. */

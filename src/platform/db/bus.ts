@@ -4,7 +4,7 @@ import { newId } from '../ids.ts';
 import type { Log } from '../telemetry/log.ts';
 import { type Sql, sql } from './database.ts';
 
-/** What each hint names. */
+/** The topics of hints, each with the subject that a hint on it carries. */
 interface Topics {
   /** A lane in which a run may be claimable. */
   queue: [lane: string];
@@ -25,22 +25,22 @@ interface Topics {
 export type Topic = keyof Topics;
 
 const CHANNEL = 'hango';
-/** NOTIFY takes a database-wide lock until its commit, so hints travel apart from the writes, and together. */
-const GATHER_MS = 10;
+/** NOTIFY holds a database-wide lock until its commit, so hints are sent in batches, outside the writes' transactions. */
+const BATCH_MS = 10;
 const HINTS_PER_NOTIFY = 100;
 const RECONNECT_MS = 200;
 const PING_MS = 5000;
-/** Also the ping: a connection that died in silence keeps the lock until the server notices. */
+/** Takes the lock that shows this node to be alive. It is repeated as a ping, to notice a connection that died silently. */
 const MARK_PRESENT = 'select pg_try_advisory_lock(hashtextextended($1, 0))';
 
-/** Whether the node has lost its bus connection, as it does the moment that its process dies. */
+/** A condition for whether a node's lock is free. It is once its bus connection closes, as when its process dies. */
 export function nodeIsGone(nodeId: Sql): Sql {
   return sql`pg_try_advisory_xact_lock_shared(hashtextextended(${nodeId}::text, 0))`;
 }
 
 /**
- * Hints between nodes that something changed: at once on this node, by LISTEN and NOTIFY on the others. A hint
- * can be lost, so whoever waits for one also looks by itself now and then.
+ * Carries hints, which are notifications that something in the database changed: at once on this node, and by LISTEN
+ * and NOTIFY to the others. A hint can be lost, so whoever waits for one also polls the database.
  */
 export class Bus extends EventEmitter<Topics> {
   readonly nodeId: string = newId();
@@ -49,8 +49,8 @@ export class Bus extends EventEmitter<Topics> {
   #client: pg.Client | undefined;
   /** The driver takes one query at a time. After a failure this stays rejected, so nothing more goes to that client. */
   #sending: Promise<unknown> = Promise.resolve();
-  #gathering: NodeJS.Timeout | undefined;
-  #reconnecting: NodeJS.Timeout | undefined;
+  #batchTimer: NodeJS.Timeout | undefined;
+  #reconnectTimer: NodeJS.Timeout | undefined;
   #closed = false;
 
   constructor(
@@ -86,16 +86,16 @@ export class Bus extends EventEmitter<Topics> {
     }
   }
 
-  publish(topic: keyof Topics, subject: string): void {
+  publish(topic: Topic, subject: string): void {
     this.emit(topic, subject);
     this.#unsent.add(`${topic}:${subject}`);
-    this.#gathering ??= setTimeout(() => this.#notify(), GATHER_MS);
+    this.#batchTimer ??= setTimeout(() => this.#notify(), BATCH_MS);
   }
 
   async close(): Promise<void> {
     this.#closed = true;
     clearInterval(this.#pinger);
-    clearTimeout(this.#reconnecting);
+    clearTimeout(this.#reconnectTimer);
     this.#notify();
     const client = this.#client;
     this.#client = undefined;
@@ -104,8 +104,8 @@ export class Bus extends EventEmitter<Topics> {
   }
 
   #notify(): void {
-    clearTimeout(this.#gathering);
-    this.#gathering = undefined;
+    clearTimeout(this.#batchTimer);
+    this.#batchTimer = undefined;
     const hints = [...this.#unsent];
     this.#unsent.clear();
     const payloads: string[] = [];
@@ -118,7 +118,7 @@ export class Bus extends EventEmitter<Topics> {
     if (sender === this.nodeId) return;
     for (const hint of hints) {
       const [topic, subject = ''] = hint.split(':');
-      this.emit(topic as keyof Topics, subject);
+      this.emit(topic as Topic, subject);
     }
   }
 
@@ -138,6 +138,6 @@ export class Bus extends EventEmitter<Topics> {
 
   #retry(failed: pg.Client): void {
     failed.end().catch(() => {});
-    if (!this.#closed) this.#reconnecting = setTimeout(() => void this.connect(), RECONNECT_MS);
+    if (!this.#closed) this.#reconnectTimer = setTimeout(() => void this.connect(), RECONNECT_MS);
   }
 }

@@ -2,15 +2,15 @@ import type { LookupAddress } from 'node:dns';
 import http, { type ClientRequest, type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { Readable } from 'node:stream';
+import type { Environment } from '../config/config.ts';
 import { codeOf } from '../errors.ts';
-import { type ProxyChooser, readProxies, type Variables } from './proxies.ts';
+import { type ProxyChooser, readProxies } from './proxies.ts';
 
 /** The `code` of the error when a server has said nothing for too long. */
 export const SILENT = 'SILENT';
 
-/** Spares the next message of a conversation its TLS handshake. */
+/** An idle connection is kept this long, so that the next message of a conversation needs no TLS handshake. */
 const KEEP_ALIVE_MS = 60_000;
-const POOLING = { keepAlive: true, timeout: KEEP_ALIVE_MS };
 const NO_BODY_STATUSES = [204, 205, 304];
 
 export type Tls = Pick<https.AgentOptions, 'ca' | 'cert' | 'key'>;
@@ -29,10 +29,10 @@ export interface RequestOptions {
   tls?: Tls | undefined;
 }
 
-const clients = new WeakMap<Variables, HttpClient>();
+const clients = new WeakMap<Environment, HttpClient>();
 
 /** The client for these settings, whose connections all its callers share. Throws if a proxy setting is wrong. */
-export function httpClient(env: Variables): HttpClient {
+export function httpClient(env: Environment): HttpClient {
   const client = clients.get(env) ?? new HttpClient(readProxies(env));
   clients.set(env, client);
   return client;
@@ -57,12 +57,8 @@ export class HttpClient {
     const route = addresses ? await pinnedRoute(url, proxy, addresses) : { agent: await this.#agentFor(url, proxy) };
     signal?.throwIfAborted();
     const headers = { 'user-agent': 'hango', ...options.headers, host: url.host };
-    const request = (url.protocol === 'https:' ? https : http).request(url, {
-      method,
-      headers,
-      ...route,
-      ...options.tls,
-    });
+    const { request: send } = url.protocol === 'https:' ? https : http;
+    const request = send(url, { method, headers, ...route, ...options.tls });
     const response = responseTo(request, options, proxy !== undefined);
     if (body instanceof Readable) body.on('error', (error) => request.destroy(error)).pipe(request);
     else request.end(body);
@@ -81,10 +77,8 @@ export class HttpClient {
       silenceMs,
     });
     const { statusCode: status = 0, statusMessage: statusText, headersDistinct } = incoming;
-    const headers = Object.entries(headersDistinct).map(([name, values = []]): [string, string] => [
-      name,
-      values.join(', '),
-    ]);
+    const headers = new Headers();
+    for (const [name, values = []] of Object.entries(headersDistinct)) headers.set(name, values.join(', '));
     const hasBody = !NO_BODY_STATUSES.includes(status);
     if (!hasBody) incoming.resume();
     return new Response(hasBody ? webStreamOf(incoming) : null, { status, statusText, headers });
@@ -108,25 +102,25 @@ export class HttpClient {
 
 async function createAgent(url: URL, proxy: URL | undefined, { pinned = false } = {}): Promise<http.Agent> {
   const isSecure = url.protocol === 'https:';
-  const options = { ...POOLING, keepAlive: !pinned };
+  const options = { keepAlive: !pinned, timeout: KEEP_ALIVE_MS };
   if (!proxy) return new (isSecure ? https : http).Agent(options);
   if (proxy.protocol.startsWith('socks')) {
-    // This agent's `timeout` would also end a response that pauses.
+    // It is given no `timeout`, which in this agent would also end a response that pauses.
     return new (await import('socks-proxy-agent')).SocksProxyAgent(proxy, { keepAlive: options.keepAlive });
   }
   // The login goes as a header, because the agents print their URL under `DEBUG`.
   const login = Buffer.from(decodeURIComponent(`${proxy.username}:${proxy.password}`)).toString('base64');
   const headers = proxy.username || proxy.password ? { 'Proxy-Authorization': `Basic ${login}` } : {};
-  // Outside a tunnel, a proxy reads the request, and may connect to the name in its `Host` header.
+  // A pinned request is tunnelled even over plain HTTP. Otherwise the proxy could connect to the name in its `Host` header.
   if (isSecure || pinned)
     return new (await import('https-proxy-agent')).HttpsProxyAgent(proxy.origin, { ...options, headers });
   return new (await import('http-proxy-agent')).HttpProxyAgent(proxy.origin, { ...options, headers });
 }
 
-/** Has an agent of its own, since a shared one may hold a connection to the same name at another address. */
+/** Options that connect only to `addresses`. The agent is new, since a shared one may hold a connection to another address. */
 async function pinnedRoute(url: URL, proxy: URL | undefined, addresses: LookupAddress[]): Promise<http.RequestOptions> {
   const agent = await createAgent(url, proxy, { pinned: true });
-  // Not every proxy has IPv6. The certificate is still checked against the name in the `Host` header.
+  // IPv4 goes first, since not every proxy has IPv6. The certificate is still checked against the name in the `Host` header.
   const [first] = addresses.toSorted((a, b) => a.family - b.family);
   if (!first) throw new Error('there is no address to connect to');
   if (proxy) return { agent, hostname: first.address };
@@ -139,11 +133,9 @@ function failure(code: string, message: string): Error {
   return Object.assign(new Error(message), { code });
 }
 
-function responseTo(
-  request: ClientRequest,
-  { signal, silenceMs }: RequestOptions,
-  isProxied: boolean,
-): Promise<IncomingMessage> {
+/** Waits for the response's headers. The signal and the silence limit go on applying while its body is read. */
+function responseTo(request: ClientRequest, options: RequestOptions, isProxied: boolean): Promise<IncomingMessage> {
+  const { signal, silenceMs } = options;
   return new Promise((resolve, reject) => {
     let response: IncomingMessage | undefined;
     // While a request waits for a proxy it has no socket, and Node would neither time it out nor report its end.
@@ -167,11 +159,8 @@ function responseTo(
         if (!response) reject(failure('ECONNRESET', 'the server sent no response'));
       })
       .on('error', (error) => (isProxied && !request.socket ? failAtProxy(codeOf(error) ?? 'FAILED') : reject(error)))
-      // The agent would pass the proxy's refusal off as the server's, where a 403 means a bad key.
-      .on(
-        'proxyConnect',
-        ({ statusCode = 200 }: { statusCode?: number }) => statusCode === 200 || failAtProxy(statusCode),
-      )
+      // The agent would report a proxy's refusal as the server's response, and a server's 403 means a bad key.
+      .on('proxyConnect', ({ statusCode = 200 }: IncomingMessage) => statusCode === 200 || failAtProxy(statusCode))
       .on('response', (started) =>
         isProxied && started.statusCode === 407 ? failAtProxy(407) : resolve((response = started)),
       );

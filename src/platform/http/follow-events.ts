@@ -4,7 +4,7 @@ import { HangoError } from '../errors.ts';
 const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 2000;
 
-interface Following {
+interface FollowOptions {
   /** Requests the run's events with these headers. */
   open: (headers: Record<string, string>) => Promise<Response>;
   signal: AbortSignal;
@@ -15,11 +15,11 @@ interface Following {
 }
 
 /**
- * A run's events up to `run-finished`, each once, through broken connections and restarts. For clients in Node and in
- * a browser, whose `EventSource` cannot send a key.
+ * Yields a run's events up to `run-finished`, each once, and reconnects after a broken connection or a restart. The
+ * command line and the console share it, since a browser's `EventSource` cannot send a key.
  */
-export async function* followEvents<Event>(following: Following): AsyncGenerator<Event> {
-  const { open, signal, onConnection, patienceMs = Infinity } = following;
+export async function* followEvents<Event>(options: FollowOptions): AsyncGenerator<Event> {
+  const { open, signal, onConnection, patienceMs = Infinity } = options;
   let lastId = '';
   let lostAt: number | undefined;
   for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {

@@ -1,16 +1,15 @@
 import { BlockList, isIP } from 'node:net';
-import { HangoError } from '../errors.ts';
-
-export type Variables = Readonly<Record<string, string | undefined>>;
+import type { Environment } from '../config/config.ts';
+import { invalidSettings } from '../errors.ts';
 
 /** The proxy through which `url` is reached, if any. */
 export type ProxyChooser = (url: URL) => URL | undefined;
 
-/** A proxy would take these for its own machine. */
+/** Never proxied, because the proxy would take these addresses to mean its own machine. */
 const LOOPBACK = ['localhost', '127.0.0.0/8', '::1', '0.0.0.0', '::'];
 const SCHEMES = /^(https?|socks(4a?|5h?)?):$/;
 
-/** A name, or an IP address in its usual form, to which `URL` has turned each spelling. */
+/** The host without IPv6's brackets. `URL` has already normalised an IP address that was written in an unusual form. */
 export function hostOf({ hostname }: URL): string {
   return hostname.replace(/^\[|\]$/g, '');
 }
@@ -23,7 +22,7 @@ export function portOf({ port, protocol }: URL): number {
  * Reads `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY`. As in curl, the lower-case name wins. Throws
  * `invalid_settings` for a proxy that cannot be used, since going around it could send data where it must not go.
  */
-export function readProxies(env: Variables): ProxyChooser {
+export function readProxies(env: Environment): ProxyChooser {
   const [https, http, all] = ['HTTPS_PROXY', 'HTTP_PROXY', 'ALL_PROXY'].map((name) => proxyIn(env, name));
   const exceptions = [...LOOPBACK, ...(lookUp(env, 'NO_PROXY')?.text.split(/[\s,]+/) ?? [])].map(matcherFor);
   return (url) => {
@@ -34,19 +33,18 @@ export function readProxies(env: Variables): ProxyChooser {
   };
 }
 
-function lookUp(env: Variables, capitals: string): { name: string; text: string } | undefined {
+function lookUp(env: Environment, capitals: string): { name: string; text: string } | undefined {
   const spellings = [capitals.toLowerCase(), capitals].map((name) => ({ name, text: env[name]?.trim() ?? '' }));
   return spellings.find(({ text }) => text);
 }
 
 /** The error never quotes the value, which may hold a password. */
-function proxyIn(env: Variables, capitals: string): URL | undefined {
+function proxyIn(env: Environment, capitals: string): URL | undefined {
   const { name, text } = lookUp(env, capitals) ?? {};
   if (!text) return undefined;
   const url = URL.parse(text.includes('://') ? text : `http://${text}`);
   if (url && isUsable(url)) return url;
-  throw new HangoError(
-    'invalid_settings',
+  throw invalidSettings(
     `${name} must be a proxy's URL, such as http://proxy.example:3128 or socks5h://user:password@proxy.example:1080. In a user name or password, write / as %2F, ? as %3F, # as %23 and % as %25.`,
   );
 }

@@ -3,9 +3,9 @@ import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, isAbsolute, join } from 'node:path';
 import type { Environment } from '../config/config.ts';
+import { OLDEST_MAJOR } from '../db/connection.ts';
 import { HangoError } from '../errors.ts';
-
-export const OLDEST_MAJOR = 15;
+import { isRoot } from '../paths.ts';
 
 /** Where PostgreSQL's programs may be, best first. scripts/setup.sh looks in the same places. */
 export function binaryFolders(env: Environment): string[] {
@@ -34,22 +34,21 @@ export function findBinaries(folders: string[], env: Environment, major?: number
   }
   const installed = others.size > 0 ? ` (only ${[...others].join(' and ')})` : '';
   const remedy = `Install it with:\n  ${installCommand(env, major)}`;
-  throw major === undefined
-    ? new HangoError(
-        'postgres_missing',
-        `PostgreSQL ${OLDEST_MAJOR} or later was not found${installed}, and DATABASE_URL is not set. ${remedy}`,
-      )
-    : new HangoError(
-        'postgres_mismatch',
-        `The data folder was made by PostgreSQL ${major}, which was not found${installed}. Your data is intact. \`hango restore --replace FILE\` moves a backup of it to the version that you have, or you can go on with ${major}. ${remedy}`,
-      );
+  if (major === undefined) {
+    const message = `PostgreSQL ${OLDEST_MAJOR} or later was not found${installed}, and DATABASE_URL is not set.`;
+    throw new HangoError('postgres_missing', `${message} ${remedy}`);
+  }
+  throw new HangoError(
+    'postgres_mismatch',
+    `The data folder was made by PostgreSQL ${major}, which was not found${installed}. Your data is intact. \`hango restore --replace FILE\` moves a backup of it to the version that you have, or you can go on with ${major}. ${remedy}`,
+  );
 }
 
 /** The folders with `pg_dump`, `pg_restore` and `psql` of version `atLeast` or later, oldest first. Never empty. */
 export function findClients(env: Environment, atLeast: number): [string, ...string[]] {
   const [first, ...rest] = [...new Set(binaryFolders(env))]
     .filter((folder) => ['pg_dump', 'pg_restore', 'psql'].every((name) => existsSync(join(folder, name))))
-    // Debian's /usr/bin has wrappers, which choose a version by themselves. The real programs are found apart.
+    // Debian's /usr/bin has wrappers, which choose a version by themselves. The real programs are in /usr/lib/postgresql.
     .filter((folder) => !realpathSync(join(folder, 'pg_dump')).endsWith('pg_wrapper'))
     .map((folder) => ({ folder, major: majorOf(join(folder, 'pg_dump')) ?? 0 }))
     .filter(({ major }) => major >= atLeast)
@@ -64,8 +63,7 @@ export function findClients(env: Environment, atLeast: number): [string, ...stri
 
 function majorOf(program: string): number | undefined {
   const { stdout, status } = spawnSync(program, ['--version'], { env: {}, encoding: 'utf8' });
-  const version = status === 0 ? /\(PostgreSQL\) (\d+)/.exec(stdout)?.[1] : undefined;
-  return version === undefined ? undefined : Number(version);
+  return (status === 0 && Number(/\(PostgreSQL\) (\d+)/.exec(stdout)?.[1])) || undefined;
 }
 
 function versionedFolders(parent: string, name: RegExp): string[] {
@@ -77,15 +75,15 @@ function versionedFolders(parent: string, name: RegExp): string[] {
     .map((entry) => join(parent, entry, 'bin'));
 }
 
-/** Root's is outside its home, where the account that runs the cluster can read it. */
+/** Where setup installs PostgreSQL from conda. For root it is outside the home, so the cluster's account can read it. */
 function condaPrefix(env: Environment): string {
-  return join(process.getuid?.() === 0 ? '/opt' : join(env.HOME ?? homedir(), '.local/share'), 'hango-postgresql');
+  return join(isRoot() ? '/opt' : join(env.HOME ?? homedir(), '.local/share'), 'hango-postgresql');
 }
 
 function installCommand(env: Environment, major: number | undefined): string {
   if (process.platform === 'darwin') return `brew install postgresql@${major ?? 17}`;
   if (existsSync('/etc/debian_version')) {
-    return `${process.getuid?.() === 0 ? '' : 'sudo '}apt-get install -y postgresql${major ? `-${major}` : ''}`;
+    return `${isRoot() ? '' : 'sudo '}apt-get install -y postgresql${major ? `-${major}` : ''}`;
   }
   return `micromamba create -y -p "${condaPrefix(env)}" -c conda-forge postgresql${major ? `=${major}` : ''}`;
 }

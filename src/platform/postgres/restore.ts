@@ -4,14 +4,15 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import type { Environment } from '../config/config.ts';
+import { IS_SERVED, OLDEST_MAJOR, VERSION_TABLE, VISIBLE_TABLES } from '../db/connection.ts';
 import { latestVersion } from '../db/migrate.ts';
 import { codeOf, HangoError, messageOf } from '../errors.ts';
-import { findClients, OLDEST_MAJOR } from './binaries.ts';
-import { IS_SERVED, OWN_TABLES, startClient, type Target } from './client-program.ts';
+import { findClients } from './binaries.ts';
+import { startClient, type Target } from './client-program.ts';
 
-/** It looks for nodes once it holds every table, so none can have started unseen. */
-const CLEAR = `do $$ declare name text; begin
-  for name in ${OWN_TABLES} loop execute format('drop table if exists %s cascade', name); end loop;
+/** Drops hango's tables and functions. It checks for a running node last, when its locks keep any other from starting. */
+const DROP_EVERYTHING = `do $$ declare name text; begin
+  for name in ${VISIBLE_TABLES} loop execute format('drop table if exists %s cascade', name); end loop;
   for name in select oid::regprocedure from pg_proc
     where pg_function_is_visible(oid) and pronamespace <> 'pg_catalog'::regnamespace
       and oid not in (select objid from pg_depend where deptype = 'e')
@@ -44,7 +45,7 @@ export async function checkBackup(file: string, env: Environment, signal: AbortS
         : `${file} is not a whole hango backup (${cause}). Copy it again, or use another file from \`hango backup\`.`,
     );
   });
-  const migrations = await read('--file=-', '--data-only', '--table=hango_migrations');
+  const migrations = await read('--file=-', '--data-only', `--table=${VERSION_TABLE}`);
   const version = Math.max(0, ...(migrations.match(/^\d+(?=\t)/gm) ?? []).map(Number));
   if (version === 0) {
     throw new HangoError('bad_backup', `${file} is a dump of something else. Use a file from \`hango backup\`.`);
@@ -60,7 +61,7 @@ export async function checkBackup(file: string, env: Environment, signal: AbortS
 
 /**
  * Replaces the database's tables with those in `file` and runs the SQL in `afterwards`, in one transaction. The
- * commit is sent last, so a failure or a kill at any point changes nothing. All of it comes to belong to the URL's role.
+ * commit is sent last, so a failure or a kill at any point changes nothing. The URL's role owns what is restored.
  */
 export async function loadBackup({ url, env, signal }: Target, file: string, afterwards: string): Promise<void> {
   const plain = ['--no-owner', '--no-privileges', '--no-comments', '--no-tablespaces'];
@@ -68,7 +69,7 @@ export async function loadBackup({ url, env, signal }: Target, file: string, aft
   const psql = startClient(newestProgram(env, 'psql'), [...strict, `--output=${devNull}`], signal, url);
 
   async function* script(): AsyncGenerator<string> {
-    yield `begin; set client_min_messages = error; set lock_timeout = '30s'; ${CLEAR}\n`;
+    yield `begin; set client_min_messages = error; set lock_timeout = '30s'; ${DROP_EVERYTHING}\n`;
     const dump = startClient(newestProgram(env, 'pg_restore'), [...plain, '--file=-', file], signal);
     let isFirst = true;
     for await (const chunk of dump.stdout.setEncoding('utf8') as AsyncIterable<string>) {
@@ -80,8 +81,8 @@ export async function loadBackup({ url, env, signal }: Target, file: string, aft
     yield `reset search_path; ${afterwards}; analyze; commit;\n`;
   }
 
-  const [fed, ran] = await Promise.allSettled([pipeline(script, psql.stdin), psql.ended]);
-  const failure = [ran, fed].find((result) => result.status === 'rejected');
+  const [piped, exited] = await Promise.allSettled([pipeline(script, psql.stdin), psql.ended]);
+  const failure = [exited, piped].find((result) => result.status === 'rejected');
   if (!failure) return;
   throw new HangoError(
     'restore_failed',

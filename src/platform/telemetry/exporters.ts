@@ -9,9 +9,9 @@ import { OTLPTraceExporter as JsonTraceExporter } from '@opentelemetry/exporter-
 import { OTLPTraceExporter as ProtobufTraceExporter } from '@opentelemetry/exporter-trace-otlp-proto';
 import { core, NodeSDK, resources, metrics as sdkMetrics, tracing } from '@opentelemetry/sdk-node';
 import type { Environment } from '../config/config.ts';
-import { langfuseEndpoint, type OtlpSignal, otlpEndpoint, otlpTls, type TelemetryConfig } from '../config/telemetry.ts';
 import { httpClient } from '../http/client.ts';
 import { version } from '../package.ts';
+import { langfuseEndpoint, type OtlpSignal, otlpEndpoint, otlpTls, type TelemetryConfig } from './endpoints.ts';
 import type { Log } from './log.ts';
 import { bindMetrics } from './metrics.ts';
 import { idGenerator } from './span.ts';
@@ -39,9 +39,9 @@ export function startExporters(config: TelemetryConfig, env: Environment, log: L
   for (const name of Object.keys(process.env)) if (name.startsWith('OTEL_')) delete process.env[name];
   if (config.langfuse) {
     const { url, headers } = langfuseEndpoint(config.langfuse);
-    const httpAgentOptions = (): Promise<Agent> => httpClient(env).newAgent(new URL(url));
+    const httpAgentOptions = (): Promise<Agent> => httpClient(env).newAgent(url);
     // JSON takes about half the processor time of protobuf to encode.
-    spanExporters.push(new JsonTraceExporter({ url, headers, httpAgentOptions }));
+    spanExporters.push(new JsonTraceExporter({ url: url.href, headers, httpAgentOptions }));
   }
   for (const [name, value] of Object.entries(env)) if (SDK_SETTING.test(name) && value) process.env[name] = value;
   if (config.otlpTraces) spanExporters.push(new TRACE_EXPORTERS[config.otlpTraces](collectorOptions(env, 'TRACES')));
@@ -90,7 +90,8 @@ function logExportFailures(log: Log): void {
   function warn(error: unknown): void {
     if (Date.now() < quietUntil) return;
     quietUntil = Date.now() + WARN_EVERY_MS;
-    const code = error instanceof Error && 'code' in error && error.code ? String(error.code) : undefined;
+    // An exporter's error has the HTTP status as its `code`.
+    const code = (error as { code?: string | number } | undefined)?.code?.toString();
     log.warn({ code }, 'telemetry could not be exported; check the LANGFUSE_* and OTEL_* settings');
   }
   core.setGlobalErrorHandler(warn);

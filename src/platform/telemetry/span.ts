@@ -10,7 +10,7 @@ import {
 } from '@opentelemetry/api';
 import { cleanJson, truncate } from '../text/text.ts';
 
-/** Of each input and output. It bounds the memory that waiting spans hold. */
+/** Each input and output is cut at this length, which bounds the memory of spans that wait to be exported. */
 const LONGEST_CONTENT = 16_000;
 
 export interface SpanIds {
@@ -18,7 +18,7 @@ export interface SpanIds {
   spanId: string;
 }
 
-/** What every span of a trace has. */
+/** What all spans of a trace share: their attributes, and whether they may hold what people and models wrote. */
 export interface TraceScope {
   attributes: Attributes;
   withContent: boolean;
@@ -54,14 +54,10 @@ export class Span {
     attributes: Attributes,
     startTime?: number,
   ) {
-    // A start that comes from the database's clock can lie just ahead, and would put a wait after the work that follows it.
+    // A start from the database's clock can be slightly in the future, which would show spans in the wrong order.
     const start = startTime && Math.min(startTime, Date.now());
-    // Attributes that are given at the start get copied three times.
-    this.#span = trace
-      .getTracer('hango')
-      .startSpan(name, { startTime: start }, parent)
-      .setAttributes(scope.attributes)
-      .setAttributes(attributes);
+    this.#span = trace.getTracer('hango').startSpan(name, { startTime: start }, parent);
+    this.#span.setAttributes({ ...scope.attributes, ...attributes });
   }
 
   /** A span whose ids were fixed beforehand, so that other nodes could put spans under it before it is recorded. */
@@ -73,16 +69,12 @@ export class Span {
     attributes: Attributes,
     startTime: number,
   ): Span {
+    const parent = parentSpanId ? remote({ ...ids, spanId: parentSpanId }) : ROOT_CONTEXT;
+    // The caller's span may never reach Langfuse, which lists a trace only if it has a span that counts as a root.
+    const marked = parentSpanId ? { ...attributes, 'langfuse.internal.is_app_root': true } : attributes;
     assigned = ids;
     try {
-      return new Span(
-        name,
-        parentSpanId ? remote({ ...ids, spanId: parentSpanId }) : ROOT_CONTEXT,
-        scope,
-        // The caller's span may never reach Langfuse, which lists a trace only if it has a span that counts as a root.
-        parentSpanId ? { ...attributes, 'langfuse.internal.is_app_root': true } : attributes,
-        startTime,
-      );
+      return new Span(name, parent, scope, marked, startTime);
     } finally {
       assigned = undefined;
     }
@@ -113,7 +105,7 @@ export class Span {
     return this;
   }
 
-  /** Takes a code, never a message, which could quote content. */
+  /** Ends the span. A failure is recorded by its code, because an error's message could quote content. */
   end(errorCode?: string): void {
     if (errorCode)
       this.#span.setAttribute('error.type', errorCode).setStatus({ code: SpanStatusCode.ERROR, message: errorCode });

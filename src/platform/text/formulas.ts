@@ -14,7 +14,7 @@ export interface Formula {
 interface Hidden {
   raw: string;
   formula?: Formula;
-  /** Of the placeholder, in its line. */
+  /** The placeholder's column in its line. */
   column: number;
 }
 
@@ -26,7 +26,7 @@ const PLACEHOLDERS = 0x20000;
 const PLACEHOLDER = /([\u{f0000}-\u{10ffff}])/gu;
 /** Escapes are matched too, so that `\$` and `\\(` open nothing. */
 const OPENER = /\\[\\$([]|\$+|[\u{f0000}-\u{10ffff}]/gu;
-/** After each opener: the formula, and its closer. */
+/** For each opening delimiter, a pattern for the formula and the closing delimiter that follow it. */
 const BODIES: Record<string, RegExp> = {
   '\\(': /^((?:[^\\]|\\[^()])+)\\\)/,
   '\\[': /^((?:[^\\]|\\[^[\]])+)\\\]/,
@@ -110,7 +110,7 @@ function isMeantAsFormula(opener: string, body: string, before: string, after: s
   return !BETWEEN_DOLLARS.test(body.trim()) && (!(startsLoose || endsLoose) || EQUATION.test(body));
 }
 
-/** Whether a bar in it parts a table's cells, unlike those of `|x|` and `P(A | B)`. */
+/** Whether a `|` in the body separates table cells, unlike those of `|x|` and `P(A | B)`. */
 function spansCells(body: string): boolean {
   const outside = body.replace(/\([^()]*\)/g, '');
   return outside.includes(' | ') || outside.split('|').length % 2 === 0;
@@ -145,7 +145,7 @@ function splitText(token: Tokens.Text, hidden: Hidden[]): Token[] {
   });
 }
 
-/** The lexer has taken a margin off the placeholder's line, so the lines that it hid lose as much. */
+/** Puts hidden text back. The lexer removed a list's or quote's margin from the line, so each hidden line loses it too. */
 function restoreText(text: string, hidden: Hidden[]): string {
   return text.replace(PLACEHOLDER, (placeholder, _, index: number) => {
     const { raw = placeholder, column = 0 } = lookUp(placeholder, hidden) ?? {};

@@ -2,7 +2,7 @@ import { Lexer, type Token, Tokenizer, type Tokens, type TokensList } from 'mark
 import { lexWithFormulas } from './formulas.ts';
 import { cutPoint } from './text.ts';
 
-/** Of quotes and lists. With two levels a list, a paragraph and five styles, it fills Telegram's 16. */
+/** How deep quotes and lists may nest. Telegram allows 16 levels: a list takes two, a paragraph one, and styles five. */
 const MAX_BLOCK_DEPTH = 5;
 const MAX_INLINE_DEPTH = 6;
 /** Some inline patterns take quadratic time, so longer text is read in pieces. */

@@ -3,12 +3,9 @@ export function clean(text: string): string {
   return text.toWellFormed().replaceAll('\0', '\uFFFD');
 }
 
-const UNCLEAN_ESCAPE = /\\u(?:0000|d[89a-f])/;
-
 /** `JSON.stringify` with every string and key cleaned. */
 export function cleanJson(value: unknown): string {
   const json = JSON.stringify(value);
-  if (!UNCLEAN_ESCAPE.test(json)) return json;
   // Matching escaped backslashes too keeps the literal text `\u0000` intact.
   return json.replace(/\\(?:\\|u0000|ud[89a-f][0-9a-f]{2})/g, (match) => (match === '\\\\' ? match : '\uFFFD'));
 }
@@ -40,12 +37,12 @@ export function cutPoint(text: string, limit: number): number {
     const index = start.lastIndexOf(boundary);
     if (index >= limit / 2) return index + boundary.length;
   }
-  // The rest of an e-mail address, from its @ on, would be a mention.
+  // Never cuts just before an @: Telegram would show the rest of an e-mail address as a mention.
   const { length } = truncate(text, limit);
   return text[length] === '@' && length > 2 ? truncate(text, length - 1).length : length;
 }
 
-/** Letters that carry their accent within, so that Unicode does not take it off. */
+/** Letters that Unicode does not decompose into a plain letter and an accent. */
 const PLAIN_LETTERS: Record<string, string> = {
   đ: 'd',
   ð: 'd',
@@ -58,7 +55,7 @@ const PLAIN_LETTERS: Record<string, string> = {
   ς: 'σ',
 };
 
-/** Without case, accents or differences of Unicode form. */
+/** Removes case, accents and differences of Unicode form, for loose comparison. */
 export function fold(text: string): string {
   return text
     .normalize('NFKD')
@@ -68,18 +65,18 @@ export function fold(text: string): string {
     .normalize('NFC');
 }
 
-/** Accents count: in Vietnamese, Ba is the father and Bà the grandmother. */
+/** Ignores case but not accents: in Vietnamese, Ba is the father and Bà the grandmother. */
 export function isSameName(a: string, b: string): boolean {
   return a.normalize().toLowerCase() === b.normalize().toLowerCase();
 }
 
-/** Those with that name or, if there are none, those that have it but for accents. */
+/** The items with that name or, if there are none, those whose name differs from it only in accents. */
 export function named<Item extends { name: string }>(items: readonly Item[], name: string): Item[] {
   const exact = items.filter((item) => isSameName(item.name, name));
   return exact.length > 0 ? exact : items.filter((item) => fold(item.name) === fold(name));
 }
 
-/** Someone else may have chosen a name, so a model is shown too little of it to hold instructions. */
+/** Another person may have chosen a name, so it is cut too short to hold instructions before a model sees it. */
 export function nameForModel(name: string): string {
   return truncate(name, 40);
 }

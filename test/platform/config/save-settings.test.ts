@@ -2,8 +2,7 @@ import { lstatSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileS
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { loadEnvironment } from '../../../src/platform/config/env-file.ts';
-import { saveSettings } from '../../../src/platform/config/save-settings.ts';
+import { loadEnvironment, saveSettings } from '../../../src/platform/config/env-file.ts';
 import { scratchDir } from '../../support/postgres.ts';
 
 it('changes only the values, through a link, whatever the file looks like', () => {

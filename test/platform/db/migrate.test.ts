@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { checkServer, migrate } from '../../../src/platform/db/migrate.ts';
+import { checkServer } from '../../../src/platform/db/connection.ts';
+import { migrate } from '../../../src/platform/db/migrate.ts';
 import { createDatabase, query, scratchDir } from '../../support/postgres.ts';
 
 const applied = (url) => query(url, 'select * from hango_migrations where version > 0 order by version');

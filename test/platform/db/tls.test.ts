@@ -3,7 +3,7 @@ import { type AddressInfo, connect as connectTo, createServer } from 'node:net';
 import { TLSSocket } from 'node:tls';
 import pg from 'pg';
 import { expect, test } from 'vitest';
-import { connect } from '../../../src/platform/db/migrate.ts';
+import { connect } from '../../../src/platform/db/connection.ts';
 import { createDatabase } from '../../support/postgres.ts';
 import { makeCertificate } from '../../support/proxy.ts';
 

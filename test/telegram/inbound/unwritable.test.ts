@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { wordsIn } from '../../../src/core/words/index.ts';
-import { connect } from '../../../src/platform/db/migrate.ts';
+import { connect } from '../../../src/platform/db/connection.ts';
 import { startTelegramHango, type TelegramHango } from '../../support/telegram.ts';
 import { readiness, settled } from './rig.ts';
 

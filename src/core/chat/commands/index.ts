@@ -1,4 +1,4 @@
-import { exportsTraces } from '../../../platform/config/telemetry.ts';
+import { exportsTraces } from '../../../platform/telemetry/endpoints.ts';
 import { type Actor, isInPrivate, requireAdmin } from '../../accounts/actor.ts';
 import type { Words } from '../../words/index.ts';
 import { type Command, type CommandCall, inMenu, type Reply } from './command.ts';

@@ -1,32 +1,34 @@
-// A restore builds its cluster in `incoming`, and renames that to `restored` once it is whole. That rename decides:
-// after a kill, an `incoming` is deleted, and a `restored` takes the place of the old cluster.
+// Replaces the private cluster with a restored one, safely across a kill. The new cluster is built in `incoming`, which
+// is renamed to `restored` once it is whole. That rename is the commit point: after a kill, an `incoming` folder is
+// deleted, and a `restored` folder takes the place of the old cluster.
 
-import { existsSync, readdirSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { syncFolder, timeForName } from '../paths.ts';
-import { stopServer } from './cluster-server.ts';
+import { renameDurably, timeForName } from '../paths.ts';
+import { stopServer } from './server.ts';
 
 const DRAFT = 'incoming';
 const READY = 'restored';
-/** Version 0.1.0 kept this name for its draft until the last rename. */
+/** The draft of version 0.1.0, which had no `restored` step. */
 const OLD_DRAFT = 'restoring';
 const ASIDE = '.old-';
 
 const beside = (folder: string, name: string): string => join(dirname(folder), name);
 
 /**
- * Has `build` make and stop a cluster in a draft folder, and only then puts it in the place of `folder`. Returns where
- * the old one was set aside, if there was one. The caller has claimed the data folder.
+ * Calls `build`, which makes a cluster in a draft folder and stops it, and then moves that cluster to `folder`. Returns
+ * the new path of the old cluster, if there was one. The caller holds the data folder's lock.
  */
 export async function swapCluster(
   folder: string,
   build: (draft: string) => Promise<void>,
 ): Promise<string | undefined> {
+  const draft = beside(folder, DRAFT);
   try {
-    await build(beside(folder, DRAFT));
-    await move(beside(folder, DRAFT), beside(folder, READY));
+    await build(draft);
+    await renameDurably(draft, beside(folder, READY));
   } catch (error) {
-    await discard(beside(folder, DRAFT));
+    await discard(draft);
     throw error;
   }
   return finishSwap(folder);
@@ -36,7 +38,7 @@ export async function swapCluster(
 export async function recoverSwap(folder: string): Promise<void> {
   if (existsSync(beside(folder, READY))) await finishSwap(folder);
   const displaced = displacedCluster(folder);
-  if (displaced) await move(displaced, folder);
+  if (displaced) await renameDurably(displaced, folder);
   for (const draft of [DRAFT, OLD_DRAFT]) await discard(beside(folder, draft));
 }
 
@@ -49,9 +51,9 @@ async function finishSwap(folder: string): Promise<string | undefined> {
   const aside = existsSync(folder) ? `${folder}${ASIDE}${timeForName()}` : undefined;
   if (aside) {
     await stopServer(folder);
-    await move(folder, aside);
+    await renameDurably(folder, aside);
   }
-  await move(beside(folder, READY), folder);
+  await renameDurably(beside(folder, READY), folder);
   return aside;
 }
 
@@ -63,12 +65,7 @@ function displacedCluster(folder: string): string | undefined {
   return newest && beside(folder, newest);
 }
 
-async function move(from: string, to: string): Promise<void> {
-  renameSync(from, to);
-  await syncFolder(dirname(to));
-}
-
-/** A restore that was killed leaves its server running in the draft, or its initdb in the folder that becomes the draft. */
+/** Deletes a draft. A killed restore may have left its server running there, or its initdb in `DRAFT.new`. */
 async function discard(draft: string): Promise<void> {
   for (const path of [draft, `${draft}.new`].filter(existsSync)) {
     await stopServer(path);
