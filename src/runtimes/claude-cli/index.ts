@@ -8,7 +8,7 @@ import { refusal, type ToolResult } from '../../core/tools/tool.ts';
 import type { Config } from '../../platform/config/config.ts';
 import type { Job } from '../../platform/jobs.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
-import { undoEdits } from './native/file-edits.ts';
+import { undoEdits } from './native/undo.ts';
 import { NATIVE_TOOLS } from './native/tools.ts';
 import { SessionFiles } from './process/session-files.ts';
 import { forgetCliSessions } from './stored-sessions.ts';
@@ -31,7 +31,7 @@ export const subscriptionHooks: Hooks = {
 export async function startSubscription(config: Config, log: Log): Promise<Subscription> {
   const { ownerId, claudeCli } = config;
   const cli =
-    ownerId && claudeCli.serve ? await (await import('./engine.ts')).startClaudeCli(config, log, ownerId) : undefined;
+    ownerId && claudeCli.serve ? await (await import('./runtime.ts')).startClaudeCli(config, log, ownerId) : undefined;
   const files = new SessionFiles(config);
   return {
     serve: (services) =>

@@ -5,7 +5,7 @@ import { reportTo } from '../../../platform/db/database.ts';
 import type { HangoError } from '../../../platform/errors.ts';
 import { timeFor } from '../../../platform/languages.ts';
 import { accountFailure, failure } from '../failures.ts';
-import { HOOKS } from '../native/hooks.ts';
+import { HOOKS } from '../protocol.ts';
 import type { CliProcess } from '../process/cli-process.ts';
 import { initializeReply, type RateLimit } from '../protocol.ts';
 import { type LimitWindow, saveModels, saveWindows } from './store.ts';

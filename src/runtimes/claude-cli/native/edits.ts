@@ -7,7 +7,7 @@ import { HangoError } from '../../../platform/errors.ts';
 import { newId } from '../../../platform/ids.ts';
 import { destinationOf } from '../../../platform/paths.ts';
 import { truncate } from '../../../platform/text/text.ts';
-import { beginEdit, type Content, contentOf, type FileEdit, finishEdit } from './file-edits.ts';
+import { beginEdit, type Content, contentOf, type FileEdit, finishEdit } from './undo.ts';
 
 const LARGEST_FILE_MB = 10;
 const LONGEST_DIFF = 100_000;

@@ -6,7 +6,7 @@ import type { Log } from '../../../platform/telemetry/log.ts';
 import { metrics } from '../../../platform/telemetry/metrics.ts';
 import { cleanJson } from '../../../platform/text/text.ts';
 import { failure } from '../failures.ts';
-import { CLOSED } from '../native/hooks.ts';
+import { CLOSED } from '../protocol.ts';
 import { type CliEvent, type HookInput, parseEvent, type RateLimit } from '../protocol.ts';
 import type { Command } from './launch.ts';
 import { identify, type ProcessId, signal, stopTree } from './process-tree.ts';

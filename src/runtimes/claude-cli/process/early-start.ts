@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { reportTo } from '../../../platform/db/database.ts';
 import { readModels } from '../account/store.ts';
 import { type RestingSession, restingSession } from '../stored-sessions.ts';
-import type { Engine } from '../turn/attempt.ts';
+import type { Engine } from '../turn/cli-turn.ts';
 import type { CliProcess } from './cli-process.ts';
 import { earlyKey, isModelName, launchOf } from './launch.ts';
 

@@ -4,7 +4,7 @@ import type { ToolResult, ToolSpec } from '../../../core/tools/tool.ts';
 import { metrics } from '../../../platform/telemetry/metrics.ts';
 import type { BridgeTools } from '../bridge.ts';
 import { resultsOf, type UserEvent } from '../protocol.ts';
-import type { Halt } from './ending.ts';
+import type { Halt } from './control.ts';
 
 const NOT_RUN: ToolResult = { text: 'This call did not run: it is not part of a finished message.', isError: true };
 const PAUSED: ToolResult = { text: 'The turn was paused before this call had its result.', isError: true };

@@ -13,7 +13,7 @@ import {
   type RetryEvent,
 } from '../protocol.ts';
 import type { Calls } from './calls.ts';
-import type { Halt } from './ending.ts';
+import type { Halt } from './control.ts';
 import { Translator } from './translator.ts';
 
 const INTERRUPT_GRACE_MS = 500;

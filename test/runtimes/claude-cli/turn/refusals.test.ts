@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
-import { type Hango, startHango } from '../../support/hango.ts';
+import { type Hango, startHango } from '../../../support/hango.ts';
 
 let hango: Hango;
 let agent_id: string;

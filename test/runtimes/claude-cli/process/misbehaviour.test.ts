@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { parseConfig } from '../../../src/platform/config/config.ts';
-import { createLog } from '../../../src/platform/telemetry/log.ts';
-import { startClaudeCli } from '../../../src/runtimes/claude-cli/engine.ts';
-import { writeFakeClaude } from '../../support/fake-claude.ts';
-import { type Hango, startHango } from '../../support/hango.ts';
-import { isRunning, sessionOf, watchCounter } from './observe.ts';
+import { parseConfig } from '../../../../src/platform/config/config.ts';
+import { createLog } from '../../../../src/platform/telemetry/log.ts';
+import { startClaudeCli } from '../../../../src/runtimes/claude-cli/runtime.ts';
+import { writeFakeClaude } from '../../../support/fake-claude.ts';
+import { type Hango, startHango } from '../../../support/hango.ts';
+import { isRunning, sessionOf, watchCounter } from '../observe.ts';
 
 const fake = writeFakeClaude();
 let hango: Hango;

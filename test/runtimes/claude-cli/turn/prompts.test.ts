@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import type { Block, Message } from '../../../src/core/sessions/message.ts';
-import { buildPrompt } from '../../../src/runtimes/claude-cli/turn/prompts.ts';
-import { planSync } from '../../../src/runtimes/claude-cli/turn/session-plan.ts';
-import { occurrences } from './observe.ts';
+import type { Block, Message } from '../../../../src/core/sessions/message.ts';
+import { buildPrompt } from '../../../../src/runtimes/claude-cli/turn/prompts.ts';
+import { planSync } from '../../../../src/runtimes/claude-cli/turn/session-plan.ts';
+import { occurrences } from '../observe.ts';
 
 const message = (id: string, role: Message['role'], runId: string, content: Block[] = [{ type: 'text', text: id }]) =>
   ({ id, role, runId, content, parentId: null, authorId: null }) satisfies Message;

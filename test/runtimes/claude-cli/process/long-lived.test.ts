@@ -1,13 +1,13 @@
 import { rmSync } from 'node:fs';
 import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
-import { Span } from '../../../src/platform/telemetry/span.ts';
-import { Bridge } from '../../../src/runtimes/claude-cli/bridge.ts';
-import { writeClaudeWrapper } from '../../support/claude-wrapper.ts';
-import { createClient } from '../../support/client.ts';
-import { ADMIN_KEY } from '../../support/hango.ts';
-import { scratchDir } from '../../support/postgres.ts';
-import { startTelegramHango, type TelegramHango } from '../../support/telegram.ts';
-import { isRunning, launchesOf, occurrences, pathsUnder } from './observe.ts';
+import { Span } from '../../../../src/platform/telemetry/span.ts';
+import { Bridge } from '../../../../src/runtimes/claude-cli/bridge.ts';
+import { writeClaudeWrapper } from '../../../support/claude-wrapper.ts';
+import { createClient } from '../../../support/client.ts';
+import { ADMIN_KEY } from '../../../support/hango.ts';
+import { scratchDir } from '../../../support/postgres.ts';
+import { startTelegramHango, type TelegramHango } from '../../../support/telegram.ts';
+import { isRunning, launchesOf, occurrences, pathsUnder } from '../observe.ts';
 
 let hango: TelegramHango;
 let agent_id: string;

@@ -18,7 +18,7 @@ import type { SessionFiles } from '../process/session-files.ts';
 import { SERVER_NAME, setServersReply } from '../protocol.ts';
 import { StateWriter } from '../stored-sessions.ts';
 import { Calls } from './calls.ts';
-import { Halt, Halted } from './ending.ts';
+import { Halt, Halted } from './control.ts';
 import { Exchange } from './exchange.ts';
 import { buildPrompt } from './prompts.ts';
 import {

@@ -4,10 +4,10 @@ import { once } from 'node:events';
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { ProcessFolders } from '../../../src/runtimes/claude-cli/process/orphans.ts';
-import { identify, listFromPs } from '../../../src/runtimes/claude-cli/process/process-tree.ts';
-import { scratchDir } from '../../support/postgres.ts';
-import { isRunning } from './observe.ts';
+import { ProcessFolders } from '../../../../src/runtimes/claude-cli/process/orphans.ts';
+import { identify, listFromPs } from '../../../../src/runtimes/claude-cli/process/process-tree.ts';
+import { scratchDir } from '../../../support/postgres.ts';
+import { isRunning } from '../observe.ts';
 
 const DEAD_HANGO = { pid: process.pid, started: 'an earlier process with this pid' };
 

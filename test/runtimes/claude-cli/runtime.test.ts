@@ -4,7 +4,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vit
 import { parseConfig } from '../../../src/platform/config/config.ts';
 import { createLog } from '../../../src/platform/telemetry/log.ts';
 import { Span } from '../../../src/platform/telemetry/span.ts';
-import { startClaudeCli } from '../../../src/runtimes/claude-cli/engine.ts';
+import { startClaudeCli } from '../../../src/runtimes/claude-cli/runtime.ts';
 import { writeClaudeWrapper } from '../../support/claude-wrapper.ts';
 import { type Hango, startHango } from '../../support/hango.ts';
 import { scratchDir } from '../../support/postgres.ts';

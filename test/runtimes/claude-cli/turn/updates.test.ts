@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
-import { ANSWER_LAST } from '../../../src/runtimes/system-prompt.ts';
-import { textsOf } from '../../support/scripted-model-prompt.ts';
-import { startTelegramHango, type TelegramHango } from '../../support/telegram.ts';
+import { ANSWER_LAST } from '../../../../src/runtimes/system-prompt.ts';
+import { textsOf } from '../../../support/scripted-model-prompt.ts';
+import { startTelegramHango, type TelegramHango } from '../../../support/telegram.ts';
 
 let hango: TelegramHango;
 beforeAll(async () => {

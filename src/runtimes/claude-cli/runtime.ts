@@ -12,7 +12,7 @@ import { ProcessFolders } from './process/orphans.ts';
 import { Pool } from './process/pool.ts';
 import { SessionFiles } from './process/session-files.ts';
 import { readCliState, StateWriter } from './stored-sessions.ts';
-import { Attempt, type Engine } from './turn/attempt.ts';
+import { Attempt, type Engine } from './turn/cli-turn.ts';
 import { runWithinContext } from './turn/overflow.ts';
 
 export interface ClaudeCli {

@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import type { Generation, Recorder } from '../../../src/core/runs/runtime.ts';
-import { callsOf, textOf } from '../../../src/core/sessions/message.ts';
-import type { CliProcess } from '../../../src/runtimes/claude-cli/process/cli-process.ts';
-import { parseEvent } from '../../../src/runtimes/claude-cli/protocol.ts';
-import { Calls } from '../../../src/runtimes/claude-cli/turn/calls.ts';
-import { Halt } from '../../../src/runtimes/claude-cli/turn/ending.ts';
-import { Exchange } from '../../../src/runtimes/claude-cli/turn/exchange.ts';
+import type { Generation, Recorder } from '../../../../src/core/runs/runtime.ts';
+import { callsOf, textOf } from '../../../../src/core/sessions/message.ts';
+import type { CliProcess } from '../../../../src/runtimes/claude-cli/process/cli-process.ts';
+import { parseEvent } from '../../../../src/runtimes/claude-cli/protocol.ts';
+import { Calls } from '../../../../src/runtimes/claude-cli/turn/calls.ts';
+import { Halt } from '../../../../src/runtimes/claude-cli/turn/control.ts';
+import { Exchange } from '../../../../src/runtimes/claude-cli/turn/exchange.ts';
 
 /** An exchange that is fed by hand, and what it records and runs. */
 function rig(iterationsLeft = 100) {

@@ -1,12 +1,12 @@
 import { rmSync } from 'node:fs';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
-import { PDF, PNG } from '../../support/files.ts';
-import { type Hango, startHango } from '../../support/hango.ts';
-import { probeTools } from '../../support/probe-tools.ts';
-import type { ModelRequest, Reply } from '../../support/scripted-model.ts';
-import { partsOf } from '../../support/scripted-model-prompt.ts';
-import { invalidRequest } from '../../support/scripted-model-refusals.ts';
-import { pathsUnder } from './observe.ts';
+import { PDF, PNG } from '../../../support/files.ts';
+import { type Hango, startHango } from '../../../support/hango.ts';
+import { probeTools } from '../../../support/probe-tools.ts';
+import type { ModelRequest, Reply } from '../../../support/scripted-model.ts';
+import { partsOf } from '../../../support/scripted-model-prompt.ts';
+import { invalidRequest } from '../../../support/scripted-model-refusals.ts';
+import { pathsUnder } from '../observe.ts';
 
 const { probe, tools } = probeTools();
 let hango: Hango;

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
-import { Calls } from '../../../src/runtimes/claude-cli/turn/calls.ts';
-import { Halt } from '../../../src/runtimes/claude-cli/turn/ending.ts';
+import { Calls } from '../../../../src/runtimes/claude-cli/turn/calls.ts';
+import { Halt } from '../../../../src/runtimes/claude-cli/turn/control.ts';
 
 test('an interrupted call is answered only when the CLI has stopped, so that it asks the model nothing more', async () => {
   const stop = new AbortController();
