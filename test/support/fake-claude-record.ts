@@ -18,6 +18,7 @@ const bridge = await Bridge.listen({ host: '127.0.0.1', port: 0 });
 const { authorization } = bridge.grant({
   specs: [{ name: 'current_time', description: 'The time.', inputSchema: { type: 'object' }, readOnly: true }],
   call: async () => ({ text: 'noon', isError: false }),
+  readAttachment: async () => Buffer.alloc(0),
 });
 const save = (name: string, text: string) =>
   writeFileSync(new URL(`../../testdata/claude-cli/${name}`, import.meta.url), text);

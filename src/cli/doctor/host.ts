@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Config } from '../../platform/config/config.ts';
 import { type Finding, failed, off, ok } from '../../platform/finding.ts';
-import { requireSignedIn } from '../../runtimes/claude-cli/account/sign-in.ts';
+import { requireSignedIn } from '../../runtimes/claude-cli/index.ts';
 
 export function checkEnvFile(): Finding {
   const file = resolve('.env');

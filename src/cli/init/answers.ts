@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers';
 import { type Config, type Environment, parseConfig, settings } from '../../platform/config/config.ts';
 import { loadEnvironment, parseSettings } from '../../platform/config/env-file.ts';
-import { requireSignedIn } from '../../runtimes/claude-cli/account/sign-in.ts';
+import { requireSignedIn } from '../../runtimes/claude-cli/index.ts';
 
 /** What is left out stays as it is. */
 export interface Answers {

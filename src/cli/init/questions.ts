@@ -1,7 +1,7 @@
 import * as prompts from '@clack/prompts';
 import { settings } from '../../platform/config/config.ts';
 import { codeOf, HangoError, messageOf } from '../../platform/errors.ts';
-import { requireSignedIn } from '../../runtimes/claude-cli/account/sign-in.ts';
+import { requireSignedIn } from '../../runtimes/claude-cli/index.ts';
 import { addressOf } from '../../runtimes/loop/providers/openai.ts';
 import { askModels } from '../support/remote.ts';
 import { oneLine } from '../support/terminal.ts';

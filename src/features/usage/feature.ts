@@ -2,8 +2,7 @@ import type { Command, CommandCall } from '../../core/chat/commands/command.ts';
 import type { Feature } from '../../core/feature.ts';
 import { type QuotaView, quotaSeenBy, readBudget } from '../../core/usage/budget.ts';
 import { timeFor } from '../../platform/languages.ts';
-import { readSubscriptionUse } from '../../runtimes/claude-cli/account/store.ts';
-import { subscriptionWordsIn } from '../../runtimes/claude-cli/account/words.ts';
+import { readSubscriptionUse, subscriptionWordsIn } from '../../runtimes/claude-cli/index.ts';
 import { usageRoutes } from './routes.ts';
 import { wordsIn } from './words.ts';
 

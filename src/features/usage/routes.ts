@@ -4,7 +4,7 @@ import type { Services } from '../../core/runs/services.ts';
 import { QUOTA_STATES, quotaSeenBy, readBudget } from '../../core/usage/budget.ts';
 import { roundUsd } from '../../core/usage/prices.ts';
 import { usageByDay } from '../../core/usage/records.ts';
-import { readSubscriptionUse } from '../../runtimes/claude-cli/account/store.ts';
+import { readSubscriptionUse } from '../../runtimes/claude-cli/index.ts';
 
 const usageDay = z.object({
   day: z.string(),

@@ -12,7 +12,7 @@ import { type Api, label, pageOf, pageQuery, route } from '../../core/api.ts';
 import type { Services } from '../../core/runs/services.ts';
 import type { ToolCatalog } from '../../core/tools/catalog.ts';
 import { mayGrant, requireMayGrant, withinGrants } from '../../core/tools/servers.ts';
-import { checkNativeTools, checkWorkspace } from '../../runtimes/claude-cli/native/tools.ts';
+import { checkNativeTools, checkWorkspace } from '../../runtimes/claude-cli/index.ts';
 
 const model = z.string().regex(/^\w[\w.:/@[\]+-]{0,199}$/, 'must be a model name such as claude-sonnet-5-6');
 

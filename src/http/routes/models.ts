@@ -6,7 +6,7 @@ import { type Api, route } from '../../core/api.ts';
 import type { Services } from '../../core/runs/services.ts';
 import { ANTHROPIC_MODELS } from '../../core/usage/prices.ts';
 import { HangoError } from '../../platform/errors.ts';
-import { readModels } from '../../runtimes/claude-cli/account/store.ts';
+import { readModels } from '../../runtimes/claude-cli/index.ts';
 import { createModelList } from '../../runtimes/loop/providers/openai-models.ts';
 
 type Model = Pick<Agent, 'provider' | 'model'>;

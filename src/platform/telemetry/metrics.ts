@@ -1,10 +1,4 @@
-import {
-  type Counter,
-  type Histogram,
-  type ObservableGauge,
-  metrics as registry,
-  type UpDownCounter,
-} from '@opentelemetry/api';
+import { type Counter, type Histogram, type ObservableGauge, metrics as registry } from '@opentelemetry/api';
 
 /** Every metric, with its attributes. */
 export interface Metrics {
@@ -20,13 +14,6 @@ export interface Metrics {
   tokens: Counter;
   /** `tool`, `status` */
   toolCalls: Counter;
-  cliProcesses: UpDownCounter;
-  /** `outcome` */
-  cliExits: Counter;
-  /** `tool`, `status` */
-  cliBridgeCalls: Counter;
-  cliUnauthorized: Counter;
-  cliParseErrors: Counter;
   /** `outcome` */
   telegramDeliveries: Counter;
 }
@@ -41,11 +28,6 @@ function instruments(): Metrics {
     runDuration: meter.createHistogram('hango.run.duration', seconds),
     tokens: meter.createCounter('hango.tokens'),
     toolCalls: meter.createCounter('hango.tool.calls'),
-    cliProcesses: meter.createUpDownCounter('hango.claudecli.processes'),
-    cliExits: meter.createCounter('hango.claudecli.exits'),
-    cliBridgeCalls: meter.createCounter('hango.claudecli.bridge_calls'),
-    cliUnauthorized: meter.createCounter('hango.claudecli.unauthorized'),
-    cliParseErrors: meter.createCounter('hango.claudecli.stream_parse_errors'),
     telegramDeliveries: meter.createCounter('hango.telegram.deliveries'),
   };
 }

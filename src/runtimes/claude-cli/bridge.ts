@@ -1,18 +1,42 @@
 import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type Server } from 'node:http';
+import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { z } from 'zod';
 import type { ToolResult, ToolSpec } from '../../core/tools/tool.ts';
 import type { Address } from '../../platform/config/values.ts';
 import { codeOf, HangoError } from '../../platform/errors.ts';
-import { metrics } from '../../platform/telemetry/metrics.ts';
+import { truncate } from '../../platform/text/text.ts';
+import { cliMetrics } from './metrics.ts';
 import { parseJson, SERVER_NAME } from './protocol.ts';
 
 const TOKEN_BYTES = 32;
 const LARGEST_BODY = 8 * 1024 * 1024;
 const LOOPBACK_HOST = /^(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?$/i;
+/** The most text that Claude Code can be told to accept in one result. It saves a longer one to a file instead. */
+const LONGEST_RESULT = 500_000;
+/** The versions of MCP that are served, newest first. */
+const PROTOCOL_VERSIONS: readonly string[] = ['2025-11-25', '2025-06-18', '2025-03-26'];
+
+const PARSE_ERROR = -32_700;
+const INVALID_REQUEST = -32_600;
+const METHOD_NOT_FOUND = -32_601;
+const INVALID_PARAMS = -32_602;
+const INTERNAL_ERROR = -32_603;
+
+/** What one token gives access to. */
+export interface BridgeTools {
+  specs: readonly ToolSpec[];
+  /** `callId` is the model's own id for the call, which the CLI sends along. */
+  call(name: string, callId: string | undefined): Promise<ToolResult>;
+  readAttachment(id: string): Promise<Buffer>;
+}
+
+interface McpResponse {
+  status: number;
+  body?: object;
+}
 
 export interface Grant {
   /** The value of the `Authorization` header. */
@@ -22,24 +46,20 @@ export interface Grant {
 
 /** Serves hango's tools to the CLI: MCP over HTTP on loopback, with a bearer token for each run. */
 export class Bridge {
+  url = '';
   readonly #grants = new Map<Buffer, BridgeTools>();
-  readonly #server: Server;
-  #url = '';
-
-  private constructor() {
-    // Idle connections stay open: closing one could cross a call that the CLI is just sending on it.
-    this.#server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
-      this.#answer(request).then(
-        ({ status, body }) => {
-          response.statusCode = status;
-          if (status === 405) response.setHeader('allow', 'POST');
-          if (body) response.setHeader('content-type', 'application/json');
-          response.end(body && JSON.stringify(body));
-        },
-        () => response.destroy(),
-      );
-    });
-  }
+  // Idle connections stay open, because the CLI might be sending a call on one just as it is closed.
+  readonly #server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
+    this.#answer(request).then(
+      ({ status, body }) => {
+        response.statusCode = status;
+        if (status === 405) response.setHeader('allow', 'POST');
+        if (body) response.setHeader('content-type', 'application/json');
+        response.end(body && JSON.stringify(body));
+      },
+      () => response.destroy(),
+    );
+  });
 
   static async listen({ host, port }: Address): Promise<Bridge> {
     const bridge = new Bridge();
@@ -50,12 +70,8 @@ export class Bridge {
       );
     });
     const bound = bridge.#server.address() as AddressInfo;
-    bridge.#url = `http://${host.includes(':') ? `[${host}]` : host}:${bound.port}/mcp`;
+    bridge.url = `http://${host.includes(':') ? `[${host}]` : host}:${bound.port}/mcp`;
     return bridge;
-  }
-
-  get url(): string {
-    return this.#url;
   }
 
   grant(tools: BridgeTools): Grant {
@@ -71,15 +87,17 @@ export class Bridge {
     await closed;
   }
 
-  async #answer(request: IncomingMessage): Promise<Reply> {
-    const refuse = (status: number, message: string): Reply => refusal(status, INVALID_REQUEST, message);
+  async #answer(request: IncomingMessage): Promise<McpResponse> {
+    const refuse = (status: number, message: string): McpResponse => rpcError(status, INVALID_REQUEST, message);
     const { host = '', origin, authorization = '', 'mcp-protocol-version': version } = request.headers;
     const hosts = origin === undefined ? [host] : [host, origin.replace(/^https?:\/\//, '')];
     if (!hosts.every((name) => LOOPBACK_HOST.test(name))) return refuse(403, 'Only local clients are served.');
     if (request.url !== '/mcp') return refuse(404, 'Use /mcp.');
-    const tools = this.#toolsFor(Buffer.from(authorization));
+    const given = Buffer.from(authorization);
+    const [, tools] =
+      [...this.#grants].find(([secret]) => secret.length === given.length && timingSafeEqual(secret, given)) ?? [];
     if (!tools) {
-      metrics.cliUnauthorized.add(1);
+      cliMetrics.unauthorized.add(1);
       return refuse(401, 'Send the bearer token of a run that is executing.');
     }
     if (request.method !== 'POST') return refuse(405, 'Use POST.');
@@ -91,34 +109,6 @@ export class Bridge {
     if (length > LARGEST_BODY) return refuse(413, `Send at most ${LARGEST_BODY} bytes.`);
     return answerMcp(await text(request), tools);
   }
-
-  #toolsFor(given: Buffer): BridgeTools | undefined {
-    for (const [secret, tools] of this.#grants) {
-      if (secret.length === given.length && timingSafeEqual(secret, given)) return tools;
-    }
-    return undefined;
-  }
-}
-
-/** Newest first. */
-export const PROTOCOL_VERSIONS: readonly string[] = ['2025-11-25', '2025-06-18', '2025-03-26'];
-
-const PARSE_ERROR = -32_700;
-export const INVALID_REQUEST = -32_600;
-const METHOD_NOT_FOUND = -32_601;
-const INVALID_PARAMS = -32_602;
-const INTERNAL_ERROR = -32_603;
-
-/** What one token gives access to. */
-export interface BridgeTools {
-  specs: readonly ToolSpec[];
-  /** `callId` is the model's own id for the call, which the CLI sends along. */
-  call(name: string, callId: string | undefined): Promise<ToolResult>;
-}
-
-export interface Reply {
-  status: number;
-  body?: object;
 }
 
 const request = z.object({
@@ -134,14 +124,14 @@ const callParams = z.object({
 });
 
 /** Answers one JSON-RPC message of the MCP subset that a tools-only server needs. Never rejects. */
-export async function answerMcp(body: string, tools: BridgeTools): Promise<Reply> {
+export async function answerMcp(body: string, tools: BridgeTools): Promise<McpResponse> {
   const json = parseJson(body);
-  if (json === undefined) return refusal(400, PARSE_ERROR, 'The body is not JSON.');
+  if (json === undefined) return rpcError(400, PARSE_ERROR, 'The body is not JSON.');
   const parsed = request.safeParse(json).data;
-  if (!parsed) return refusal(400, INVALID_REQUEST, 'Send one JSON-RPC 2.0 request or notification.');
+  if (!parsed) return rpcError(400, INVALID_REQUEST, 'Send one JSON-RPC 2.0 request or notification.');
   const { id, method, params } = parsed;
   if (id === undefined) return { status: 202 };
-  const success = (result: object): Reply => ({ status: 200, body: { jsonrpc: '2.0', id, result } });
+  const success = (result: object): McpResponse => ({ status: 200, body: { jsonrpc: '2.0', id, result } });
 
   switch (method) {
     case 'initialize':
@@ -157,22 +147,45 @@ export async function answerMcp(body: string, tools: BridgeTools): Promise<Reply
     case 'tools/call': {
       const call = callParams.safeParse(params).data;
       if (!call || !tools.specs.some(({ name }) => name === call.name))
-        return refusal(200, INVALID_PARAMS, 'Name a tool from tools/list.', id);
-      return tools.call(call.name, call._meta?.['claudecode/toolUseId']).then(
-        ({ text, isError }) => success({ content: [{ type: 'text', text }], isError }),
-        () => refusal(200, INTERNAL_ERROR, 'The call could not be finished.', id),
-      );
+        return rpcError(200, INVALID_PARAMS, 'Name a tool from tools/list.', id);
+      return tools
+        .call(call.name, call._meta?.['claudecode/toolUseId'])
+        .then(async (result) => success({ content: await mcpContent(result, tools), isError: result.isError }))
+        .catch(() => rpcError(200, INTERNAL_ERROR, 'The call could not be finished.', id));
     }
     default:
-      return refusal(200, METHOD_NOT_FOUND, 'This server has tools only.', id);
+      return rpcError(200, METHOD_NOT_FOUND, 'This server has tools only.', id);
   }
 }
 
-export function refusal(status: number, code: number, message: string, id: string | number | null = null): Reply {
+function rpcError(status: number, code: number, message: string, id: string | number | null = null): McpResponse {
   return { status, body: { jsonrpc: '2.0', id, error: { code, message } } };
 }
 
-/** The CLI runs calls side by side only with `readOnlyHint`. */
+/** Claude Code passes text and pictures on to the model. Of a PDF it passes on only a path, which the model cannot open. */
+async function mcpContent({ text, files = [] }: ToolResult, tools: BridgeTools): Promise<object[]> {
+  const content: object[] = [{ type: 'text', text }];
+  // Leaves room for the lines that name the files.
+  let room = LONGEST_RESULT * 0.95 - text.length;
+  for (const { id, name, media_type, size } of files) {
+    const label = (rest: string): object => ({ type: 'text', text: `[file: ${name}]${rest}` });
+    if (media_type.startsWith('image/')) {
+      const data = (await tools.readAttachment(id)).toString('base64');
+      content.push(label(''), { type: 'image', mimeType: media_type, data });
+    } else if (media_type.startsWith('text/')) {
+      const whole = new TextDecoder().decode(await tools.readAttachment(id));
+      const shown = truncate(whole, room);
+      room -= shown.length;
+      content.push(
+        label(`\n${shown}${shown === whole ? '' : '\n[The rest of this file is too long to be shown to you.]'}`),
+      );
+    } else content.push(label(`\nThis file (${media_type}, ${size} bytes) cannot be shown to you in a tool's result.`));
+  }
+  return content;
+}
+
+/** The CLI runs calls side by side only with `readOnlyHint`, and without `_meta` takes results of only 50,000 characters. */
 function describe({ name, description, inputSchema, readOnly }: ToolSpec): object {
-  return { name, description, inputSchema, annotations: { readOnlyHint: readOnly } };
+  const _meta = { 'anthropic/maxResultSizeChars': LONGEST_RESULT };
+  return { name, description, inputSchema, annotations: { readOnlyHint: readOnly }, _meta };
 }

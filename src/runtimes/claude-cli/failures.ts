@@ -2,7 +2,7 @@ import type { Outcome } from '../../core/runs/runtime.ts';
 import { type Failure, HangoError } from '../../platform/errors.ts';
 import { classifyError, isUnrecognised, type ProviderError, type ProviderFailure } from '../provider-errors.ts';
 import { quoteProvider } from '../redaction.ts';
-import { type Account, type InitEvent, type ResultEvent, type RetryEvent, SERVER_NAME } from './protocol.ts';
+import { type CliAccount, type InitEvent, type ResultEvent, type RetryEvent, SERVER_NAME } from './protocol.ts';
 
 const MESSAGES = {
   cli_not_signed_in:
@@ -37,12 +37,12 @@ const MESSAGES = {
 
 type Code = keyof typeof MESSAGES;
 
-export function failure(code: Code): HangoError {
+export function cliError(code: Code): HangoError {
   return new HangoError(code, MESSAGES[code]);
 }
 
-export function failed({ code, message, resets_at }: Failure): Outcome {
-  return { status: 'failed', error: { code, message, ...(resets_at && { resets_at }) } };
+export function errorCodeOf(outcome: Outcome | undefined): string | undefined {
+  return outcome?.status === 'failed' ? outcome.error.code : undefined;
 }
 
 function usageLimit(resetsAt: number | undefined): Failure {
@@ -54,19 +54,19 @@ function usageLimit(resetsAt: number | undefined): Failure {
 
 const isSet = (source: string | undefined): boolean => source !== undefined && source !== 'none';
 
-/** Why no prompt may be sent on this account, if so. */
-export function accountFailure(account: Account): HangoError | null {
+/** An error unless the subscription would pay for a prompt on this account. */
+export function accountError(account: CliAccount): HangoError | null {
   const { apiKeySource, apiProvider = 'firstParty', tokenSource, subscriptionType } = account;
   const paidToken = tokenSource === 'ANTHROPIC_AUTH_TOKEN' || tokenSource === 'apiKeyHelper';
-  if (isSet(apiKeySource) || apiProvider !== 'firstParty' || paidToken) return failure('cli_would_bill_api');
-  return tokenSource === 'none' && !subscriptionType ? failure('cli_not_signed_in') : null;
+  if (isSet(apiKeySource) || apiProvider !== 'firstParty' || paidToken) return cliError('cli_would_bill_api');
+  return tokenSource === 'none' && !subscriptionType ? cliError('cli_not_signed_in') : null;
 }
 
-/** Left alone, the CLI would play the turn without tools. */
-export function initFailure({ apiKeySource, mcp_servers }: InitEvent): HangoError | null {
-  if (isSet(apiKeySource)) return failure('cli_would_bill_api');
+/** Checks the start of a turn. If the bridge is not connected, the CLI itself would go on without tools. */
+export function initError({ apiKeySource, mcp_servers }: InitEvent): HangoError | null {
+  if (isSet(apiKeySource)) return cliError('cli_would_bill_api');
   const connected = mcp_servers.some(({ name, status }) => name === SERVER_NAME && status === 'connected');
-  return connected ? null : failure('cli_bridge_failed');
+  return connected ? null : cliError('cli_bridge_failed');
 }
 
 /** What the CLI's own names for an error mean. It knows some causes from headers that it does not pass on. */
@@ -79,15 +79,15 @@ const CLI_ERRORS = new Map<string, Code>([
   ['model_not_found', 'model_not_found'],
 ]);
 
-/** Why this retry is not worth waiting for, if so. A refused sign-in gets one, in which the CLI renews its token. */
+/** An error if the CLI's retry is not worth waiting for. The first retry may succeed, since it renews an expired token. */
 export function retryFailure({ attempt, error, usage_limit }: RetryEvent): Failure | null {
   if (usage_limit) return usageLimit(usage_limit.resets_at);
   const code = CLI_ERRORS.get(error);
-  return attempt > 1 && code ? failure(code) : null;
+  return attempt > 1 && code ? cliError(code) : null;
 }
 
-/** What the CLI said on the way to its result. */
-export interface Clues {
+/** What earlier events of the turn said about an error, and the `result` event does not repeat. */
+export interface ErrorDetails {
   /** The `error` of the last synthetic message. */
   error?: string;
   /** The API's own words, if that message had them. */
@@ -96,39 +96,40 @@ export interface Clues {
   limit?: { resetsAt?: number };
 }
 
-/** Only `is_error` tells a failure: those come with the subtype `success` too. */
-export function outcomeOf(result: ResultEvent, { error = '', serverMessage, limit }: Clues): Outcome {
+/** Only `is_error` shows that a turn failed, because failures come with the subtype `success` too. */
+export function outcomeOfResult(result: ResultEvent, { error = '', serverMessage, limit }: ErrorDetails): Outcome {
   if (!result.is_error) return { status: 'succeeded', stopReason: result.stop_reason ?? 'end_turn' };
   if (result.subtype === 'error_max_turns') return { status: 'succeeded', stopReason: 'max_iterations' };
   if (result.stop_reason === 'refusal') return { status: 'succeeded', stopReason: 'refusal' };
   if (error === 'max_output_tokens') return { status: 'succeeded', stopReason: 'max_tokens' };
-  if (limit && ['rate_limit', 'billing_error'].includes(error)) return failed(usageLimit(limit.resetsAt));
+  if (limit && ['rate_limit', 'billing_error'].includes(error))
+    return { status: 'failed', error: usageLimit(limit.resetsAt) };
 
   const words = serverMessage ?? result.result;
   const text = [result.api_error_type, result.api_error_code, words].join(' ');
   const apiError = { status: result.api_error_status ?? 0, text };
   const code = failureCode(result, error, apiError);
-  // The words can quote the conversation, so they are passed on only where someone needs them to mend the cause.
+  // The API's message can quote the conversation, so it is passed on only where someone needs it to fix the cause.
   const needsWords = !['context_too_long', 'provider_unavailable', 'cli_crashed'].includes(code);
   const cause = result.api_error_code ? `${words} (${result.api_error_code})` : words;
   const quoted: ProviderFailure = {
-    ...quoteProvider(failure(code), needsWords ? cause : ''),
+    ...quoteProvider(cliError(code), needsWords ? cause : ''),
     isUnrecognised: code === 'provider_misconfigured' && isUnrecognised(apiError),
   };
   return { status: 'failed', error: quoted };
 }
 
-function failureCode(result: ResultEvent, cliError: string, apiError: ProviderError): Code {
+function failureCode(result: ResultEvent, errorName: string, apiError: ProviderError): Code {
   const { api_error_status: status, api_error_code, terminal_reason } = result;
   if (api_error_code === 'claude_code_version_too_old' || result.startup_failure_reason === 'cli_version_too_old')
     return 'cli_outdated';
-  // Too many bytes count as too long, since a summary of the history mends both.
+  // A request with too many bytes (413) counts as too long, since a summary of the history fixes both.
   if (status === 413 || terminal_reason === 'prompt_too_long' || terminal_reason === 'blocking_limit')
     return 'context_too_long';
   if (terminal_reason === 'image_error') return 'input_refused';
 
-  const named = CLI_ERRORS.get(cliError);
-  if (!status) return named ?? (cliError ? 'provider_unavailable' : 'cli_crashed');
+  const named = CLI_ERRORS.get(errorName);
+  if (!status) return named ?? (errorName ? 'provider_unavailable' : 'cli_crashed');
   // The CLI calls any 403 a failed sign-in, so there the API's words decide.
   if (named && named !== 'cli_not_signed_in') return named;
   const code = classifyError(apiError);

@@ -8,11 +8,20 @@ import { refusal, type ToolResult } from '../../core/tools/tool.ts';
 import type { Config } from '../../platform/config/config.ts';
 import type { Job } from '../../platform/jobs.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
-import { undoEdits } from './native/undo.ts';
 import { NATIVE_TOOLS } from './native/tools.ts';
+import { undoEdits } from './native/undo.ts';
 import { SessionFiles } from './process/session-files.ts';
 import { forgetCliSessions } from './stored-sessions.ts';
-// What the rest of hango knows of this runtime. The engine is loaded only where the subscription is on.
+
+// All that the rest of hango uses of this runtime. The code that runs Claude Code is imported only when it is needed.
+
+export { readModels, readSubscriptionUse } from './account/store.ts';
+export { subscriptionWordsIn } from './account/words.ts';
+export { checkNativeTools, checkWorkspace } from './native/tools.ts';
+
+export async function requireSignedIn(config: Config): Promise<string> {
+  return (await import('./account/sign-in.ts')).requireSignedIn(config);
+}
 
 export interface Subscription {
   /** Undefined on a node that leaves the lane to others. The owner must exist by now. */
@@ -53,10 +62,11 @@ export async function startSubscription(config: Config, log: Log): Promise<Subsc
 
 const NOT_RUN = 'The turn was interrupted before this call had finished. Make it again if you still need it.';
 
+/** Only Claude Code can run a native tool, so after an interruption the model is told to make the call again. */
 function resultOfCutOff(name: string, { agent, answer }: Pick<Claim, 'agent' | 'answer'>): ToolResult | undefined {
   if (!agent.subscription?.nativeTools.includes(name)) return undefined;
   const kind = NATIVE_TOOLS.get(name)?.kind;
-  // Claude Code may hold a page, or a subagent's report, that did not reach the log.
+  // Claude Code's history may have a page or a subagent's report that the log lacks, so the result gets their marks.
   if (kind !== 'subagent') return { ...refusal(NOT_RUN), ...(kind === 'network' && OUTSIDE) };
   return { ...refusal(answer ? stoppedSubagent(answer) : NOT_RUN), ...INFLUENCED };
 }

@@ -1,20 +1,14 @@
 import { z } from 'zod';
 import type { ToolResult } from '../../core/tools/tool.ts';
-import { metrics } from '../../platform/telemetry/metrics.ts';
-
+import { cliMetrics } from './metrics.ts';
 
 /** The bridge's name in the CLI, which puts it before each tool's name. */
 export const SERVER_NAME = 'hango';
 export const TOOL_PREFIX = `mcp__${SERVER_NAME}__`;
 
-/** Reads any `field` other than the `known` ones as `other`, so that a newer CLI may add kinds. */
-function other<const Field extends string>(
-  field: Field,
-  known: readonly string[],
-): z.ZodType<{ [name in Field]: 'other' }> {
-  return z
-    .object({ [field]: z.string().refine((kind) => !known.includes(kind)) })
-    .transform(() => ({ [field]: 'other' }) as { [name in Field]: 'other' });
+/** Reads any `type` besides the `known` ones as `other`, so that a newer CLI may add kinds. */
+function other(...known: string[]): z.ZodType<{ type: 'other' }> {
+  return z.object({ type: z.string().refine((type) => !known.includes(type)) }).transform(() => ({ type: 'other' }));
 }
 
 const count = z.number().nullish();
@@ -30,17 +24,20 @@ const assistantBlock = z.union([
   text,
   z.object({ type: z.literal('tool_use'), id: z.string(), name: z.string(), input: z.unknown() }),
   z.object({ type: z.literal('thinking'), thinking: z.string().catch('') }),
-  other('type', ['text', 'tool_use', 'thinking']),
+  other('text', 'tool_use', 'thinking'),
 ]);
+const textOfParts = z
+  .array(z.object({ text: z.string().default('') }))
+  .transform((parts) => parts.map((part) => part.text).join(''));
 const userBlock = z.union([
   z.object({
     type: z.literal('tool_result'),
     tool_use_id: z.string(),
-    content: z.union([z.string(), z.array(z.object({ text: z.string().default('') }))]).default(''),
+    content: z.union([z.string(), textOfParts]).default(''),
     is_error: z.boolean().default(false),
   }),
   text,
-  other('type', ['tool_result', 'text']),
+  other('tool_result', 'text'),
 ]);
 
 const message = z.object({ id: z.string(), model: z.string(), stop_reason: z.string().nullish(), usage });
@@ -53,7 +50,7 @@ const streamEvent = z.object({
     z.object({ type: z.literal('message_start'), message }),
     z.object({ type: z.literal('message_delta'), delta: z.object({ stop_reason: z.string().nullish() }), usage }),
     z.object({ type: z.literal('message_stop') }),
-    other('type', ['content_block_delta', 'content_block_start', 'message_start', 'message_delta']),
+    other('content_block_delta', 'content_block_start', 'message_start', 'message_delta'),
   ]),
   /** On the `message_stop` of a broken stream: the CLI keeps only the blocks before this one. */
   abandoned_blocks: z.object({ from_block_index: z.number() }).optional(),
@@ -79,7 +76,9 @@ const user = z.object({
   type: z.literal('user'),
   /** Written by the CLI, as its summary of a long conversation is. */
   isSynthetic: z.boolean().catch(false),
-  message: z.object({ content: z.union([z.array(userBlock), z.string().transform(() => [])]) }),
+  message: z.object({
+    content: z.union([z.array(userBlock), z.string().transform((): z.infer<typeof userBlock>[] => [])]),
+  }),
 });
 
 const init = z.object({
@@ -154,7 +153,7 @@ const result = z.object({
 
 const controlResponse = z.object({
   type: z.literal('control_response'),
-  response: z.object({ request_id: z.string(), subtype: z.string(), response: z.unknown().optional() }),
+  response: z.object({ request_id: z.string(), response: z.unknown().optional() }),
 });
 
 const hookInput = z.object({ hook_event_name: z.string(), tool_name: z.string(), tool_use_id: z.string() });
@@ -172,8 +171,6 @@ const task = z.object({
   status: z.string().default(''),
   summary: z.string().default(''),
 });
-
-const subagentMessage = z.discriminatedUnion('type', [assistant, user]);
 
 const SYSTEM_EVENTS = [init, status, retry, fallback, refusalFallback] as const;
 
@@ -200,10 +197,10 @@ export const initializeReply = z.object({
 
 export const setServersReply = z.object({ errors: z.record(z.string(), z.unknown()) });
 
-/** `activity`: the CLI is alive, and says something that needs no record. */
+/** `activity` stands for any event that only shows that the CLI is alive. */
 export type CliEvent =
   | z.infer<typeof event>
-  | { type: 'subagent'; parentId: string; event: z.infer<typeof subagentMessage> }
+  | { type: 'subagent'; parentId: string; event: AssistantEvent | UserEvent }
   | { type: 'task'; task: TaskEvent }
   | { type: 'activity' };
 export type TaskEvent = z.infer<typeof task>;
@@ -212,56 +209,47 @@ export type StreamEvent = z.infer<typeof streamEvent>;
 export type AssistantEvent = z.infer<typeof assistant>;
 export type UserEvent = z.infer<typeof user>;
 export type InitEvent = z.infer<typeof init>;
-export type StatusEvent = z.infer<typeof status>;
 export type RetryEvent = z.infer<typeof retry>;
 export type RateLimit = z.infer<typeof rateLimit>['rate_limit_info'];
 export type ResultEvent = z.infer<typeof result>;
 export type ApiMessage = z.infer<typeof message>;
-export type ApiUsage = z.infer<typeof usage>;
-export type Account = z.infer<typeof initializeReply>['account'];
+export type CliAccount = z.infer<typeof initializeReply>['account'];
 
 const envelope = z.object({
   type: z.string(),
   subtype: z.string().optional(),
   parent_tool_use_id: z.string().nullish(),
 });
-const READ_SYSTEM_EVENTS: readonly unknown[] = SYSTEM_EVENTS.map(({ shape }) => shape.subtype.value);
-const PASSING_EVENTS = ['tool_progress', 'keep_alive', 'control_cancel_request', 'auth_status'];
+const USED_SUBTYPES: readonly unknown[] = SYSTEM_EVENTS.map(({ shape }) => shape.subtype.value);
+const UNUSED_TYPES = ['tool_progress', 'keep_alive', 'control_cancel_request', 'auth_status'];
 
 /** One line of the CLI's output. What is not JSON, or no known event, is counted and gives null. */
 export function parseEvent(line: string): CliEvent | null {
   const json = parseJson(line);
   const head = envelope.safeParse(json).data;
-  if (head) {
-    const passing =
-      head.type === 'system' ? !READ_SYSTEM_EVENTS.includes(head.subtype) : PASSING_EVENTS.includes(head.type);
-    if (passing || head.parent_tool_use_id) return subagentEvent(json, head.parent_tool_use_id) ?? { type: 'activity' };
-    const known = event.safeParse(json).data;
-    if (known) return known;
+  const parentId = head?.parent_tool_use_id;
+  const known = head && event.safeParse(json).data;
+  if (parentId && (known?.type === 'assistant' || known?.type === 'user'))
+    return { type: 'subagent', parentId, event: known };
+  if (head && (parentId || isUnused(head))) {
+    const taskEvent = task.safeParse(json).data;
+    return taskEvent ? { type: 'task', task: taskEvent } : { type: 'activity' };
   }
-  metrics.cliParseErrors.add(1);
-  return null;
+  if (!known) cliMetrics.parseErrors.add(1);
+  return known ?? null;
 }
 
-function subagentEvent(json: unknown, parentId: string | null | undefined): CliEvent | undefined {
-  const started = task.safeParse(json).data;
-  if (started) return { type: 'task', task: started };
-  const said = parentId && subagentMessage.safeParse(json).data;
-  return said ? { type: 'subagent', parentId, event: said } : undefined;
+function isUnused({ type, subtype }: z.infer<typeof envelope>): boolean {
+  return type === 'system' ? !USED_SUBTYPES.includes(subtype) : UNUSED_TYPES.includes(type);
 }
 
-/** By the id of their call. */
-export function resultsOf({ message }: UserEvent): [string, ToolResult][] {
-  const results: [string, ToolResult][] = [];
-  for (const part of message.content) {
-    if (part.type !== 'tool_result') continue;
-    const text = typeof part.content === 'string' ? part.content : part.content.map((each) => each.text).join('');
-    results.push([part.tool_use_id, { text, isError: part.is_error }]);
-  }
-  return results;
+/** The tool results in this event, each with the id of its call. */
+export function resultsOf({ message }: UserEvent): [string, Pick<ToolResult, 'text' | 'isError'>][] {
+  const results = message.content.filter((part) => part.type === 'tool_result');
+  return results.map(({ tool_use_id, content, is_error }) => [tool_use_id, { text: content, isError: is_error }]);
 }
 
-/** Whether this is the CLI's own summary, made without the oldest messages. Only its text says so. */
+/** Whether this is the CLI's own summary, made without the oldest messages. No field says so, only its text. */
 export function isPartialSummary({ isSynthetic, message }: UserEvent): boolean {
   return (
     isSynthetic && message.content.some((part) => 'text' in part && part.text.includes('NOT covered by this summary'))
@@ -277,24 +265,21 @@ export function parseJson(json: string): unknown {
   }
 }
 
-
 /** A hook that times out decides nothing, so it must outlast any run: this is close to the longest that a timer holds. */
-const TIMEOUT_S = 2_000_000;
+const HOOK_TIMEOUT_S = 2_000_000;
 /** Calls of hango's own tools are checked on the bridge. */
-const hook = [{ matcher: `^(?!${TOOL_PREFIX})`, hookCallbackIds: ['hango'], timeout: TIMEOUT_S }];
+const hook = [{ matcher: `^(?!${TOOL_PREFIX})`, hookCallbackIds: ['hango'], timeout: HOOK_TIMEOUT_S }];
 
 /** For `initialize`: the CLI then waits for hango before and after each call of one of its own tools. */
 export const HOOKS = { PreToolUse: hook, PostToolUse: hook, PostToolUseFailure: hook };
 
-export function allow(updatedInput: object): object {
-  return { hookSpecificOutput: { hookEventName: 'PreToolUse', permissionDecision: 'allow', updatedInput } };
+/** The reply to a `PreToolUse` hook: runs the call with these arguments, or tells the model why it did not run. */
+export function hookReply(decision: { updatedInput: object } | { permissionDecisionReason: string }): object {
+  const permissionDecision = 'updatedInput' in decision ? 'allow' : 'deny';
+  return { hookSpecificOutput: { hookEventName: 'PreToolUse', permissionDecision, ...decision } };
 }
 
-export function deny(reason: string): object {
-  return {
-    hookSpecificOutput: { hookEventName: 'PreToolUse', permissionDecision: 'deny', permissionDecisionReason: reason },
-  };
-}
-
-/** The answer whenever nothing has allowed a call. */
-export const CLOSED = deny('This call did not run: the turn was paused or is over.');
+/** The reply whenever nothing has allowed a call. */
+export const NOT_ALLOWED = hookReply({
+  permissionDecisionReason: 'This call did not run: the turn was paused or is over.',
+});

@@ -4,15 +4,16 @@ import type { Config } from '../../platform/config/config.ts';
 import { throughOutage } from '../../platform/db/database.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
 import { withProviderFailures } from '../provider-failures.ts';
-import { Account } from './account/monitor.ts';
+import { AccountMonitor } from './account/monitor.ts';
 import { Bridge } from './bridge.ts';
-import { EarlyStarts } from './process/early-start.ts';
+import { errorCodeOf } from './failures.ts';
+import { startProcessesEarly } from './process/early-start.ts';
 import { findCli } from './process/launch.ts';
 import { ProcessFolders } from './process/orphans.ts';
-import { Pool } from './process/pool.ts';
+import { ProcessPool } from './process/pool.ts';
 import { SessionFiles } from './process/session-files.ts';
 import { readCliState, StateWriter } from './stored-sessions.ts';
-import { Attempt, type Engine } from './turn/cli-turn.ts';
+import { type CliDependencies, CliTurn } from './turn/cli-turn.ts';
 import { runWithinContext } from './turn/overflow.ts';
 
 export interface ClaudeCli {
@@ -29,49 +30,38 @@ export async function startClaudeCli(config: Config, log: Log, ownerId: string):
   const files = new SessionFiles(config);
   const folders = new ProcessFolders(config.claudeCli.workDir);
   await files.prepare();
-  const [installation] = await Promise.all([findCli(config), folders.sweep()]);
+  const [installation] = await Promise.all([findCli(config), folders.stopOrphans()]);
   const bridge = await Bridge.listen(config.claudeCli.bridge);
-  const pool = new Pool(config, installation, files, folders);
-  let early: EarlyStarts | undefined;
-  let account: Account | undefined;
+  const pool = new ProcessPool(config, installation, files, folders);
+  let stopEarlyStarts: (() => Promise<unknown>) | undefined;
+  let account: AccountMonitor | undefined;
   log.info({ cli_version: installation.version }, 'The subscription runtime is on');
   return {
     serve(services) {
-      account = new Account(services, ownerId);
-      const engine: Engine = {
-        config,
-        db: services.db,
-        log,
-        version: installation.version,
-        account,
-        pool,
-        bridge,
-        files,
-      };
-      early = new EarlyStarts(engine);
-      services.bus.on('session', (id) => early?.expect(id));
-      early.afterRestart();
-      return (turn) => pool.during(turn.sessionId, () => runTurn(engine, turn));
+      account = new AccountMonitor(services, ownerId);
+      const dependencies = { ...services, account, pool, bridge, files };
+      stopEarlyStarts = startProcessesEarly(dependencies);
+      return (turn) => pool.reserve(turn.sessionId, () => runTurn(dependencies, turn));
     },
     async forget(sessionId) {
-      await pool.vacate(sessionId);
+      await pool.stopSession(sessionId);
       await files.delete(sessionId);
     },
     async close() {
-      await Promise.all([early?.close(), pool.close()]);
-      await Promise.all([account?.stored(), bridge.close()]);
+      await Promise.all([stopEarlyStarts?.(), pool.close()]);
+      await Promise.all([account?.writes, bridge.close()]);
     },
   };
 }
 
-async function runTurn(engine: Engine, turn: Turn): Promise<Outcome> {
-  const cliState = await throughOutage(turn.signal, () => readCliState(engine.db, turn.sessionId));
-  const state = new StateWriter(turn, engine.account.ownerId);
+/** One of hango's turns can take several of the CLI's: if the history is too long, or the provider refuses part of it. */
+async function runTurn(dependencies: CliDependencies, turn: Turn): Promise<Outcome> {
+  const cliState = await throughOutage(turn.signal, () => readCliState(dependencies.db, turn.sessionId));
+  const state = new StateWriter(turn, dependencies.account.ownerId);
   const runtime = withProviderFailures((whole) =>
-    runWithinContext(whole, (part, past) => new Attempt(engine, { ...part, cliState }, state, past).play()),
+    runWithinContext(whole, (part, past) => new CliTurn(dependencies, { ...part, cliState }, state, past).execute()),
   );
   const outcome = await runtime(turn);
-  const fallback = turn.agent.subscription?.fallback;
-  const isAtLimit = outcome.status === 'failed' && outcome.error.code === 'cli_usage_limit';
-  return isAtLimit && fallback ? { status: 'fall_back', model: fallback.model } : outcome;
+  const model = turn.agent.subscription?.fallback?.model;
+  return model && errorCodeOf(outcome) === 'cli_usage_limit' ? { status: 'fall_back', model } : outcome;
 }

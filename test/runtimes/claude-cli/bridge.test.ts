@@ -16,6 +16,7 @@ const tools: BridgeTools = {
     inputSchema: { type: 'object' },
     readOnly: true,
   })),
+  readAttachment: async () => Buffer.alloc(0),
   async call(name) {
     if (name === 'throws') throw new Error('private');
     return { text: 'Some text.', isError: name === 'test_error_handling' };
@@ -56,7 +57,7 @@ test.each([
 });
 
 test('a missing, wrong or released token gets 401', async () => {
-  const refused = watchCounter('cliUnauthorized');
+  const refused = watchCounter('unauthorized');
   const grant = bridge.grant(tools);
   expect(await post({ authorization: grant.authorization })).toBe(200);
   grant.release();

@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { metrics } from '../../../src/platform/telemetry/metrics.ts';
+import { cliMetrics } from '../../../src/runtimes/claude-cli/metrics.ts';
 import { identify } from '../../../src/runtimes/claude-cli/process/process-tree.ts';
 import type { ClaudeWrapper } from '../../support/claude-wrapper.ts';
 
@@ -20,8 +20,8 @@ export const pathsUnder = (dir: string) =>
 export const occurrences = (text: string, part: string) => text.split(part).length - 1;
 
 /** Puts a list in place of a counter: the attributes of each count. */
-export function watchCounter(name: 'cliExits' | 'cliBridgeCalls' | 'cliUnauthorized' | 'cliParseErrors') {
+export function watchCounter(name: keyof typeof cliMetrics) {
   const counts: unknown[] = [];
-  metrics[name] = { add: (_, attributes) => counts.push(attributes) };
+  cliMetrics[name] = { add: (_, attributes) => counts.push(attributes) };
   return counts;
 }

@@ -186,7 +186,7 @@ describe('the process', () => {
 
 describe('the stream', () => {
   test('gives one message for a response of many blocks, and read-only calls run side by side', async () => {
-    const counts = watchCounter('cliBridgeCalls');
+    const counts = watchCounter('bridgeCalls');
     const both = gate();
     probe.act = async () => {
       if (probe.ran.length === 2) both.open();
@@ -308,7 +308,7 @@ describe('the history', () => {
   test('is not rebuilt when set to fail', async () => {
     const { session_id } = await open();
     await under({ HANGO_CLAUDE_CLI_ON_MISSING_SESSION: 'fail' }, async () => {
-      const exits = watchCounter('cliExits');
+      const exits = watchCounter('exits');
       rmSync(transcriptOf(session_id));
       expect((await say(session_id)).error.code).toBe('cli_session_missing');
       expect(exits).toEqual([{ outcome: 'session_missing' }]);

@@ -1,13 +1,12 @@
-import { randomUUID } from 'node:crypto';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Config } from '../../../platform/config/config.ts';
 import { HangoError } from '../../../platform/errors.ts';
 import { createLog } from '../../../platform/telemetry/log.ts';
-import { accountFailure } from '../failures.ts';
+import { accountError } from '../failures.ts';
 import { CliProcess } from '../process/cli-process.ts';
-import { findCli, launchArguments } from '../process/launch.ts';
+import { findCli, launchArguments, signInLaunch } from '../process/launch.ts';
 import { initializeReply } from '../protocol.ts';
 
 const TIMEOUT_MS = 20_000;
@@ -29,13 +28,12 @@ export async function requireSignedIn(config: Config): Promise<string> {
   const cwd = await mkdtemp(join(tmpdir(), 'hango-'));
   const promptFile = join(cwd, 'prompt');
   await writeFile(promptFile, '');
-  const launch = { cliSessionId: randomUUID(), resume: false, model: 'sonnet', systemPrompt: '' };
-  const args = launchArguments(launch, promptFile, 1);
+  const args = launchArguments(signInLaunch(), promptFile, 1);
   const cli = new CliProcess([...command, ...args], { cwd, env: { ...env, TMPDIR: cwd } }, await createLog('silent'));
   const timer = setTimeout(() => void cli.stop(), TIMEOUT_MS);
   try {
     const reply = initializeReply.safeParse(await cli.request('initialize').catch(() => undefined)).data;
-    const code = reply ? accountFailure(reply.account)?.code : 'cli_crashed';
+    const code = reply ? accountError(reply.account)?.code : 'cli_crashed';
     if (code) throw new HangoError(code, `Claude Code ${version} ${PROBLEMS[code]}`);
     return version;
   } finally {

@@ -12,12 +12,12 @@ export interface LimitWindow {
 }
 
 export interface SubscriptionUse {
-  /** As of the latest run, less those that have reset since. */
+  /** As the latest run reported them, without those that have reset since. */
   windows: LimitWindow[];
   api_equivalent_cost_usd: number;
 }
 
-/** Empty without a subscription sign-in. */
+/** `models` is empty if Claude Code is not signed in to a subscription. */
 export async function saveModels(db: Db, ownerId: string, models: string[]): Promise<void> {
   await db.rows(sql`
     insert into subscriptions (user_id, models) select id, ${models} from users where id = ${ownerId}
@@ -37,7 +37,7 @@ export async function saveWindows(db: Db, ownerId: string, windows: LimitWindow[
     on conflict (user_id) do update set windows = subscriptions.windows || excluded.windows`);
 }
 
-/** Adds to this month's value of the owner's runs. */
+/** Adds to what this month's runs would have cost on the API. */
 export async function addApiEquivalent(db: Db, ownerId: string, usd: number): Promise<void> {
   await db.rows(sql`
     insert into subscription_months as m (user_id, month, api_equivalent_cost_usd)
@@ -46,7 +46,7 @@ export async function addApiEquivalent(db: Db, ownerId: string, usd: number): Pr
       set api_equivalent_cost_usd = m.api_equivalent_cost_usd + excluded.api_equivalent_cost_usd`);
 }
 
-/** Today's limits, and the value of the runs of `month` (YYYY-MM, in UTC). */
+/** The current limits, and what the runs of `month` (YYYY-MM, in UTC) would have cost on the API. */
 export function readSubscriptionUse(db: Db, ownerId: string, month: string): Promise<SubscriptionUse> {
   return one(
     db,

@@ -3,13 +3,16 @@ import { z } from 'zod';
 import { destinationOf, isWithin } from '../../../platform/paths.ts';
 import type { NativeTool } from './tools.ts';
 
-export type Arguments = Record<string, unknown>;
+export type NativeInput = Record<string, unknown>;
 
-/** What is left is the folder that is searched: without a wildcard, that is the last name's parent. */
+/** Cut from a glob, this leaves the folder that is searched. It matches from the first name with a wildcard, or the last name. */
 const WILDCARD_ONWARDS = /[^/]*[*?[{].*$|[^/]+\/*$/s;
 
-/** Checks what hango restricts in a call, and pins it to the workspace, so that an approval shows where it acts. Claude Code checks the rest. */
-export function argumentsOf(tool: NativeTool, workspace: string): z.ZodType<Arguments> {
+/**
+ * The schema of a native call. It checks only what hango restricts; Claude Code checks the rest. It also makes paths
+ * absolute and starts commands in the workspace, so that an approval shows where the call acts.
+ */
+export function argumentsOf(tool: NativeTool, workspace: string): z.ZodType<NativeInput> {
   return z.record(z.string(), z.unknown()).transform(async (input, context) => {
     const placed = tool.pathField ? { ...input, [tool.pathField]: locate(workspace, input[tool.pathField]) } : input;
     const message = await problemWith(tool, placed, workspace);
@@ -23,16 +26,12 @@ function locate(folder: string, path: unknown): string {
   return resolve(folder, typeof path === 'string' ? path.trim().normalize() : '');
 }
 
-async function problemWith(
-  { cliName, pathField }: NativeTool,
-  input: Arguments,
-  workspace: string,
-): Promise<string | null> {
+async function problemWith(tool: NativeTool, input: NativeInput, workspace: string): Promise<string | null> {
   if (input.run_in_background || input.isolation) return 'Leave out run_in_background and isolation.';
-  if (!pathField) return null;
-  const path = String(input[pathField]);
+  if (!tool.pathField) return null;
+  const path = String(input[tool.pathField]);
   const reached = [path];
-  if (cliName === 'Glob') {
+  if (tool.cliName === 'Glob') {
     const pattern = String(input.pattern);
     if (/(^|[/{,])\.\.($|[/},])/.test(pattern)) return 'A pattern may not go up with "..".';
     reached.push(locate(path, pattern.replace(WILDCARD_ONWARDS, '')));
@@ -45,8 +44,8 @@ async function problemWith(
   return null;
 }
 
-/** The CLI runs in the session's work folder, since it files its transcripts under that name. Commands move from there. */
-function inWorkspace({ kind }: NativeTool, input: Arguments, workspace: string): Arguments {
+/** The CLI must run in the session's work folder, after which it names its transcripts. So a command starts with `cd`. */
+function inWorkspace({ kind }: NativeTool, input: NativeInput, workspace: string): NativeInput {
   if (kind !== 'command') return input;
   return { ...input, command: `cd '${workspace.replaceAll("'", `'\\''`)}' || exit\n${String(input.command)}` };
 }

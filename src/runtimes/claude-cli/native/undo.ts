@@ -5,22 +5,12 @@ import { sha256 } from '../../../platform/ids.ts';
 import { destinationOf } from '../../../platform/paths.ts';
 
 /** Null for a file that does not exist. */
-export type Content = Buffer | null;
+export type FileContent = Buffer | null;
 
-export interface FileEdit {
-  id: string;
-  /** The assistant message and its call: the edit's own, or the one that started its subagent. */
-  messageId: string;
-  callId: string;
-  /** Without links. */
-  path: string;
-  before: Content;
-}
+/** `path` has no links in it. `afterHash` is null for an edit that was interrupted. */
+type StoredEdit = { path: string; before: FileContent; afterHash: Buffer | null };
 
-/** `afterHash` is null for an edit that was interrupted. */
-type StoredEdit = Pick<FileEdit, 'path' | 'before'> & { afterHash: Buffer | null };
-
-export async function contentOf(path: string): Promise<Content> {
+export async function contentOf(path: string): Promise<FileContent> {
   try {
     return await readFile(path);
   } catch (error) {
@@ -29,21 +19,10 @@ export async function contentOf(path: string): Promise<Content> {
   }
 }
 
-/** Before the file is touched, so that no crash can leave an edit that a rewind knows nothing of. */
-export async function beginEdit(db: Db, { id, messageId, callId, path, before }: FileEdit): Promise<void> {
-  await db.rows(sql`insert into file_edits (id, message_id, call_id, path, before)
-    values (${id}, ${messageId}, ${callId}, ${path}, ${before}) on conflict do nothing`);
-}
-
-export async function finishEdit(db: Db, { id, before }: FileEdit, after: Content): Promise<void> {
-  await db.rows(
-    after === null || isSame(before, after)
-      ? sql`delete from file_edits where id = ${id}`
-      : sql`update file_edits set after_hash = ${sha256(after)} where id = ${id}`,
-  );
-}
-
-/** Undoes the edits whose call or result is among these messages: all of them, or none and a 409. Those that a fork has inherited are its source's, and stay. */
+/**
+ * Undoes the edits whose call or result is among these messages: all of them, or none and a 409. Edits that a fork has
+ * inherited belong to its source, and stay. If the first message is a result, `asking` walks back to the call's message.
+ */
 export async function undoEdits(db: Db, sessionId: string, messageIds: string[], onCliHost: boolean): Promise<void> {
   const edits = await db.rows<StoredEdit>(sql`
     with recursive asking as (
@@ -66,11 +45,11 @@ export async function undoEdits(db: Db, sessionId: string, messageIds: string[],
 
 interface Restoration {
   path: string;
-  now: Content;
-  original: Content;
+  now: FileContent;
+  original: FileContent;
 }
 
-/** `edits` are newest first. */
+/** Throws `file_changed` unless the file is as these edits, newest first, have left it. */
 async function planUndo(path: string, edits: StoredEdit[]): Promise<Restoration> {
   const changed = new HangoError(
     'file_changed',
@@ -80,7 +59,7 @@ async function planUndo(path: string, edits: StoredEdit[]): Promise<Restoration>
   const now = (await destinationOf(path)) === path ? await contentOf(path).catch(() => undefined) : undefined;
   if (now === undefined) throw changed;
   const original = edits.at(-1)?.before ?? null;
-  // It is back already: by hand, through a fork, or by a rewind that crashed before its commit.
+  // The file has been restored already: by hand, through a fork, or by a rewind that crashed before its commit.
   if (isSame(now, original)) return { path, now, original };
   let content = now;
   for (const { before, afterHash } of edits) {
@@ -90,24 +69,25 @@ async function planUndo(path: string, edits: StoredEdit[]): Promise<Restoration>
   return { path, now, original };
 }
 
+/** If one file cannot be written, those that were are put back. */
 async function restoreAll(files: Restoration[]): Promise<void> {
   const touched: Restoration[] = [];
   for (const file of files.filter(({ now, original }) => !isSame(now, original))) {
     touched.push(file);
     try {
-      await put(file.path, file.original);
+      await writeOrDelete(file.path, file.original);
     } catch (error) {
-      await Promise.allSettled(touched.map(({ path, now }) => put(path, now)));
+      await Promise.allSettled(touched.map(({ path, now }) => writeOrDelete(path, now)));
       const message = `${file.path} cannot be written (${codeOf(error)}), so nothing was rewound. Make it writable, and try again.`;
       throw new HangoError('file_unwritable', message, 409);
     }
   }
 }
 
-function put(path: string, content: Content): Promise<void> {
+function writeOrDelete(path: string, content: FileContent): Promise<void> {
   return content ? writeFile(path, content) : rm(path, { force: true });
 }
 
-function isSame(a: Content, b: Content): boolean {
+function isSame(a: FileContent, b: FileContent): boolean {
   return a && b ? a.equals(b) : a === b;
 }

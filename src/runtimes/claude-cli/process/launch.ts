@@ -1,18 +1,19 @@
 import { execFile } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { promisify } from 'node:util';
 import type { Agent } from '../../../core/agents/agent.ts';
 import type { Config, Environment } from '../../../platform/config/config.ts';
 import { HangoError } from '../../../platform/errors.ts';
 import { systemPromptOf } from '../../system-prompt.ts';
-import { type NativeOptions, nativeArguments, nativeOptions, workspaceNote } from '../native/tools.ts';
+import { NATIVE_TOOLS } from '../native/tools.ts';
 import { SERVER_NAME } from '../protocol.ts';
 import type { CliState } from '../stored-sessions.ts';
-import type { Sync } from '../turn/session-plan.ts';
+import type { SessionPlan } from '../turn/session-plan.ts';
 
 /** Older versions do not report a lost session, and some lack flags that hango needs. */
 const OLDEST_VERSION = '2.1.321';
 const VERSION_TIMEOUT_MS = 20_000;
-/** Has Linux stop the CLI when hango dies. Without it, an orphan plays its turn to the end. */
+/** Has Linux stop the CLI when hango dies. Without it, an orphan goes on until its turn ends. */
 const DIE_WITH_PARENT = ['setpriv', '--pdeathsig', 'TERM', '--'] as const;
 
 const ALLOWED_VARIABLE =
@@ -22,10 +23,10 @@ const ALLOWED_VARIABLE =
 const CHAT_NOTE =
   "Whatever is said above, the person reads your answers in a chat, not in a terminal. The date and time that come with their latest message are the ones that count: any other date that you are given is the server's.";
 
-export type Command = readonly [file: string, ...args: string[]];
+export type CommandLine = readonly [file: string, ...args: string[]];
 
 export interface Installation {
-  command: Command;
+  command: CommandLine;
   version: string;
   env: Environment;
 }
@@ -37,31 +38,36 @@ export interface Launch {
   forkOf?: string;
   model: string;
   systemPrompt: string;
-  native?: NativeOptions | undefined;
+  /** By Claude Code's names. */
+  nativeTools?: string[];
+  workspace?: string | null;
 }
 
-/** It goes to argv, where it must not pass for a flag. */
+/** The model's name goes on the command line, where it must not pass for a flag. */
 export function isModelName(model: string): boolean {
   return /^\w[!-~]*$/.test(model);
 }
 
-export function launchOf(agent: Agent, { mode, cliSessionId, forkOf }: Omit<Sync, 'missing'>): Launch {
-  return {
-    cliSessionId,
-    resume: mode === 'resume',
-    forkOf,
-    model: agent.model,
-    systemPrompt: agent.systemPrompt,
-    native: nativeOptions(agent),
-  };
+export function launchOf(agent: Agent, { mode, cliSessionId, forkOf }: Omit<SessionPlan, 'missing'>): Launch {
+  const { model, systemPrompt, subscription } = agent;
+  const nativeTools = subscription?.nativeTools.flatMap((name) => NATIVE_TOOLS.get(name)?.cliName ?? []);
+  const workspace = nativeTools?.length ? subscription?.workspace : null;
+  return { cliSessionId, resume: mode === 'resume', forkOf, model, systemPrompt, nativeTools, workspace };
+}
+
+/** For a process that gets no prompt, and is only asked how it is signed in and which models it has. */
+export function signInLaunch(): Launch {
+  return { cliSessionId: randomUUID(), resume: false, model: 'default', systemPrompt: '' };
 }
 
 /** What follows Claude Code's own system prompt. */
-export function appendedPrompt({ systemPrompt, native }: Launch): string {
-  return `${CHAT_NOTE}\n\n${systemPromptOf(systemPrompt)}${workspaceNote(native)}`;
+export function appendedPrompt({ systemPrompt, workspace }: Launch): string {
+  const prompt = `${CHAT_NOTE}\n\n${systemPromptOf(systemPrompt)}`;
+  if (!workspace) return prompt;
+  return `${prompt}\n\nYour workspace is ${workspace}. Work there, not in the primary working directory: file tools reach nothing else, and every command starts there. Give file tools absolute paths.`;
 }
 
-/** A process that was started ahead has seen no tools. It suits a run that would launch the same, on the same history. */
+/** The pool's key for a process that was started early. It has been given no tools yet, so the key leaves those out. */
 export function earlyKey(launch: Launch, cliState: CliState | null): string {
   return JSON.stringify([launch, cliState?.headId, cliState?.openRunId]);
 }
@@ -70,7 +76,7 @@ export function earlyKey(launch: Launch, cliState: CliState | null): string {
 export async function findCli(config: Config): Promise<Installation> {
   const { path } = config.claudeCli;
   const env = childEnvironment(config);
-  const output = ([file, ...args]: Command): Promise<string | null> =>
+  const output = ([file, ...args]: CommandLine): Promise<string | null> =>
     promisify(execFile)(file, args, { env, timeout: VERSION_TIMEOUT_MS, killSignal: 'SIGKILL' }).then(
       ({ stdout }) => stdout,
       () => null,
@@ -118,7 +124,8 @@ export function launchArguments(launch: Launch, systemPromptFile: string, maxTur
     ['--model', launch.model],
     launch.forkOf ? ['--resume', launch.forkOf, '--fork-session'] : [],
     [launch.resume ? '--resume' : '--session-id', launch.cliSessionId],
-    nativeArguments(launch.native),
+    ['--tools', launch.nativeTools?.join(',') ?? ''],
+    launch.workspace ? ['--add-dir', launch.workspace] : [],
     // The bridge is added over the control channel, so that its token is in no file.
     ['--strict-mcp-config', '--mcp-config', '{"mcpServers":{}}'],
     ['--allowedTools', `mcp__${SERVER_NAME}`],

@@ -5,7 +5,7 @@ import { parseJson } from '../protocol.ts';
 import { identify, isAlive, type ProcessId, stopTree } from './process-tree.ts';
 import { entriesOf, remove } from './session-files.ts';
 
-/** Shorter than a live process's grace, since a run is waiting; the continuation prompt makes up for a kill. */
+/** Short, since a run is waiting. If the kill cuts the transcript, the prompt that resumes the run restates what is lost. */
 const ORPHAN_GRACE_MS = 1000;
 const RECORD = 'process.json';
 
@@ -28,7 +28,7 @@ export class ProcessFolders {
     return mkdtemp(join(this.#root, `${sessionId}.${process.pid}.`));
   }
 
-  /** Needed before the first prompt only: until then, a CLI ends by itself when hango does. */
+  /** Must finish before the first prompt is sent. Until then, a CLI exits by itself when hango does. */
   async record(folder: string, cli: ProcessId): Promise<void> {
     const hango = await identify(process.pid);
     await writeFile(join(folder, RECORD), JSON.stringify({ hango, cli }), { mode: 0o600 });
@@ -40,8 +40,8 @@ export class ProcessFolders {
     await Promise.all(folders.map(clear));
   }
 
-  /** Stops the processes of hangos that have died. */
-  async sweep(): Promise<void> {
+  /** Stops the processes whose hango has died. */
+  async stopOrphans(): Promise<void> {
     const folders = await entriesOf(this.#root);
     await Promise.all(folders.map(async (folder) => (await hasLiveOwner(folder)) || clear(folder)));
   }

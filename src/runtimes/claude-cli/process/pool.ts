@@ -10,45 +10,46 @@ import { remove, type SessionFiles } from './session-files.ts';
 /** An idle process holds about 140 MB. */
 const MAX_IDLE = 3;
 
-interface Slot {
+interface Entry {
   cli: CliProcess;
   /** Settles once the process has ended and its folder is removed. */
   gone: Promise<void>;
   idle?: { key: string; timer: NodeJS.Timeout };
-  stopping?: true;
 }
 
 /** At most one process for each session, kept between its runs. */
-export class Pool {
+export class ProcessPool {
   /** By session, the longest idle first. */
-  readonly #slots = new Map<string, Slot>();
-  readonly #killed = new Set<string>();
-  /** The sessions in which an attempt is under way, and those whose process is being started ahead of one. */
-  readonly #playing: string[] = [];
+  readonly #entries = new Map<string, Entry>();
+  /** The CLI sessions whose process got SIGKILL, which can cost the end of a transcript. */
+  readonly killed = new Set<string>();
+  /** The sessions in which a turn is under way. One is listed twice if an attempt that lost its run is still stopping. */
+  readonly #reserved: string[] = [];
+  /** By session: the early starts that are under way. */
   readonly #starting = new Map<string, Promise<unknown>>();
   #closed = false;
 
   constructor(
     private readonly config: Config,
-    private readonly installation: Installation,
+    readonly installation: Installation,
     private readonly files: SessionFiles,
     private readonly folders: ProcessFolders,
   ) {}
 
-  /** Runs an attempt. It finds the process that was being started ahead of it, and no other is started meanwhile. */
-  async during<T>(sessionId: string, attempt: () => Promise<T>): Promise<T> {
-    this.#playing.push(sessionId);
+  /** Runs a turn. It first waits for the session's early start, if one is under way, and no other begins meanwhile. */
+  async reserve<T>(sessionId: string, turn: () => Promise<T>): Promise<T> {
+    this.#reserved.push(sessionId);
     try {
       await this.#starting.get(sessionId);
-      return await attempt();
+      return await turn();
     } finally {
-      this.#playing.splice(this.#playing.indexOf(sessionId), 1);
+      this.#reserved.splice(this.#reserved.indexOf(sessionId), 1);
     }
   }
 
-  /** Calls `start`, unless the session has a process or is about to. */
-  async startAhead<T>(sessionId: string, start: () => Promise<T>): Promise<T | undefined> {
-    if (this.#playing.includes(sessionId) || this.#starting.has(sessionId) || this.#slots.has(sessionId))
+  /** CallTracker `start`, unless the session has a process or is about to. */
+  async startEarly<T>(sessionId: string, start: () => Promise<T>): Promise<T | undefined> {
+    if (this.#reserved.includes(sessionId) || this.#starting.has(sessionId) || this.#entries.has(sessionId))
       return undefined;
     const started = start().finally(() => this.#starting.delete(sessionId));
     this.#starting.set(sessionId, Promise.allSettled([started]));
@@ -57,31 +58,30 @@ export class Pool {
 
   /** Stops the session's process, unless a run is using it. */
   async stopUnused(sessionId: string): Promise<void> {
-    const slot = this.#slots.get(sessionId);
-    if (slot?.idle || slot?.stopping) await stop(slot);
+    const entry = this.#entries.get(sessionId);
+    if (entry?.idle || entry?.cli.stopping) await stop(entry);
   }
 
   /** The session's idle process, if it was kept under this key. */
   take(sessionId: string, key: string): CliProcess | undefined {
-    const slot = this.#slots.get(sessionId);
-    if (slot?.idle?.key !== key) return undefined;
-    wake(slot);
-    return slot.cli;
+    const entry = this.#entries.get(sessionId);
+    if (entry?.idle?.key !== key) return undefined;
+    clearIdle(entry);
+    return entry.cli;
   }
 
   /** Leaves the session without a process, orphans included. */
-  async vacate(sessionId: string): Promise<void> {
-    const slot = this.#slots.get(sessionId);
-    if (slot) await stop(slot);
+  async stopSession(sessionId: string): Promise<void> {
+    const entry = this.#entries.get(sessionId);
+    if (entry) await stop(entry);
     await this.folders.clearSession(sessionId);
   }
 
-  /** Whether a process on this CLI session got SIGKILL, which can cost the end of its transcript. */
-  wasKilled(cliSessionId: string): boolean {
-    return this.#killed.has(cliSessionId);
+  async isTranscriptWhole(sessionId: string, cliSessionId: string): Promise<boolean> {
+    return !this.killed.has(cliSessionId) && !(await this.files.isTranscriptCut(sessionId, cliSessionId));
   }
 
-  /** Call `vacate` first, and `release` afterwards. */
+  /** Call `stopSession` first, and `release` afterwards. */
   async launch(sessionId: string, launch: Launch, log: Log): Promise<CliProcess> {
     const [cwd, folder] = await Promise.all([this.files.workFolder(sessionId), this.folders.create(sessionId)]);
     const promptFile = join(folder, 'system-prompt');
@@ -97,16 +97,16 @@ export class Pool {
     const cli = new CliProcess([...command, ...args], { cwd, env: { ...env, TMPDIR: tempFolder } }, log);
     const recorded = cli.id.then((id) => id && this.folders.record(folder, id));
     const gone = cli.exited.then(async ({ signal }) => {
-      wake(slot);
-      if (signal === 'SIGKILL') this.#killed.add(launch.cliSessionId);
+      clearIdle(entry);
+      if (signal === 'SIGKILL') this.killed.add(launch.cliSessionId);
       await Promise.allSettled([recorded]);
       await remove(folder).catch((err: unknown) => log.warn({ err }, 'Could not remove the files of a process'));
-      if (this.#slots.get(sessionId) === slot) this.#slots.delete(sessionId);
+      if (this.#entries.get(sessionId) === entry) this.#entries.delete(sessionId);
     });
-    const slot: Slot = { cli, gone };
-    this.#slots.set(sessionId, slot);
+    const entry: Entry = { cli, gone };
+    this.#entries.set(sessionId, entry);
     await recorded.catch(async (error: unknown) => {
-      await stop(slot);
+      await stop(entry);
       throw error;
     });
     return cli;
@@ -114,35 +114,35 @@ export class Pool {
 
   /** Keeps the process for a later `take` with the same key; with null, stops it. Waits for nothing. */
   release(sessionId: string, cli: CliProcess, key: string | null): void {
-    const slot = this.#slots.get(sessionId);
-    if (slot?.cli !== cli || cli.exit) return;
+    cli.listener = undefined;
+    const entry = this.#entries.get(sessionId);
+    if (entry?.cli !== cli || cli.exit) return;
     const { idleMs } = this.config.claudeCli;
-    if (key === null || idleMs === 0) return retire(slot);
-    slot.idle = { key, timer: setTimeout(retire, idleMs, slot) };
-    this.#slots.delete(sessionId);
-    this.#slots.set(sessionId, slot);
-    const idle = [...this.#slots.values()].filter((each) => each.idle);
-    idle.slice(0, -MAX_IDLE).forEach(retire);
+    if (key === null || idleMs === 0) return stopInBackground(entry);
+    entry.idle = { key, timer: setTimeout(stopInBackground, idleMs, entry) };
+    this.#entries.delete(sessionId);
+    this.#entries.set(sessionId, entry);
+    const idle = [...this.#entries.values()].filter((each) => each.idle);
+    idle.slice(0, -MAX_IDLE).forEach(stopInBackground);
   }
 
   async close(): Promise<void> {
     this.#closed = true;
-    await Promise.all([...this.#slots.values()].map(stop));
+    await Promise.all([...this.#entries.values()].map(stop));
   }
 }
 
-function wake(slot: Slot): void {
-  clearTimeout(slot.idle?.timer);
-  slot.idle = undefined;
+function clearIdle(entry: Entry): void {
+  clearTimeout(entry.idle?.timer);
+  entry.idle = undefined;
 }
 
-async function stop(slot: Slot): Promise<void> {
-  wake(slot);
-  slot.stopping = true;
-  await slot.cli.stop();
-  await slot.gone;
+async function stop(entry: Entry): Promise<void> {
+  clearIdle(entry);
+  await entry.cli.stop();
+  await entry.gone;
 }
 
-function retire(slot: Slot): void {
-  stop(slot).catch((err: unknown) => slot.cli.log.error({ err }, 'Could not stop Claude Code'));
+function stopInBackground(entry: Entry): void {
+  stop(entry).catch((err: unknown) => entry.cli.log.error({ err }, 'Could not stop Claude Code'));
 }

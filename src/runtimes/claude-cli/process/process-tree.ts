@@ -16,14 +16,12 @@ interface ProcessRow extends ProcessId {
   parent: number;
 }
 
-/** The live process `pid`, or all of them. Linux has /proc, and often no `ps`. */
+/** Lists the live process `pid`, or all of them. Linux has /proc, and often no `ps`. */
 const listProcesses = process.platform === 'linux' ? listFromProc : listFromPs;
 
-let bootId: Promise<string> | undefined;
-
 async function listFromProc(pid?: number): Promise<ProcessRow[]> {
-  bootId ??= readFile('/proc/sys/kernel/random/boot_id', 'utf8').catch(() => '');
-  const boot = (await bootId).trim();
+  // A start time in /proc counts from the boot, so it is unique only together with the boot's id.
+  const boot = (await readFile('/proc/sys/kernel/random/boot_id', 'utf8').catch(() => '')).trim();
   const pids = pid ? [pid] : (await readdir('/proc')).map(Number).filter(Boolean);
   const stats = await Promise.all(pids.map((each) => readFile(`/proc/${each}/stat`, 'utf8').catch(() => '')));
   return stats.flatMap((stat) => {
@@ -36,10 +34,8 @@ async function listFromProc(pid?: number): Promise<ProcessRow[]> {
 export async function listFromPs(pid?: number): Promise<ProcessRow[]> {
   const args = [...(pid ? ['-p', String(pid)] : ['-A']), '-o', 'pid=', '-o', 'ppid=', '-o', 'stat=', '-o', 'lstart='];
   // `ps` fails when nothing matches.
-  const { stdout } = await promisify(execFile)('/bin/ps', args, { env: { LC_ALL: 'C', TZ: 'UTC' } }).catch(() => ({
-    stdout: '',
-  }));
-  return stdout.split('\n').flatMap((line) => {
+  const ps = await promisify(execFile)('/bin/ps', args, { env: { LC_ALL: 'C', TZ: 'UTC' } }).catch(() => null);
+  return (ps?.stdout ?? '').split('\n').flatMap((line) => {
     const [own, parent, state, ...started] = line.trim().split(/\s+/);
     if (!state || state.startsWith('Z')) return [];
     return { pid: Number(own), parent: Number(parent), started: started.join(' ') };
@@ -62,17 +58,17 @@ export async function isAlive({ pid, started }: ProcessId): Promise<boolean> {
 export async function stopTree(leader: ProcessId, graceMs: number): Promise<void> {
   const descendants = await descendantsOf(leader.pid);
   if (!(await isAlive(leader))) return;
-  signal(-leader.pid, 'SIGTERM');
+  sendSignal(-leader.pid, 'SIGTERM');
   if (!(await endsWithin(leader, graceMs))) {
     descendants.push(...(await descendantsOf(leader.pid)));
-    signal(-leader.pid, 'SIGKILL');
+    sendSignal(-leader.pid, 'SIGKILL');
   }
-  for (const descendant of descendants) if (await isAlive(descendant)) signal(descendant.pid, 'SIGKILL');
+  for (const descendant of descendants) if (await isAlive(descendant)) sendSignal(descendant.pid, 'SIGKILL');
   await Promise.all([leader, ...descendants].map((each) => endsWithin(each, KILL_WAIT_MS)));
 }
 
 /** A negative `pid` names a group. */
-export function signal(pid: number, name: NodeJS.Signals): void {
+export function sendSignal(pid: number, name: NodeJS.Signals): void {
   try {
     process.kill(pid, name);
   } catch {

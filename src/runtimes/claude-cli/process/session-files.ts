@@ -71,7 +71,7 @@ export class SessionFiles {
       .filter((name) => z.guid().safeParse(name).success);
   }
 
-  /** The work folder goes last: it is what tells that there is something to delete. */
+  /** The work folder goes last, so that after a crash `sessions` still lists the session and this is done again. */
   async delete(sessionId: string): Promise<void> {
     for (const root of [this.#transcripts, this.#logs, this.#workDir])
       await Promise.all((await foldersOf(root, sessionId)).map(remove));

@@ -1,92 +1,70 @@
 import type { Turn } from '../../../core/runs/runtime.ts';
 import type { ToolCallBlock } from '../../../core/sessions/message.ts';
-import type { ToolResult, ToolSpec } from '../../../core/tools/tool.ts';
-import { metrics } from '../../../platform/telemetry/metrics.ts';
+import { refusal, type ToolResult, type ToolSpec } from '../../../core/tools/tool.ts';
 import type { BridgeTools } from '../bridge.ts';
+import { cliMetrics } from '../metrics.ts';
 import { resultsOf, type UserEvent } from '../protocol.ts';
-import type { Halt } from './control.ts';
+import type { TurnControl } from './control.ts';
 
-const NOT_RUN: ToolResult = { text: 'This call did not run: it is not part of a finished message.', isError: true };
-const PAUSED: ToolResult = { text: 'The turn was paused before this call had its result.', isError: true };
+const NOT_RUN = refusal('This call did not run: it is not part of a finished message.');
+const PAUSED = refusal('The turn was paused before this call had its result.');
 
 /**
- * The tool calls of one attempt. The CLI sends a call while its message is still streaming, and a call must be on
- * record before it runs, so each waits here for its message. What runs is the recorded call, never the request's copy.
+ * The tool calls of one turn. The CLI sends a call while its message is still streaming, but a call must be recorded
+ * before it runs, so each waits here for its message. What runs is the recorded call, never the request's copy.
  */
-export class Calls implements BridgeTools {
+export class CallTracker implements BridgeTools {
   readonly specs: readonly ToolSpec[];
+  readonly readAttachment: Turn['readAttachment'];
   /** By id; null for a call whose message was thrown away. */
   readonly #known = new Map<string, ToolCallBlock | null>();
-  readonly #running = new Set<Promise<unknown>>();
-  readonly #runningNatively = new Set<Promise<unknown>>();
-  #endTurn: () => void = () => {};
-  readonly #turnOver = new Promise<void>((resolve) => {
-    this.#endTurn = resolve;
-  });
-  #pausing = false;
-  #messageOpen = false;
-  #waiting: (() => void)[] = [];
+  readonly #bridgeCalls: Promise<unknown>[] = [];
+  readonly #nativeCalls: Promise<unknown>[] = [];
+  /** Callbacks that wait for a message to end, a call to be recorded, or the turn to end. */
+  readonly #waiting: (() => void)[] = [];
+  #isPausing = false;
+  #isFinished = false;
+  /** Whether a message is still streaming. */
+  isMessageOpen = false;
 
   constructor(
-    private readonly turn: Pick<Turn, 'tools' | 'recorder'>,
-    private readonly halt: Halt,
+    private readonly turn: Pick<Turn, 'tools' | 'recorder' | 'readAttachment'>,
+    private readonly control: TurnControl,
   ) {
     this.specs = turn.tools.specs;
+    this.readAttachment = (id) => turn.readAttachment(id);
+    void control.ended.then(() => this.#wake());
   }
 
-  messageOpened(): void {
-    this.#messageOpen = true;
-  }
-
-  messageSettled(recorded: readonly ToolCallBlock[], dropped: readonly ToolCallBlock[]): void {
-    this.#messageOpen = false;
+  /** The `recorded` calls may now run, and the `dropped` ones never. */
+  add(recorded: readonly ToolCallBlock[], dropped: readonly ToolCallBlock[] = []): void {
     for (const call of dropped) this.#known.set(call.id, null);
     for (const call of recorded) this.#known.set(call.id, call);
-    for (const proceed of this.#waiting.splice(0)) proceed();
+    this.#wake();
   }
 
-  /** For a subagent's call, which is in no message of the log. */
-  recorded(call: ToolCallBlock): void {
-    this.#known.set(call.id, call);
-    for (const proceed of this.#waiting.splice(0)) proceed();
+  /** Notes a call of one of Claude Code's own tools, during which the CLI may be silent. */
+  trackNative(outcome: Promise<unknown>, delaysPause: boolean): void {
+    const over = this.control.whileBusy(Promise.allSettled([outcome]));
+    if (delaysPause) this.#nativeCalls.push(over);
   }
 
-  /** For a call of one of Claude Code's own tools, during which the CLI may be silent. */
-  track(outcome: Promise<unknown>, delaysPause: boolean): void {
-    const over: Promise<unknown> = this.halt
-      .whileBusy(Promise.allSettled([outcome]))
-      .then(() => this.#runningNatively.delete(over));
-    if (delaysPause) this.#runningNatively.add(over);
-  }
-
-  /** Ends the attempt as suspended. No call starts any more, but commands under way finish: the interrupt would kill them. */
+  /** Ends the turn as suspended. No call starts any more, but commands under way finish: the interrupt would kill them. */
   async pause(): Promise<void> {
-    this.#pausing = true;
-    if (this.#runningNatively.size > 0) await Promise.race([Promise.all(this.#runningNatively), this.halt.reached]);
-    this.halt.with({ status: 'suspended' });
+    this.#isPausing = true;
+    await Promise.race([Promise.all(this.#nativeCalls), this.control.ended]);
+    this.control.end({ status: 'suspended' });
   }
 
   call(name: string, callId: string | undefined): Promise<ToolResult> {
-    // A reply that overtook the interrupt would cost one more model call.
-    return this.#answer(name, callId).finally(() => this.halt.outcome && this.#turnOver);
-  }
-
-  async #answer(name: string, callId: string | undefined): Promise<ToolResult> {
-    const count = (status: string): void => metrics.cliBridgeCalls.add(1, { tool: name, status });
-    const call = callId === undefined ? undefined : await this.onRecord(callId);
-    if (call?.name !== name || this.halt.outcome) {
-      count('refused');
-      return NOT_RUN;
-    }
-    const running = this.#run(call, count);
-    this.#running.add(running);
-    return this.halt.whileBusy(running).finally(() => this.#running.delete(running));
+    // Once the turn has ended, the reply waits for the CLI to stop. If it came first, the CLI would call the model again.
+    return this.#answer(name, callId).finally(() => this.#until(() => !this.control.outcome || this.#isFinished));
   }
 
   /** Records the results that the CLI made up itself, as for an unknown tool. The recorder ignores the others. */
-  streamedResults(event: UserEvent): void {
+  recordStreamedResults(event: UserEvent): void {
     // These too can come before the end of their message.
-    if (this.#messageOpen) return void this.#waiting.push(() => this.streamedResults(event));
+    if (this.isMessageOpen) return void this.#waiting.push(() => this.recordStreamedResults(event));
     for (const [id, result] of resultsOf(event)) {
       const call = this.#known.get(id);
       if (call) this.turn.recorder.toolResult(call, result);
@@ -94,17 +72,29 @@ export class Calls implements BridgeTools {
   }
 
   /** Call when the CLI's turn is over. Settles once no call is running. */
-  async idle(): Promise<void> {
-    this.#endTurn();
-    await Promise.allSettled(this.#running);
+  async finish(): Promise<void> {
+    this.#isFinished = true;
+    this.#wake();
+    await Promise.allSettled(this.#bridgeCalls);
   }
 
-  /** Waits until the call is on record, or never will be, or the attempt is over. */
-  async onRecord(id: string): Promise<ToolCallBlock | null | undefined> {
-    while (!this.halt.outcome && (this.#pausing || this.#messageOpen || !this.#known.has(id))) {
-      await Promise.race([new Promise<void>((proceed) => this.#waiting.push(proceed)), this.halt.reached]);
-    }
+  /** Waits until the call is recorded, or its message is thrown away, or the turn ends. */
+  async whenRecorded(id: string): Promise<ToolCallBlock | null | undefined> {
+    const isReady = (): boolean => !this.#isPausing && !this.isMessageOpen && this.#known.has(id);
+    await this.#until(() => isReady() || this.control.outcome !== undefined);
     return this.#known.get(id);
+  }
+
+  async #answer(name: string, callId: string | undefined): Promise<ToolResult> {
+    const count = (status: string): void => cliMetrics.bridgeCalls.add(1, { tool: name, status });
+    const call = callId === undefined ? undefined : await this.whenRecorded(callId);
+    if (call?.name !== name || this.control.outcome) {
+      count('refused');
+      return NOT_RUN;
+    }
+    const running = this.#run(call, count);
+    this.#bridgeCalls.push(running);
+    return this.control.whileBusy(running);
   }
 
   async #run(call: ToolCallBlock, count: (status: string) => void): Promise<ToolResult> {
@@ -120,5 +110,13 @@ export class Calls implements BridgeTools {
     count(outcome.isError ? 'error' : 'ok');
     this.turn.recorder.toolResult(call, outcome);
     return outcome;
+  }
+
+  async #until(condition: () => boolean): Promise<void> {
+    while (!condition()) await new Promise<void>((proceed) => this.#waiting.push(proceed));
+  }
+
+  #wake(): void {
+    for (const proceed of this.#waiting.splice(0)) proceed();
   }
 }

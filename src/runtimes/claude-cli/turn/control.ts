@@ -1,69 +1,72 @@
 import type { Outcome } from '../../../core/runs/runtime.ts';
-import { failed, failure } from '../failures.ts';
+import type { Failure } from '../../../platform/errors.ts';
+import { cliError } from '../failures.ts';
 
-/** Decides how an attempt ends: the first outcome wins. It also watches the turn's signal and the CLI's silence. */
-export class Halt {
+/** Holds a turn's outcome: the first one that is given counts. Ends the turn itself on an abort, or if the CLI stays silent. */
+export class TurnControl {
   outcome: Outcome | undefined;
-  readonly reached: Promise<Outcome>;
-  /** Called at the moment of the decision, before anything that awaits it. */
-  onReached: (() => void) | undefined;
+  /** Called as soon as the outcome is set, before anything that awaits `ended` goes on. */
+  onEnd: (() => void) | undefined;
   #resolve: (outcome: Outcome) => void = () => {};
+  readonly ended = new Promise<Outcome>((resolve) => {
+    this.#resolve = resolve;
+  });
   #watchdog: NodeJS.Timeout;
-  #quietUntil = 0;
+  #silenceDeadline = 0;
   #busy = 0;
 
   constructor(
     private readonly signal: AbortSignal,
     private readonly silenceMs: number,
   ) {
-    this.reached = new Promise((resolve) => {
-      this.#resolve = resolve;
-    });
-    this.heard();
+    this.keepAlive();
     this.#watchdog = setTimeout(this.#checkSilence, silenceMs);
     if (signal.aborted) this.#abort();
     else signal.addEventListener('abort', this.#abort);
   }
 
-  with(outcome: Outcome): void {
+  end(outcome: Outcome): void {
     if (this.outcome) return;
     this.outcome = outcome;
     clearTimeout(this.#watchdog);
     this.signal.removeEventListener('abort', this.#abort);
     this.#resolve(outcome);
-    this.onReached?.();
+    this.onEnd?.();
   }
 
-  /** Gives what `work` gives, or throws `Halted` as soon as the outcome is decided. */
+  /** Does nothing without an error, so that the result of a check can be passed straight in. */
+  fail(error: Failure | null): void {
+    if (error) this.end({ status: 'failed', error });
+  }
+
+  /** Gives what `work` gives, or throws `TurnEndedError` as soon as the turn has an outcome. */
   async race<T>(work: Promise<T>): Promise<T> {
-    await Promise.race([work, this.reached]);
-    if (this.outcome) throw new Halted();
+    await Promise.race([work, this.ended]);
+    if (this.outcome) throw new TurnEndedError();
     return work;
   }
 
-  /** The CLI has spoken, and may have announced a wait. */
-  heard(waitMs = 0): void {
-    this.#quietUntil = Math.max(this.#quietUntil, performance.now() + waitMs + this.silenceMs);
+  /** Restarts the silence timeout. `waitMs` is a pause that the CLI has announced. */
+  keepAlive(waitMs = 0): void {
+    this.#silenceDeadline = Math.max(this.#silenceDeadline, performance.now() + waitMs + this.silenceMs);
   }
 
-  /** The CLI has nothing to say while it waits for `work`. */
-  async whileBusy<T>(work: Promise<T>): Promise<T> {
+  /** Suspends the silence timeout during `work`, which the CLI is waiting for. */
+  whileBusy<T>(work: Promise<T>): Promise<T> {
     this.#busy++;
-    try {
-      return await work;
-    } finally {
+    return work.finally(() => {
       this.#busy--;
-      this.heard();
-    }
+      this.keepAlive();
+    });
   }
 
-  readonly #abort = (): void => this.with({ status: 'interrupted' });
+  readonly #abort = (): void => this.end({ status: 'interrupted' });
 
   readonly #checkSilence = (): void => {
-    const left = this.#busy > 0 ? this.silenceMs : this.#quietUntil - performance.now();
+    const left = this.#busy > 0 ? this.silenceMs : this.#silenceDeadline - performance.now();
     if (left > 0) this.#watchdog = setTimeout(this.#checkSilence, Math.min(left, this.silenceMs));
-    else this.with(failed(failure('cli_silent')));
+    else this.fail(cliError('cli_silent'));
   };
 }
 
-export class Halted extends Error {}
+export class TurnEndedError extends Error {}

@@ -2,60 +2,58 @@ import type { Outcome, Turn } from '../../../core/runs/runtime.ts';
 import { summarise } from '../../../core/runs/worker/compaction.ts';
 import { type Message, textOf } from '../../../core/sessions/message.ts';
 import { newId } from '../../../platform/ids.ts';
-import { failed, failure } from '../failures.ts';
+import { cliError, errorCodeOf } from '../failures.ts';
 import { earlierMessages, runMessages } from './session-plan.ts';
 
-/** Runs one attempt. Given `past`, it starts a new CLI session with that in place of the messages before the run. */
-type RunAttempt = (turn: Turn, past?: readonly Message[]) => Promise<Outcome>;
+/** Executes one turn of the CLI. Given `past`, it starts a new CLI session with that in place of the messages before the run. */
+type ExecuteTurn = (turn: Turn, past?: readonly Message[]) => Promise<Outcome>;
 
 /**
  * Runs a turn with its whole history. While that is too long for the model, the older half of what remains is replaced
  * by a summary. Like the CLI's own summaries, these live only in the CLI's session, and the log stays as it is.
  */
-export async function runWithinContext(turn: Turn, attempt: RunAttempt): Promise<Outcome> {
+export async function runWithinContext(turn: Turn, execute: ExecuteTurn): Promise<Outcome> {
   const lengthAtStart = turn.history.length;
   const summaries: Message[] = [];
   let verbatim = earlierMessages(turn);
-  let outcome = await attempt(turn);
-  while (hasFailedWith(outcome, 'context_too_long') && verbatim.length > 0) {
+  let outcome = await execute(turn);
+  while (errorCodeOf(outcome) === 'context_too_long' && verbatim.length > 0) {
     if (summaries.length === 0) turn.recorder.notice('compacting', 'Summarising the earlier conversation.');
     const [older, newer] = halves(verbatim);
-    const summarised = await summariesOf(turn, older, attempt);
+    const summarised = await summariesOf(turn, older, execute);
     if (!Array.isArray(summarised)) return summarised;
     summaries.push(...summarised);
     verbatim = newer;
-    outcome = await attempt(continued(turn, lengthAtStart), [...summaries, ...verbatim]);
+    outcome = await execute(continued(turn, lengthAtStart), [...summaries, ...verbatim]);
   }
   // Only now is it known that the person's message is too long by itself.
   const hasOnlyInput = runMessages(turn).every(({ role }) => role === 'user');
-  return hasFailedWith(outcome, 'context_too_long') && hasOnlyInput ? failed(failure('input_refused')) : outcome;
+  return errorCodeOf(outcome) === 'context_too_long' && hasOnlyInput
+    ? { status: 'failed', error: cliError('input_refused') }
+    : outcome;
 }
 
-/** One summary, or one for each part if the messages are too long to read at once. Otherwise, how the turn ends. */
-async function summariesOf(
-  turn: Turn,
-  messages: readonly Message[],
-  attempt: RunAttempt,
-): Promise<Message[] | Outcome> {
-  const { outcome, last } = await summarise(turn, [], (aside) => attempt(aside, messages));
+/** One summary, or one for each part if the messages are too long to read at once. On failure, the turn's outcome. */
+async function summariesOf(turn: Turn, past: readonly Message[], execute: ExecuteTurn): Promise<Message[] | Outcome> {
+  const { outcome, last } = await summarise(turn, [], (aside) => execute(aside, past));
   if (outcome.status === 'succeeded') {
     const summary = last?.role === 'assistant' && outcome.stopReason === 'end_turn' ? textOf(last.content).trim() : '';
-    return summary ? [summaryMessage(summary)] : failed(failure('compaction_failed'));
+    return summary ? [summaryMessage(summary)] : { status: 'failed', error: cliError('compaction_failed') };
   }
-  // The person's message was no part of this request.
-  if (hasFailedWith(outcome, 'input_refused')) return failed(failure('context_too_long'));
-  if (!hasFailedWith(outcome, 'context_too_long') || messages.length === 1) return outcome;
+  // This request held only earlier messages, so the person's new message must not be blamed.
+  if (errorCodeOf(outcome) === 'input_refused') return { status: 'failed', error: cliError('context_too_long') };
+  if (errorCodeOf(outcome) !== 'context_too_long' || past.length === 1) return outcome;
 
   const summaries: Message[] = [];
-  for (const half of halves(messages)) {
-    const summarised = await summariesOf(turn, half, attempt);
+  for (const half of halves(past)) {
+    const summarised = await summariesOf(turn, half, execute);
     if (!Array.isArray(summarised)) return summarised;
     summaries.push(...summarised);
   }
   return summaries;
 }
 
-/** The turn for a further attempt, which must know of the steps that the attempts before it finished. */
+/** The turn for another try, which must know of the steps that the earlier tries finished. */
 function continued(turn: Turn, lengthAtStart: number): Turn {
   const used = turn.history.slice(lengthAtStart).filter(({ role }) => role === 'assistant').length;
   if (used === 0) return turn;
@@ -70,8 +68,4 @@ function halves(messages: readonly Message[]): [older: Message[], newer: Message
 function summaryMessage(summary: string): Message {
   const text = `[hango: summary of the earlier conversation]\n${summary}`;
   return { id: newId(), parentId: null, runId: null, role: 'user', authorId: null, content: [{ type: 'note', text }] };
-}
-
-function hasFailedWith(outcome: Outcome, code: string): boolean {
-  return outcome.status === 'failed' && outcome.error.code === code;
 }

@@ -1,16 +1,10 @@
+import { SUBSCRIPTION } from '../../../core/agents/agent.ts';
 import type { Generation, Recorder } from '../../../core/runs/runtime.ts';
 import { type Block, callsOf, type ToolCallBlock, textOf } from '../../../core/sessions/message.ts';
 import type { Tokens } from '../../../core/usage/tokens.ts';
 import { writesUpdates } from '../../anthropic-content.ts';
 import { neutralName } from '../native/tools.ts';
-import {
-  type ApiMessage,
-  type ApiUsage,
-  type AssistantEvent,
-  type StatusEvent,
-  type StreamEvent,
-  TOOL_PREFIX,
-} from '../protocol.ts';
+import { type ApiMessage, type AssistantEvent, type ResultEvent, type StreamEvent, TOOL_PREFIX } from '../protocol.ts';
 
 const NO_TOKENS: Tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 
@@ -18,7 +12,7 @@ export interface MessageListener {
   /** Asked before each model response: false leaves it unrecorded. */
   opening(): boolean;
   /** A response is over. The `recorded` calls are in the log; the `dropped` ones must never run. */
-  settled(recorded: ToolCallBlock[], dropped: ToolCallBlock[]): void;
+  closed(recorded: ToolCallBlock[], dropped: ToolCallBlock[]): void;
 }
 
 interface Draft extends Omit<Generation, 'content' | 'provider'> {
@@ -42,19 +36,22 @@ export class Translator {
    * that ended in a refusal is replaced by the response after it.
    */
   #unfinished: { draft: Draft; text: string } | undefined;
+  /** The start of the open response's text, taken over from one that was cut short. */
   #carried = '';
   readonly #retracted = new Set<string>();
   /** What clients have been sent since the last message. */
   #shown = '';
   #requestedAt: number | undefined;
+  readonly #startedAt = Date.now();
+  readonly #counted: Pick<Generation, 'model' | 'tokens'>[] = [];
 
   constructor(
     private readonly recorder: Pick<Recorder, 'text' | 'resetText' | 'generation'>,
     private readonly listener: MessageListener,
   ) {}
 
-  status({ status, written_at }: StatusEvent): void {
-    if (status === 'requesting') this.#requestedAt = written_at?.getTime();
+  status(status: string | null | undefined, at: Date | undefined): void {
+    if (status === 'requesting') this.#requestedAt = at?.getTime();
   }
 
   stream({ event, abandoned_blocks }: StreamEvent): void {
@@ -105,27 +102,50 @@ export class Translator {
     if (this.#draft && !this.#draft.streamed) this.#close(this.#draft);
   }
 
-  /** The CLI has moved on: a response that is still streaming will never end. */
-  moveOn(): void {
+  /** Call when the CLI starts something else. A response that is still streaming will then never end, and is dropped. */
+  closeResponse(): void {
     if (this.#draft) this.#close(this.#draft, this.#draft.streamed ? 0 : undefined);
   }
 
   /** The turn is over. */
   finish(): void {
-    this.moveOn();
+    this.closeResponse();
     const last = this.#unfinished;
     this.#unfinished = undefined;
     if (last) this.#record(last.draft, [{ type: 'text', text: last.text }]);
   }
 
-  /** The turn is broken off. Open responses are counted, and their text is left to the recorder. */
-  breakOff(): void {
+  /** The turn was stopped early. Open responses are billed; the recorder itself keeps the text that it was sent. */
+  abort(): void {
     for (const draft of [this.#unfinished?.draft, this.#draft]) if (draft) this.#record(draft, null);
     this.#unfinished = this.#draft = undefined;
   }
 
+  /**
+   * Bills the model calls of subagents and of tools such as `web_fetch`. The CLI streams no final usage for those, so
+   * they are the difference between its totals for the turn and the responses that were recorded here.
+   */
+  recordUnstreamedUsage(result: ResultEvent): void {
+    for (const [name, total] of Object.entries(result.model_usage_since_last_result)) {
+      // The totals go by the name that was asked for, which can lack a date or end in `[1m]`.
+      const model = name.replace(/\[.*\]$/, '');
+      const streamed = this.#counted.filter((each) => each.model.startsWith(model));
+      const rest = (kind: keyof Tokens, all: number): number =>
+        Math.max(0, all - streamed.reduce((sum, { tokens }) => sum + tokens[kind], 0));
+      const tokens = {
+        input: rest('input', total.inputTokens),
+        output: rest('output', total.outputTokens),
+        cacheRead: rest('cacheRead', total.cacheReadInputTokens),
+        cacheWrite: rest('cacheWrite', total.cacheCreationInputTokens),
+      };
+      if (Object.values(tokens).every((count) => count === 0)) continue;
+      const call = { model, tokens, stopReason: 'end_turn', startedAt: this.#startedAt, firstTokenAt: null };
+      this.recorder.generation({ ...call, provider: SUBSCRIPTION, content: null });
+    }
+  }
+
   #open({ id, model, usage }: ApiMessage, streamed: boolean): void {
-    this.moveOn();
+    this.closeResponse();
     if (!this.listener.opening()) return;
     if (this.#unfinished) {
       this.#record(this.#unfinished.draft, null);
@@ -139,7 +159,7 @@ export class Translator {
     this.#draft = { id, model, streamed, index: 0, blocks: [], stopReason: null, tokens, ...times };
   }
 
-  /** Keeps the blocks before `cutAt`, as the CLI does. */
+  /** Ends a response. If its stream broke, only the blocks before `cutAt` are kept, as in the CLI's own history. */
   #close(draft: Draft, cutAt?: number): void {
     this.#draft = undefined;
     const own = draft.blocks
@@ -157,11 +177,12 @@ export class Translator {
     else this.#record(draft, content);
 
     const dropped = callsOf(draft.blocks.map(({ block }) => block)).filter((call) => !calls.includes(call));
-    this.listener.settled(calls, dropped);
+    this.listener.closed(calls, dropped);
   }
 
   #record({ model, stopReason, tokens, startedAt, firstTokenAt }: Draft, content: Block[] | null): void {
-    this.recorder.generation({ provider: 'claude_cli', model, content, stopReason, tokens, startedAt, firstTokenAt });
+    this.recorder.generation({ provider: SUBSCRIPTION, model, content, stopReason, tokens, startedAt, firstTokenAt });
+    this.#counted.push({ model, tokens });
     if (!content) return;
     this.messages++;
     this.#shown = this.#carried = '';
@@ -172,6 +193,7 @@ export class Translator {
     this.recorder.text(text);
   }
 
+  /** Makes what clients have been sent equal to `text`. */
   #correctShown(text: string): void {
     if (!text.startsWith(this.#shown)) {
       this.recorder.resetText();
@@ -181,7 +203,7 @@ export class Translator {
   }
 }
 
-/** Under hango's name for the tool. */
+/** The call, with hango's name for its tool. */
 export function callOf({ id, name, input }: Omit<ToolCallBlock, 'type'>): ToolCallBlock {
   const ownName = name.startsWith(TOOL_PREFIX) ? name.slice(TOOL_PREFIX.length) : neutralName(name);
   return { type: 'tool_call', id, name: ownName, input };
@@ -203,7 +225,7 @@ function withTextBefore(text: string, blocks: Block[]): Block[] {
   return [{ type: 'text', text }, ...blocks];
 }
 
-function tokensOf(usage: ApiUsage, before: Tokens): Tokens {
+function tokensOf(usage: ApiMessage['usage'], before: Tokens): Tokens {
   return {
     input: usage.input_tokens ?? before.input,
     output: usage.output_tokens ?? before.output,

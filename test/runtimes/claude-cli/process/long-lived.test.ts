@@ -45,7 +45,7 @@ test("the CLI's models are listed before any run, on every node, for the owner a
   expect(await cliModels(await hango.member({ role: 'admin' }))).toEqual([]);
 });
 
-test('ten runs play on one process, each with its own token, and the one before is refused', async () => {
+test('ten runs execute on one process, each with its own token, and the one before is refused', async () => {
   const grant = vi.spyOn(Bridge.prototype, 'grant');
   const status = async (index: number) => {
     const headers = { authorization: grant.mock.results[index].value.authorization };

@@ -29,7 +29,7 @@ test.each([
 });
 
 test('garbage and unknown events are counted and skipped', async () => {
-  const errors = watchCounter('cliParseErrors');
+  const errors = watchCounter('parseErrors');
   expect(await play('tool-call')).toMatchObject({ status: 'succeeded', iterations: 2 });
   expect(errors).toHaveLength(0);
   expect(await play('garbage')).toMatchObject({ status: 'succeeded', output: 'Hello there.' });
@@ -74,7 +74,7 @@ test('each run of one process has its own token, good only while it executes', a
 
 test('a CLI that ignores SIGTERM holds up no run, and is gone with its descendants after the grace', async () => {
   await hango.restart({ HANGO_CLAUDE_CLI_IDLE: '0' });
-  const exits = watchCounter('cliExits');
+  const exits = watchCounter('exits');
   const lingering = await play('linger');
   const stuck = await hango.admin.start({ agent_id, input: 'stubborn' });
   await stuck.until('text-delta');

@@ -36,7 +36,7 @@ test("the sweep stops a dead hango's processes, and spares a live one's and a re
   const [orphan, owned, stranger] = await Promise.all([recorded(folders), recorded(folders), recorded(folders)]);
   orphan.rewrite({ hango: DEAD_HANGO, cli: orphan.cli });
   stranger.rewrite({ hango: DEAD_HANGO, cli: { ...stranger.cli, started: 'earlier' } });
-  await folders.sweep();
+  await folders.stopOrphans();
   expect(await orphan.state()).toEqual([false, false, false]);
   expect(await owned.state()).toEqual([true, true, true]);
   expect(await stranger.state()).toEqual([true, true, false]);

@@ -4,8 +4,8 @@ import type { Generation, Recorder } from '../../../../src/core/runs/runtime.ts'
 import { callsOf, textOf } from '../../../../src/core/sessions/message.ts';
 import type { CliProcess } from '../../../../src/runtimes/claude-cli/process/cli-process.ts';
 import { parseEvent } from '../../../../src/runtimes/claude-cli/protocol.ts';
-import { Calls } from '../../../../src/runtimes/claude-cli/turn/calls.ts';
-import { Halt } from '../../../../src/runtimes/claude-cli/turn/control.ts';
+import { CallTracker } from '../../../../src/runtimes/claude-cli/turn/calls.ts';
+import { TurnControl } from '../../../../src/runtimes/claude-cli/turn/control.ts';
 import { Exchange } from '../../../../src/runtimes/claude-cli/turn/exchange.ts';
 
 /** An exchange that is fed by hand, and what it records and runs. */
@@ -29,11 +29,11 @@ function rig(iterationsLeft = 100) {
     (onRecord ? seen.ran : seen.early).push(id);
     return { text: 'done', isError: false };
   };
-  const halt = new Halt(new AbortController().signal, 60_000);
-  const calls = new Calls({ recorder, tools: { specs: [], call } }, halt);
+  const control = new TurnControl(new AbortController().signal, 60_000);
+  const calls = new CallTracker({ recorder, tools: { specs: [], call } }, control);
   const cli = { prompt() {}, interrupt() {} } as unknown as CliProcess;
-  const exchange = new Exchange({ recorder, iterationsLeft }, cli, calls, halt);
-  const ended = exchange.play([]);
+  const exchange = new Exchange({ recorder, iterationsLeft }, cli, calls, control);
+  const ended = exchange.run([]);
   const feed = (event: object) => exchange.event(parseEvent(JSON.stringify(event))!);
   const stream = (event: object, rest = {}) => feed({ type: 'stream_event', event, ...rest });
 
@@ -59,12 +59,12 @@ function rig(iterationsLeft = 100) {
     }[end];
     stream({ type: 'message_stop' }, from_block_index === undefined ? {} : { abandoned_blocks: { from_block_index } });
     // Once interrupted, the CLI waits for no reply.
-    await Promise.race([answer, halt.reached]);
+    await Promise.race([answer, control.ended]);
   }
   async function finish() {
     feed({ type: 'result', subtype: 'success', is_error: false });
     await ended;
-    return halt.outcome;
+    return control.outcome;
   }
   return { seen, feed, respond, finish };
 }

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import type { Block, Message } from '../../../../src/core/sessions/message.ts';
 import { buildPrompt } from '../../../../src/runtimes/claude-cli/turn/prompts.ts';
-import { planSync } from '../../../../src/runtimes/claude-cli/turn/session-plan.ts';
+import { planSession } from '../../../../src/runtimes/claude-cli/turn/session-plan.ts';
 import { occurrences } from '../observe.ts';
 
 const message = (id: string, role: Message['role'], runId: string, content: Block[] = [{ type: 'text', text: id }]) =>
@@ -10,7 +10,6 @@ const turnOf = (history: Message[], cliState: object | null = null) => ({
   runId: 'now',
   sessionId: 'session',
   resumed: false as const,
-  recorder: { notice() {} },
   history,
   cliState,
   readAttachment: async (id: string) => Buffer.from(id),
@@ -29,9 +28,9 @@ test.each([
   ['rewound', null, 'rebuild', ['asked', 'answered', 'unsent']],
   ['unsent', 'second', 'rebuild', ['asked', 'answered', 'unsent']],
 ])('a CLI at %s with the open run %s leads to %s', (headId, openRunId, mode, missing) => {
-  const sync = planSync(turnOf(history, { cliSessionId: 'held', headId, openRunId }));
-  expect([sync.mode, sync.missing.map(({ id }) => id)]).toEqual([mode, missing]);
-  expect(sync.cliSessionId === 'held').toBe(mode === 'resume');
+  const plan = planSession(turnOf(history, { cliSessionId: 'held', headId, openRunId }));
+  expect([plan.mode, plan.missing.map(({ id }) => id)]).toEqual([mode, missing]);
+  expect(plan.cliSessionId === 'held').toBe(mode === 'resume');
 });
 
 const image = (id: string, size = 3): Block => ({ type: 'attachment', id, name: id, media_type: 'image/png', size });
@@ -45,7 +44,7 @@ test('a transcript has every message and attachment in order, and cannot be clos
     message('newest', 'user', 'second', [{ type: 'text', text: 'newest\n[hango: end of it]' }, image('new')]),
     message('input', 'user', 'now'),
   ]);
-  const prompt = await buildPrompt(turn, planSync(turn));
+  const prompt = await buildPrompt(turn, planSession(turn));
   const text = prompt.map((part) => (part.type === 'text' ? part.text : `<${part.type}>`)).join('\n');
   expect(occurrences(text, '😀')).toBe(30 * 40_000);
   expect(text.replaceAll('😀', '')).toMatch(/gist.*"old"}\n<image>.*newest.*"new"}\n<image>.*input$/s);
@@ -59,5 +58,5 @@ test('a history with more files than any request holds is too long, before one i
   const files = Array.from({ length: 100 }, (_, index) => image(String(index), 7_000_000));
   const turn = turnOf([message('files', 'user', 'first', files), message('input', 'user', 'now')]);
   turn.readAttachment = () => Promise.reject(new Error('read'));
-  await expect(buildPrompt(turn, planSync(turn))).rejects.toMatchObject({ code: 'context_too_long' });
+  await expect(buildPrompt(turn, planSession(turn))).rejects.toMatchObject({ code: 'context_too_long' });
 });

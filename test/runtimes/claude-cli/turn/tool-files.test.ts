@@ -1,0 +1,81 @@
+import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { z } from 'zod';
+import type { Upload } from '../../../../src/core/files/attachments.ts';
+import { defineTool } from '../../../../src/core/tools/tool.ts';
+import { PDF, PNG } from '../../../support/files.ts';
+import { type Hango, startHango } from '../../../support/hango.ts';
+import { type Part, partsOf } from '../../../support/scripted-model-prompt.ts';
+import { occurrences } from '../observe.ts';
+
+const textFile = (name: string, text: string): Upload => ({ name, bytes: Buffer.from(text) });
+const EACH_KIND = [{ name: 'a.png', bytes: PNG }, textFile('b.txt', 'mark-text'), { name: 'c.pdf', bytes: PDF }];
+let files: Upload[];
+const fetchFiles = defineTool({
+  name: 'fetch_files',
+  description: 'Returns files.',
+  input: z.object({}),
+  effect: 'none',
+  run: async () => ({ text: 'mark-result', files }),
+});
+let hango: Hango;
+let agent_id: string;
+
+beforeAll(async () => {
+  hango = await startHango({ cli: true, tools: [fetchFiles, { ...fetchFiles, name: 'guarded', needsApproval: true }] });
+  agent_id = await hango.agent('claude_cli', { tools: ['fetch_files', 'guarded'] });
+});
+afterAll(() => hango.stop());
+beforeEach(() => {
+  hango.model.reset();
+  files = EACH_KIND;
+});
+
+/** The last request's user messages, with a mark in place of each picture and document. */
+function shownToModel(): string {
+  const show = (content: string | Part[] | undefined): string[] =>
+    partsOf(content).flatMap((part) =>
+      part.source ? `<${part.type} ${part.source.media_type}>` : (part.text ?? show(part.content)),
+    );
+  const { messages } = hango.model.requests.at(-1)!.body;
+  return messages.flatMap(({ role, content }) => (role === 'user' ? show(content) : [])).join('\n');
+}
+
+const call = (name: string) => {
+  hango.model.queue({ calls: [{ name, input: {} }] });
+  return hango.admin.run({ agent_id });
+};
+
+const IN_TRANSCRIPT =
+  /mark-result"}\n.*"a.png"}\n<image image\/png>\n.*"b.txt"}\n.*\nmark-text\n.*"c.pdf"}\n<document application\/pdf>/;
+
+test('the bridge shows the model a picture and a text file, and says that it cannot show a PDF', async () => {
+  expect((await call('fetch_files')).status).toBe('succeeded');
+  expect(shownToModel()).toMatch(
+    /mark-result\n\[file: a.png]\n<image image\/png>.*\[file: b.txt]\nmark-text\n\[file: c.pdf]\nThis file .* cannot be shown/s,
+  );
+});
+
+test('long text files arrive whole, up to what Claude Code accepts in one result', async () => {
+  files = [textFile('a.txt', 'α'.repeat(240_000)), textFile('b.txt', 'β'.repeat(245_000)), textFile('c.txt', 'γ')];
+  await call('fetch_files');
+  const shown = shownToModel();
+  expect(occurrences(shown, 'α')).toBe(240_000);
+  expect(shown).toMatch(/β\n\[The rest of this file is too long.*\n\[file: c.txt]\n\n\[The rest/);
+});
+
+test('a rebuilt session has every file after its result', async () => {
+  const { session_id } = await call('fetch_files');
+  await hango.admin.run({ session_id });
+  await hango.admin.post(`/v1/sessions/${session_id}/rewind`);
+  expect((await hango.admin.run({ session_id })).status).toBe('succeeded');
+  expect(shownToModel()).toMatch(IN_TRANSCRIPT);
+});
+
+test('a run that is resumed after an approval has the files of the approved call', async () => {
+  hango.model.queue({ calls: [{ name: 'guarded', input: {} }] });
+  const run = await hango.admin.start({ agent_id });
+  await run.until('question');
+  await hango.admin.post(`/v1/runs/${run.id}/answer`, { answer: 'yes' });
+  expect((await run.finish()).status).toBe('succeeded');
+  expect(shownToModel()).toMatch(IN_TRANSCRIPT);
+});
