@@ -1,4 +1,6 @@
-/** Where in Telegram a message goes. */
+import type { Sender } from '../core/chat/incoming.ts';
+
+/** A Telegram chat, or one topic of it. */
 export interface Place {
   chatId: number;
   threadId: number | undefined;
@@ -6,13 +8,13 @@ export interface Place {
 
 export const SCHEME = 'telegram:';
 
-/** The address of a space. A private chat has its person's id. */
+/** The core's address for a chat or a person. A private chat has the same id as its person. */
 export function addressOf(chatId: number): string {
   return `${SCHEME}${chatId}`;
 }
 
-export function topicOf({ threadId }: Place): string {
-  return threadId === undefined ? '' : String(threadId);
+export function senderOf({ senderId, place }: { senderId: number; place: Place }): Sender {
+  return { address: addressOf(senderId), chatAddress: addressOf(place.chatId), topic: String(place.threadId ?? '') };
 }
 
 export function placeOf(address: string, topic: string): Place {

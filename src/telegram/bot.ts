@@ -1,12 +1,26 @@
 import { buffer, json } from 'node:stream/consumers';
 import { Api } from 'grammy';
+import type { Services } from '../core/runs/services.ts';
 import type { HttpClient, RequestOptions } from '../platform/http/client.ts';
+import type { Place } from './addresses.ts';
 
 /** Longer than a poll. */
 const REQUEST_SECONDS = 40;
 const DOWNLOAD_SILENCE_MS = 30_000;
 
-type GrammySignal = NonNullable<Parameters<Api['getMe']>[0]>;
+export interface BotIdentity {
+  id: number;
+  username: string;
+}
+
+export interface BotContext {
+  services: Services;
+  bot: Bot;
+  /** Aborts when this node stops taking updates. */
+  stopping: AbortSignal;
+}
+
+export type GrammySignal = NonNullable<Parameters<Api['getMe']>[0]>;
 
 /** grammY takes Node's signals, but declares a polyfill's. */
 export function forGrammy(signal: AbortSignal): GrammySignal {
@@ -30,7 +44,7 @@ export class Bot {
   readonly id: number;
   readonly api: Api;
   readonly #filesRoot: string;
-  #username: Promise<string> | undefined;
+  #identity: Promise<BotIdentity> | undefined;
 
   constructor(
     token: string,
@@ -41,23 +55,28 @@ export class Bot {
     this.id = Number.parseInt(token, 10);
     this.#filesRoot = `${apiRoot}/file/bot${token}`;
     this.api = new Api(token, { apiRoot, timeoutSeconds: REQUEST_SECONDS, fetch: fetchForGrammy(http) });
-    // A refusal becomes an error's message, and a proxy's may quote the URL.
+    // A refusal's description ends up in an error's message, and a proxy's refusal may quote the URL with the token.
     this.api.config.use(async (call, method, payload, signal) => {
       const result = await call(method, payload, signal);
       return result.ok ? result : { ...result, description: `${result.description}`.replaceAll(token, 'TOKEN') };
     });
   }
 
-  /** Asks Telegram until it has answered once. */
-  username(): Promise<string> {
-    this.#username ??= this.api.getMe(forGrammy(this.draining)).then(
-      ({ username }) => username,
+  /** Asks Telegram the first time, and again after a failure. */
+  identity(): Promise<BotIdentity> {
+    this.#identity ??= this.api.getMe(forGrammy(this.draining)).then(
+      ({ username }) => ({ id: this.id, username }),
       (error: unknown) => {
-        this.#username = undefined;
+        this.#identity = undefined;
         throw error;
       },
     );
-    return this.#username;
+    return this.#identity;
+  }
+
+  /** One try, outside the outbox and the rate limiter. */
+  sendDirectly({ chatId, threadId }: Place, text: string, signal: AbortSignal): Promise<unknown> {
+    return this.api.sendMessage(chatId, text, { message_thread_id: threadId }, forGrammy(signal));
   }
 
   /** The content of the file at `path`, which `getFile` gives. */
@@ -66,7 +85,6 @@ export class Bot {
     const response = await this.http.request(url, { signal, silenceMs: DOWNLOAD_SILENCE_MS });
     if (response.statusCode === 200) return buffer(response);
     response.destroy();
-    const { statusCode } = response;
-    throw Object.assign(new Error(`the server answered ${statusCode}`), { code: `HTTP_${statusCode}` });
+    throw Object.assign(new Error('the download was refused'), { code: `HTTP_${response.statusCode}` });
   }
 }

@@ -6,16 +6,16 @@ import type { Services } from '../core/runs/services.ts';
 import type { Database } from '../platform/db/database.ts';
 import { type Election, lead } from '../platform/db/leader.ts';
 import { httpClient } from '../platform/http/client.ts';
-import type { RunningJob } from '../platform/jobs.ts';
+import { type RunningJob, startJob } from '../platform/jobs.ts';
 import { inviteLink } from './addresses.ts';
 import { Bot } from './bot.ts';
 import { type Inbound, startInbound } from './inbound/index.ts';
-import { startUnwritableNotices } from './inbound/unwritable.ts';
+import { unwritableNotices } from './inbound/unwritable.ts';
 import { startOutbound } from './outbound/index.ts';
 
-const PATIENCE_MS = 2000;
+const USERNAME_WAIT_MS = 2000;
 
-/** The Telegram edge. Every node makes links; only the one that leads polls and sends. */
+/** The Telegram channel. Every node can make invite links, but only the elected leader polls and sends. */
 export class Telegram {
   readonly #bot: Bot;
   readonly #draining = new AbortController();
@@ -32,13 +32,13 @@ export class Telegram {
     this.#bot = new Bot(token, telegram.apiRoot, httpClient(env), this.#draining.signal);
   }
 
-  /** Waits for nothing, so that Telegram's being down holds up no start. */
+  /** Returns at once, so that a node can start while Telegram is down. */
   start(): void {
-    this.#leader = lead(this.services, 'telegram', () => {
-      const outbound = startOutbound(this.services, this.#bot.api, this.commands);
-      const inbound = this.#draining.signal.aborted
-        ? undefined
-        : startInbound(this.services, this.#bot, outbound, this.commands);
+    const { services, commands } = this;
+    const bot = this.#bot;
+    this.#leader = lead(services, 'telegram', () => {
+      const outbound = startOutbound(services, bot.api, commands);
+      const inbound = this.#draining.signal.aborted ? undefined : startInbound({ services, bot, outbound, commands });
       this.#inbound = inbound;
       return {
         stop: async (deposed) => {
@@ -47,18 +47,19 @@ export class Telegram {
         },
       };
     });
-    this.#notices = startUnwritableNotices(this.services, this.#bot, this.#draining.signal, {
-      isStalled: () => this.#leader?.wasElected() === true && (this.#inbound?.isStoring() ?? true),
-      held: () => this.#inbound?.held() ?? [],
-    });
+    const notices = unwritableNotices(services, bot, () => ({
+      isStalled: this.#leader?.wasElected() === true && (this.#inbound?.poller.isStoring ?? true),
+      held: this.#inbound?.queues.held ?? [],
+    }));
+    this.#notices = startJob(services, notices);
   }
 
-  /** `ok`, or why this node hears nothing although it should. */
+  /** `ok`, or why this node gets no updates although it should. */
   health(): string {
-    return this.#inbound?.health() ?? (this.#leader?.wasElected() === false ? 'ok' : 'connecting');
+    return this.#inbound?.poller.health ?? (this.#leader?.wasElected() === false ? 'ok' : 'connecting');
   }
 
-  /** Null as long as Telegram has never told the bot's name. */
+  /** Null until Telegram has been reached once, since the link needs the bot's username. */
   async inviteUrl(code: string): Promise<string | null> {
     const username = await this.#username();
     return username ? inviteLink(username, code) : null;
@@ -72,12 +73,12 @@ export class Telegram {
       if (!admin) break;
       const username = await this.#username();
       if (username) return inviteLink(username, (await issueInvite(db, admin, admin.userId)).code);
-      await sleep(PATIENCE_MS, undefined, { ref: false });
+      await sleep(USERNAME_WAIT_MS, undefined, { ref: false });
     }
     return undefined;
   }
 
-  /** The first step of a drain: take nothing more in, but go on sending. */
+  /** The first step of a shutdown: take no more updates, but go on sending. */
   async stopPolling(): Promise<void> {
     this.#draining.abort();
     await Promise.all([this.#inbound?.stop(), this.#notices?.stop()]);
@@ -87,7 +88,8 @@ export class Telegram {
     await this.#leader?.stop();
   }
 
-  #username(): Promise<string | undefined> {
-    return Promise.race([this.#bot.username().catch(() => undefined), sleep(PATIENCE_MS, undefined, { ref: false })]);
+  async #username(): Promise<string | undefined> {
+    const timeout = sleep(USERNAME_WAIT_MS, undefined, { ref: false });
+    return (await Promise.race([this.#bot.identity().catch(() => undefined), timeout]))?.username;
   }
 }

@@ -14,18 +14,19 @@ export interface Chat {
   /** The present session and its agent; null before the first message. */
   sessionId: string | null;
   agent: Agent | null;
+  /** Whether the person who opened the chat may see that agent. */
   agentVisible: boolean;
   /** The agent that people picked, if they did. */
   chosenAgentId: string | null;
 }
 
-/** `topic` is the channel's name for it, and empty outside topics. */
+/** Finds or creates the chat in the actor's space. `topic` is the channel's name for a topic, and empty outside one. */
 export async function openChat(db: Db, actor: Actor, topic: string): Promise<Chat> {
   const [chat] = await db.rows<Chat>(sql`
     select c.id, c.session_id as "sessionId", c.chosen_agent_id as "chosenAgentId",
       case when a.id is not null then ${agentJson} end as agent, ${visibleTo(actor)} is true as "agentVisible"
     from chats c left join sessions s on s.id = c.session_id left join agents a on a.id = s.agent_id
-    where c.space_id = ${actor.spaceId} and topic = ${topic}`);
+    where c.space_id = ${actor.spaceId} and c.topic = ${topic}`);
   if (chat) return chat;
   await db.rows(
     sql`insert into chats (id, space_id, topic) values (${newId()}, ${actor.spaceId}, ${topic}) on conflict do nothing`,
@@ -33,7 +34,7 @@ export async function openChat(db: Db, actor: Actor, topic: string): Promise<Cha
   return openChat(db, actor, topic);
 }
 
-/** The session that the chat's next message belongs to. It never moves from the subscription to the API unasked. */
+/** The session for the chat's next message. A chat never moves by itself from the subscription to the paid API. */
 export async function sessionOf(db: Db, ownerId: string | null, actor: Actor, chat: Chat): Promise<string> {
   const { sessionId, agent } = chat;
   if (!sessionId || !agent) return (await startSession(db, ownerId, actor, chat)).sessionId;
@@ -89,7 +90,7 @@ export async function moveChat(tx: Db, chatId: string, fromId: string): Promise<
   return fork.id;
 }
 
-/** A delivery was sent. `messageNumber` is the channel's number for its last message; people's messages are numbered too. */
+/** Removes a delivery that was sent, and notes it as the chat's latest. `messageNumber` is that of its last message. */
 export function finishDelivery(db: Db, { id, chatId }: Delivery, messageNumber: number | undefined): Promise<void> {
   return db.transaction(async (tx) => {
     if (!(await dropDelivery(tx, id)) || messageNumber === undefined) return;

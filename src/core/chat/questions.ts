@@ -1,5 +1,5 @@
 import { type Db, type Sql, sql } from '../../platform/db/database.ts';
-import type { AskedQuestion } from '../outbox/outbox.ts';
+import type { AskedQuestion, ChatText } from '../outbox/outbox.ts';
 import { moveQueuedRuns } from '../runs/queue/waiting.ts';
 import type { Question } from '../runs/run.ts';
 import type { Services } from '../runs/services.ts';
@@ -10,13 +10,14 @@ import { moveChat } from './chats.ts';
 export interface OpenQuestion {
   runId: string;
   sessionId: string;
+  /** The person who was asked. */
   askedId: string;
   question: Question;
   /** It still waits in the outbox. */
   isUnsent: boolean;
-  /** If it is the last thing that the chat was sent: the number of its message there. */
+  /** The channel's number for its message. Null once anything else has been sent to the chat after it. */
   messageNumber: number | null;
-  /** Nothing that a "yes" could reply to has been sent to the chat since, waits in the outbox, or is being written. */
+  /** A bare "yes" can mean only this question: nothing later has been sent, waits in the outbox or is being written. */
   isLatest: boolean;
 }
 
@@ -35,36 +36,45 @@ export function openQuestions(db: Db, chatId: string): Promise<OpenQuestion[]> {
     where c.id = ${chatId} and r.status = 'waiting' and r.question is not null`);
 }
 
+/** Plain text, so that the person sees exactly what they approve, with a button for each choice. */
+export function questionText(question: AskedQuestion, words: Words): ChatText {
+  return {
+    text: question.approval ? `${words.answers.mayI}\n\n${question.text}` : question.text,
+    buttons: choiceLabels(question, words).map((label, at) => ({ label, command: `answer ${question.id} ${at}` })),
+  };
+}
+
 export function choiceLabels({ approval, choices }: AskedQuestion, words: Words): string[] {
   return approval ? [words.answers.allow, words.answers.deny, words.answers.always].slice(0, choices.length) : choices;
 }
 
-// A session runs one run at a time, and one that has asked a question may wait for a day. Wake-ups and other people
-// must not wait with it, so they go on in a copy of the session, and the question stays open where it is. The answer
-// of a run outside its chat's session reaches that session as a note.
-
-interface Asking {
+interface BlockingRun {
   id: string;
   sessionId: string;
   /** Set if the question was put in a group. */
   groupChatId: string | null;
 }
 
-const ASKING: Sql = sql`
-  select id, session_id as "sessionId", case when space_id <> created_by then chat_id end as "groupChatId"
-  from runs asking
-  where status = 'waiting' and question is not null and exists (
-    select from runs queued where queued.session_id = asking.session_id and queued.finished_at is null
-      and queued.attempt = 0 and (queued.origin = 'wakeup' or queued.created_by <> asking.created_by))`;
+/** The runs that wait for an answer while a wake-up, or another person's run, is queued in the same session. */
+const BLOCKING_RUNS: Sql = sql`
+  select r.id, r.session_id as "sessionId", case when r.space_id <> r.created_by then r.chat_id end as "groupChatId"
+  from runs r
+  where r.status = 'waiting' and r.question is not null and exists (
+    select from runs queued where queued.session_id = r.session_id and queued.finished_at is null
+      and queued.attempt = 0 and (queued.origin = 'wakeup' or queued.created_by <> r.created_by))`;
 
-/** Moves the runs that another person's question holds up, and wake-ups behind any question, to a session of their own. */
+/**
+ * A session executes one run at a time, and a run that has asked a question may wait for a day. Wake-ups and other
+ * people must not wait with it, so this moves their runs to a copy of the session. The question stays open where it
+ * is, and the answer of a run that ends outside its chat's session reaches that session as a note.
+ */
 export async function moveHeldUpRuns({ db, bus }: Services): Promise<void> {
-  for (const { id } of await db.rows<Asking>(ASKING)) {
+  for (const { id } of await db.rows<BlockingRun>(BLOCKING_RUNS)) {
     await db.transaction(async (tx) => {
-      const [asking] = await tx.rows<Asking>(sql`${ASKING} and id = ${id} for no key update skip locked`);
-      if (!asking) return;
+      const [run] = await tx.rows<BlockingRun>(sql`${BLOCKING_RUNS} and r.id = ${id} for no key update skip locked`);
+      if (!run) return;
       // A group's whole conversation moves on. A person's own stays with their question, and only the wake-ups move.
-      const { sessionId, groupChatId } = asking;
+      const { sessionId, groupChatId } = run;
       const target = groupChatId
         ? await moveChat(tx, groupChatId, sessionId)
         : await insertChildSession(tx, sessionId, 'inherited');

@@ -11,6 +11,12 @@ export interface Button {
   command: string;
 }
 
+/** Words that are shown as they are, without formatting. */
+export interface ChatText {
+  text: string;
+  buttons?: Button[];
+}
+
 export interface AskedQuestion {
   id: string;
   text: string;
@@ -21,8 +27,8 @@ export interface AskedQuestion {
 export type Payload =
   /** A question of a run that came from a chat, with what the run has said up to it. */
   | { type: 'question'; run_id: string; output: string | null; question: AskedQuestion }
-  /** hango's own words, or with `senderId` another person's, as plain text. With `standsIn`, they say that another delivery failed. */
-  | { type: 'text'; text: string; buttons?: Button[]; senderId?: string; standsIn?: true }
+  /** hango's own words, or those of the person `senderId`. `standsIn` marks the notice that a delivery was set aside. */
+  | (ChatText & { type: 'text'; senderId?: string; standsIn?: true })
   /** The end of a run that came from a chat. Its delivery has the id of the run. */
   | {
       type: 'answer';
@@ -42,7 +48,8 @@ export interface Delivery {
   chatId: string;
   address: string;
   topic: string;
-  /** Of the person that it is for. */
+  inGroup: boolean;
+  /** The recipient's language and time zone. */
   language: string | null;
   timezone: string | null;
   payload: Payload;
@@ -66,25 +73,26 @@ export async function deliver(
     insert into deliveries (id, user_id, chat_id, payload)
     values (${id}, ${to.userId}, coalesce(${to.chatId ?? null}, (
       select c.id from chats c join spaces s on s.id = c.space_id
-      where s.id = ${to.userId} and topic = '' and address is not null)), ${json(payload)})`);
+      where s.id = ${to.userId} and c.topic = '' and s.address is not null)), ${json(payload)})`);
   db.afterCommit(() => bus.publish('delivery', to.userId));
 }
 
 /** The oldest delivery of each chat whose address starts with `scheme`. A chat's next appears when that one is done. */
 export function nextDeliveries(db: Db, scheme: string): Promise<Delivery[]> {
   return db.rows<Delivery>(sql`
-    select d.id, d.user_id as "userId", chat_id as "chatId", address, topic, language, timezone, payload, progress
+    select d.id, d.user_id as "userId", d.chat_id as "chatId", d.payload, d.progress,
+      s.address, c.topic, s.kind = 'group' as "inGroup", u.language, u.timezone
     from (select distinct on (chat_id) id from deliveries where chat_id is not null order by chat_id, seq) oldest
-      join deliveries d using (id) join chats c on c.id = chat_id join spaces s on s.id = c.space_id
+      join deliveries d on d.id = oldest.id join chats c on c.id = d.chat_id join spaces s on s.id = c.space_id
       left join users u on u.id = d.user_id
-    where starts_with(address, ${scheme}) order by seq`);
+    where starts_with(s.address, ${scheme}) order by d.seq`);
 }
 
 export async function saveProgress(db: Db, id: string, progress: unknown): Promise<void> {
   await db.rows(sql`update deliveries set progress = ${json(progress)} where id = ${id}`);
 }
 
-/** For one that has been sent, or never can be. False if it had left the outbox already. */
+/** Deletes a delivery that has been sent, or never can be. False if it had left the outbox already. */
 export async function dropDelivery(db: Db, id: string): Promise<boolean> {
   const rows = await db.rows(sql`delete from deliveries where id = ${id} and chat_id is not null returning id`);
   return rows.length > 0;
@@ -98,7 +106,7 @@ export async function countFailedTry(db: Db, id: string): Promise<number> {
   return row?.failed_tries ?? 0;
 }
 
-/** Takes it out of its chat's way. Its person can still read it. False if it had left the outbox already. */
+/** Unblocks the delivery's chat, while its recipient can still read it. False if it had left the outbox already. */
 export async function moveToNotifications(db: Db, id: string): Promise<boolean> {
   const rows = await db.rows(sql`
     update deliveries set chat_id = null, progress = null, failed_tries = 0
@@ -106,7 +114,7 @@ export async function moveToNotifications(db: Db, id: string): Promise<boolean> 
   return rows.length > 0;
 }
 
-/** In the transaction in which an account is first used: what was waiting for the person goes to their chat. */
+/** Sends a new person's notifications to their chat. Does nothing unless this transaction is the account's first use. */
 export async function forwardWaiting(db: Db, userId: string, chatId: string): Promise<void> {
   await db.rows(sql`update deliveries set chat_id = ${chatId}
     where user_id = ${userId} and chat_id is null and (select first_used_at from users where id = ${userId}) = now()`);

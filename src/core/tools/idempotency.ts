@@ -3,8 +3,7 @@ import { sha256 } from '../../platform/ids.ts';
 import { type Fence, fenced, prunableRuns, RunLostError } from '../runs/run.ts';
 import type { ToolCallBlock } from '../sessions/message.ts';
 import type { Handler, Invocation } from './invocation.ts';
-import type { StoredCall } from './resume.ts';
-import { outcomeOf } from './resume.ts';
+import { outcomeOf, type StoredCall } from './resume.ts';
 import type { ToolOutcome, ToolResult } from './tool.ts';
 
 /** Thrown out of a transaction to undo the writes of a tool that then failed. */

@@ -3,8 +3,7 @@ import type { Tool as ListedTool } from '@modelcontextprotocol/client';
 import { z } from 'zod';
 import type { Log } from '../../platform/telemetry/log.ts';
 import { cleanValue } from '../../platform/text/text.ts';
-import type { JsonObject } from './schema.ts';
-import { jsonObject, repairedSchema } from './schema.ts';
+import { type JsonObject, jsonObject, repairedSchema } from './schema.ts';
 
 const optionalText = z.string().optional().catch(undefined);
 

@@ -1,68 +1,68 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { GrammyError } from 'grammy';
-import type { ExternalReplyInfo, Message } from 'grammy/types';
+import type { Document, ExternalReplyInfo, Message } from 'grammy/types';
+import { v5 } from 'uuid';
+import { requirePayer, type Transcript, transcribeAndBill } from '../../core/chat/transcription.ts';
 import { ATTACHMENT_LIMITS, mediaTypeOf, type Upload } from '../../core/files/attachments.ts';
-import type { Services } from '../../core/runs/services.ts';
+import { throughOutage } from '../../platform/db/database.ts';
 import { codeOf, HangoError } from '../../platform/errors.ts';
-import { type Bot, forGrammy } from '../bot.ts';
+import { httpClient } from '../../platform/http/client.ts';
+import { transcribe } from '../../runtimes/transcribe.ts';
+import { addressOf } from '../addresses.ts';
+import { type BotContext, forGrammy } from '../bot.ts';
 import { UNSUPPORTED } from './arrival.ts';
-import { openTranscription, type Recording } from './paid-transcription.ts';
 
-const PAUSES_MS = [200, 600, 1800];
+const RETRY_PAUSES_MS = [200, 600, 1800];
+/** For a recording of unknown length: 32 kbit/s, as in a voice note. Most audio files take more. */
+const BYTES_A_SECOND = 4000;
 
-export interface Fetcher {
-  services: Services;
-  bot: Bot;
+export interface DownloadContext extends BotContext {
   /** While Telegram is down altogether, a download waits for it instead of failing. */
   isOnline(): boolean;
 }
 
 /** What became of a message's file: exactly one of these. A refusal is a code for `explain`. */
-export interface Fetched {
+export interface FileResult {
   upload?: Upload;
   transcript?: string;
   refusal?: string;
 }
 
-/** A file as Telegram declares it. */
-interface Item extends Recording {
-  file_id: string;
-  file_name: string;
-  file_size?: number;
-  mime_type?: string;
-}
+/** A file as Telegram declares it. Its duration is in seconds. */
+type TelegramFile = Document & { file_name: string; duration?: number };
 
+/** A message, or the part of a message from another chat that a reply to it carries. */
 type Carrier = Message | ExternalReplyInfo;
 
 /**
- * One result for each carrier; undefined where it has no file. A bad item never takes the others with it. The first
+ * One result for each carrier; undefined where it has no file. One bad file does not spoil the others. The first
  * carrier is a message, whose sender pays for every transcription, also of a recording that they reply to.
  */
 export async function fetchFiles(
-  fetcher: Fetcher,
+  context: DownloadContext,
   carriers: Carrier[],
   signal: AbortSignal,
-): Promise<(Fetched | undefined)[]> {
+): Promise<(FileResult | undefined)[]> {
   const declared = allowance();
   const results = await Promise.all(
-    carriers.map(async (carrier): Promise<Fetched | undefined> => {
+    carriers.map(async (carrier): Promise<FileResult | undefined> => {
       if (UNSUPPORTED.some((key) => key in carrier)) return { refusal: 'unsupported_attachment' };
       const item = itemOf(carrier);
       if (!item) return undefined;
       const size = item.file_size ?? 0;
-      return (
-        (size > limitOf(item) ? TOO_LARGE : declared(size)) ?? fetchItem(fetcher, item, carriers[0] as Message, signal)
-      );
+      if (size > limitOf(item)) return TOO_LARGE;
+      return declared(size) ?? fetchItem(context, item, carriers[0] as Message, signal);
     }),
   );
+  // Telegram may declare no size, so the limits are checked again on what was downloaded.
   const actual = allowance();
   return results.map((result) => (result?.upload && actual(result.upload.bytes.length)) ?? result);
 }
 
-const TOO_LARGE: Fetched = { refusal: 'attachment_too_large' };
+const TOO_LARGE: FileResult = { refusal: 'attachment_too_large' };
 
 /** Counts files towards the limits of one message, and returns the refusal for one that does not fit. */
-function allowance(): (size: number) => Fetched | undefined {
+function allowance(): (size: number) => FileResult | undefined {
   let { count, totalBytes } = ATTACHMENT_LIMITS;
   return (size) => {
     if (count === 0) return { refusal: 'too_many_attachments' };
@@ -73,7 +73,7 @@ function allowance(): (size: number) => Fetched | undefined {
   };
 }
 
-function itemOf({ photo, live_photo, voice, audio, document }: Carrier): Item | undefined {
+function itemOf({ photo, live_photo, voice, audio, document }: Carrier): TelegramFile | undefined {
   const largest = (photo ?? live_photo?.photo)?.at(-1);
   if (largest) return { ...largest, file_name: 'photo.jpg', mime_type: 'image/jpeg' };
   // Transcription services go by the name, and refuse Telegram's own `.oga`.
@@ -82,55 +82,62 @@ function itemOf({ photo, live_photo, voice, audio, document }: Carrier): Item | 
   return document && { file_name: 'file', ...document };
 }
 
-function limitOf({ mime_type = '' }: Item): number {
+function limitOf({ mime_type = '' }: TelegramFile): number {
   if (mime_type.startsWith('image/')) return ATTACHMENT_LIMITS.imageBytes;
   return mime_type.startsWith('text/') ? ATTACHMENT_LIMITS.textBytes : ATTACHMENT_LIMITS.totalBytes;
 }
 
-async function fetchItem(fetcher: Fetcher, item: Item, message: Message, signal: AbortSignal): Promise<Fetched> {
-  const { config, log } = fetcher.services;
-  const spoken = item.mime_type?.startsWith('audio/');
-  const endpoint = spoken ? config.transcribe : undefined;
-  if (spoken && !endpoint) return { refusal: 'transcription_off' };
+/** Downloads a file, and transcribes a recording at the cost of whoever sent `message`. */
+async function fetchItem(
+  context: DownloadContext,
+  item: TelegramFile,
+  message: Message,
+  signal: AbortSignal,
+): Promise<FileResult> {
+  const { services } = context;
+  const isRecording = item.mime_type?.startsWith('audio/');
+  const endpoint = isRecording ? services.config.transcribe : undefined;
+  if (isRecording && !endpoint) return { refusal: 'transcription_off' };
   let refusal = 'download_failed';
   try {
-    const paid = endpoint && (await openTranscription(fetcher.services, endpoint, message, item, signal));
-    const bytes = await persist(() => download(fetcher.bot, item, signal), signal, fetcher);
-    const upload = { name: item.file_name, bytes };
-    if (!paid) {
+    const sender = addressOf(message.from?.id ?? 0);
+    const payer = endpoint && (await throughOutage(signal, () => requirePayer(services, sender, endpoint)));
+    const upload = { name: item.file_name, bytes: await download(context, item, signal) };
+    if (!payer) {
+      // Throws for a type that no model reads.
       mediaTypeOf(upload);
       return { upload };
     }
     refusal = 'transcription_failed';
-    const transcript = await persist(() => paid.attempt(upload), signal).finally(() => paid.bill());
-    return transcript ? { transcript } : { refusal: 'nothing_heard' };
+    const id = v5(`telegram:${message.chat.id}/${message.message_id}/${message.date}/${item.file_unique_id}`, v5.URL);
+    const seconds = item.duration || upload.bytes.length / BYTES_A_SECOND;
+    const request = (): Promise<Transcript> => transcribe(httpClient(services.config.env), endpoint, upload, signal);
+    const text = await transcribeAndBill(services, { id, payer, model: endpoint.model, seconds, request }, signal);
+    return text ? { transcript: text } : { refusal: 'nothing_heard' };
   } catch (error) {
     if (error instanceof HangoError) return { refusal: error.code };
-    // Only codes: the message of a failed request may quote its URL.
+    // Only codes are logged, because the message of a failed request may quote its URL, which holds the token.
     const cause = error instanceof GrammyError ? error.error_code : codeOf(error);
-    if (!signal.aborted) log.warn({ refusal, cause }, 'a file from Telegram was left out');
+    if (!signal.aborted) services.log.warn({ refusal, cause }, 'a file from Telegram was left out');
     return { refusal };
   }
 }
 
-async function download(bot: Bot, item: Item, signal: AbortSignal): Promise<Buffer> {
-  const tooLarge = new HangoError('attachment_too_large', 'The file is too large. Send a smaller one.');
-  const file = await bot.api.getFile(item.file_id, forGrammy(signal)).catch((error: unknown) => {
-    throw error instanceof GrammyError && error.description.includes('too big') ? tooLarge : error;
-  });
-  if ((file.file_size ?? 0) > limitOf(item)) throw tooLarge;
-  return bot.download(file.file_path ?? '', signal);
-}
-
-async function persist<T>(work: () => Promise<T>, signal: AbortSignal, source?: Fetcher): Promise<T> {
+/** Tries a few times, and without limit through flood control or an outage of Telegram. */
+async function download(context: DownloadContext, item: TelegramFile, signal: AbortSignal): Promise<Buffer> {
   for (let tries = 0; ; tries++) {
     try {
-      return await work();
+      const file = await context.bot.api.getFile(item.file_id, forGrammy(signal));
+      if ((file.file_size ?? 0) > limitOf(item)) break;
+      return await context.bot.download(file.file_path ?? '', signal);
     } catch (error) {
-      const floodMs = error instanceof GrammyError ? (error.parameters.retry_after ?? 0) * 1000 : 0;
-      const offline = source?.isOnline() === false;
-      if (error instanceof HangoError || (tries >= PAUSES_MS.length && !offline && !floodMs)) throw error;
-      await sleep(floodMs || (PAUSES_MS[tries] ?? PAUSES_MS.at(-1)), undefined, { signal });
+      const refusal = error instanceof GrammyError ? error : undefined;
+      if (refusal?.description.includes('too big')) break;
+      const floodMs = (refusal?.parameters.retry_after ?? 0) * 1000;
+      if (error instanceof HangoError || (tries >= RETRY_PAUSES_MS.length && context.isOnline() && !floodMs))
+        throw error;
+      await sleep(floodMs || (RETRY_PAUSES_MS[tries] ?? RETRY_PAUSES_MS.at(-1)), undefined, { signal });
     }
   }
+  throw new HangoError('attachment_too_large', 'The file is too large. Send a smaller one.');
 }

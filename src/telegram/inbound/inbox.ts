@@ -4,7 +4,7 @@ import { expireSeries } from './series.ts';
 
 const DAY_MS = 86_400_000;
 
-/** Stores, in their order, those that have not been seen before. */
+/** Stores the arrivals that have not been seen before, in their order. */
 export async function storeArrivals(db: Db, botId: number, arrivals: Arrival[]): Promise<void> {
   await db.rows(sql`
     insert into telegram_inbox (bot_id, update_id, arrival)
@@ -17,15 +17,16 @@ export async function markSeen(db: Db, botId: number, id: number): Promise<void>
   await db.rows(sql`insert into telegram_inbox (bot_id, update_id) values (${botId}, ${id}) on conflict do nothing`);
 }
 
-export async function unhandled(db: Db, botId: number, except: number[]): Promise<Arrival[]> {
+export async function unhandled(db: Db, botId: number, except: Arrival[]): Promise<Arrival[]> {
   const rows = await db.rows<{ arrival: Arrival }>(sql`
     select arrival from telegram_inbox
-    where arrival is not null and bot_id = ${botId} and update_id <> all(${except}) order by seq`);
+    where arrival is not null and bot_id = ${botId} and update_id <> all(${except.map(({ id }) => id)}) order by seq`);
   return rows.map(({ arrival }) => arrival);
 }
 
-/** Erases the content of all of `ids`; or of none, returning false, if any has been handled already. */
-export async function markHandled(tx: Db, botId: number, ids: number[]): Promise<boolean> {
+/** Erases the content of the whole batch. If any of it has been handled already, erases nothing and returns false. */
+export async function markHandled(tx: Db, botId: number, batch: Arrival[]): Promise<boolean> {
+  const ids = batch.map(({ id }) => id);
   const these = sql`bot_id = ${botId} and update_id = any(${ids})`;
   const marked = await tx.rows(sql`
     update telegram_inbox set arrival = null where ${these} and ${ids.length} = (
@@ -37,6 +38,6 @@ export async function markHandled(tx: Db, botId: number, ids: number[]): Promise
 /** Telegram repeats an update for one day at most, and may use its id again after seven. */
 export async function pruneInbox(db: Db): Promise<void> {
   await db.rows(sql`delete from telegram_inbox where arrival is null and received_at < now() - interval '2 days'`);
-  // While Telegram is out of reach, a series waits for its rest; by now Telegram no longer has that.
+  // A series is kept while Telegram is out of reach, in case more of it waits there. After a day, nothing does.
   await expireSeries(db, DAY_MS);
 }

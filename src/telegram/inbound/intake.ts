@@ -1,74 +1,76 @@
 import type { Update } from 'grammy/types';
 import { LRUCache } from 'lru-cache';
 import { personAt } from '../../core/accounts/spaces.ts';
-import { openChat } from '../../core/chat/chats.ts';
-import { deliver } from '../../core/outbox/outbox.ts';
-import type { Services } from '../../core/runs/services.ts';
-import { explain, wordsIn } from '../../core/words/index.ts';
+import { actInChat } from '../../core/chat/incoming.ts';
+import { explain } from '../../core/words/index.ts';
 import { type Db, reportTo, throughOutage } from '../../platform/db/database.ts';
-import { addressOf, isPrivate, type Place, topicOf } from '../addresses.ts';
-import { type Bot, forGrammy } from '../bot.ts';
-import { type Arrival, type Identity, isAddressed, isSaid, readUpdate, type Said, senderOf } from './arrival.ts';
-import { Door } from './door.ts';
-import { belongTogether, continuesPaste, patienceAfter } from './fragments.ts';
+import { addressOf, isPrivate, type Place, senderOf } from '../addresses.ts';
+import { type BotContext, type BotIdentity, forGrammy } from '../bot.ts';
+import { type Arrival, isAddressed, isMessage, type MessageArrival, readUpdate } from './arrival.ts';
 import { markSeen, storeArrivals } from './inbox.ts';
-import { actorAt } from './sender.ts';
-import { deleteSeries, expireSeries, loadSeries, type Series, saveSeries } from './series.ts';
+import {
+  belongTogether,
+  continuesPaste,
+  deleteSeries,
+  expireSeries,
+  loadSeries,
+  type Series,
+  saveSeries,
+  waitAfter,
+} from './series.ts';
+import { Strangers } from './strangers.ts';
 
 /** How long a series is kept after its last message, counting only time in which more could have arrived. */
 const REMEMBER_MS = 10_000;
 
-/** Whether later messages may belong to it. Ordinary talk in a group does not count, so it is never stored. */
+/** Whether later messages may belong to the series. Ordinary talk in a group does not count, so it is never stored. */
 function mayContinue({ last, addressed }: Series): boolean {
-  return patienceAfter(last.message) > 0 || (addressed && !isPrivate(last.place));
+  return waitAfter(last.message) > 0 || (addressed && !isPrivate(last.place));
 }
 
 /** Decides which updates enter the inbox: what known people say to the bot, and nothing else. */
 export class Intake {
   /** Whether the database may hold a series, which `forgetOld` has yet to delete. */
   hasSeries = true;
-  /** For an item that comes very late: whether its album addressed the bot, by the album's id. */
+  /** By album id, whether an album whose series is over addressed the bot. An item may still come very late. */
   readonly #endedAlbums = new LRUCache<string, boolean>({ max: 1000 });
-  readonly #door: Door;
+  readonly #strangers: Strangers;
 
-  constructor(
-    private readonly services: Services,
-    private readonly bot: Bot,
-    private readonly stopping: AbortSignal,
-  ) {
-    this.#door = new Door(services, bot, stopping);
+  constructor(private readonly context: BotContext) {
+    this.#strangers = new Strangers(context);
   }
 
   /** Once this resolves, the updates may be acknowledged. */
   async take(updates: Update[]): Promise<void> {
-    const me = { id: this.bot.id, username: await this.bot.username() };
+    const me = await this.context.bot.identity();
     try {
       await this.#store(updates, me);
     } catch (error) {
-      if (this.stopping.aborted) throw error;
-      // Telegram would send the same updates again for a day, and nothing that came after them.
+      if (this.context.stopping.aborted) throw error;
+      // Find the update that fails, and skip it. Otherwise Telegram would repeat these for a day, and send nothing newer.
       for (const update of updates) await this.#store([update], me).catch((err) => this.#giveUp(update, me, err));
     }
   }
 
-  /** Deletes the series that are over. Telegram has had nothing more for the `listeningMs` up to now. Never rejects. */
+  /** Deletes the series that are over. `listeningMs` is how long polling has worked without a break. Never rejects. */
   async forgetOld(listeningMs: number): Promise<void> {
-    const { db, log } = this.services;
+    const { db, log } = this.context.services;
     if (!this.hasSeries) return;
     try {
-      if (listeningMs >= REMEMBER_MS) for (const series of await expireSeries(db, REMEMBER_MS)) this.#end(series);
-      this.hasSeries = (await loadSeries(db, this.bot.id)).size > 0;
+      const expired = listeningMs >= REMEMBER_MS ? await expireSeries(db, REMEMBER_MS) : [];
+      for (const series of expired) this.#rememberAlbum(series);
+      this.hasSeries = (await loadSeries(db, this.context.bot.id)).size > 0;
     } catch (error) {
       reportTo(log, 'could not delete old Telegram messages')(error);
     }
   }
 
   /** Storing the same updates again changes nothing, so a crash between the writes is harmless. */
-  async #store(updates: Update[], me: Identity): Promise<void> {
+  async #store(updates: Update[], me: BotIdentity): Promise<void> {
     const stored = await this.#query((db) => loadSeries(db, me.id));
     const latest = new Map(stored);
     const kept: Arrival[] = [];
-    for (const update of updates) kept.push(...(await this.#sift(update, me, latest)));
+    for (const update of updates) kept.push(...(await this.#admit(update, me, latest)));
     if (kept.length > 0) await this.#query((db) => storeArrivals(db, me.id, kept));
 
     this.hasSeries ||= stored.size > 0;
@@ -79,85 +81,78 @@ export class Intake {
         await this.#query((db) => saveSeries(db, me.id, key, series));
       } else if (stored.has(key)) await this.#query((db) => deleteSeries(db, me.id, key));
     }
-    for (const said of kept.filter(isSaid)) await this.#tellIfIncomplete(said);
+    for (const item of kept.filter(isMessage)) {
+      if (this.#wasAddressed(item) !== false) continue;
+      // This item addresses the bot, but came so late that the earlier items of its album have been deleted.
+      this.#rememberAlbum({ last: item, addressed: true });
+      await this.#tell(item, 'album_incomplete');
+    }
   }
 
-  async #sift(update: Update, me: Identity, latest: Map<string, Series>): Promise<Arrival[]> {
+  /** What `update` adds to the inbox. `latest` holds each sender's series, and is brought up to date. */
+  async #admit(update: Update, me: BotIdentity, latest: Map<string, Series>): Promise<Arrival[]> {
     const arrival = readUpdate(update, me);
     if (!arrival) return [];
     if (arrival.kind === 'moved') return [arrival];
     const person = await this.#query((db) => personAt(db, addressOf(arrival.senderId)));
     if (!person) {
-      const sender = senderOf(update);
-      if (sender && (arrival.kind !== 'message' || isAddressed(arrival, me))) await this.#door.receive(arrival, sender);
+      if (arrival.from && isAddressed(arrival, me)) await this.#strangers.receive(arrival, arrival.from);
       return [];
     }
     const { message, callback_query: press } = update;
-    // This only ends the button's spinner.
-    if (press) this.bot.api.answerCallbackQuery(press.id, {}, forGrammy(this.stopping)).catch(() => {});
+    // Answering a press only ends the button's spinner.
+    if (press) this.context.bot.api.answerCallbackQuery(press.id, {}, forGrammy(this.context.stopping)).catch(() => {});
 
-    const { id, place, senderId } = arrival;
+    const { id, place, senderId, from } = arrival;
     const key = `${place.chatId} ${place.threadId} ${senderId}`;
     const previous = latest.get(key);
-    // A piece of a paste may happen to start with a slash.
+    // A piece of a long paste may happen to start with a slash, and is then no command.
     const isPiece =
       previous && /\s/.test(message?.text ?? '') && message && continuesPaste(previous.last.message, message);
-    const said: Arrival = isPiece ? { kind: 'message', id, place, senderId, message } : arrival;
-    if (!isSaid(said)) return [arrival];
+    const current: Arrival = isPiece ? { kind: 'message', id, place, senderId, from, message } : arrival;
+    if (!isMessage(current)) return [arrival];
 
-    // In a group, any part of a series addresses the whole of it.
-    const series = previous && belongTogether(previous.last.message, said.message) ? previous : undefined;
-    if (previous && !series) this.#end(previous);
-    const addressed = series?.addressed || isAddressed(said, me) || this.#wasAddressed(said) === true;
-    // After a crash, Telegram repeats the updates that it had not been told of.
-    const parts = [...(series?.withheld.filter((part) => part.id !== id) ?? []), said];
-    latest.set(key, { userId: person.userId, last: said, addressed, withheld: addressed ? [] : parts });
+    // In a group, a whole series is meant for the bot if any of its messages is.
+    const series = previous && belongTogether(previous.last.message, current.message) ? previous : undefined;
+    if (previous && !series) this.#rememberAlbum(previous);
+    const addressed = series?.addressed || isAddressed(current, me) || this.#wasAddressed(current) === true;
+    // After a crash, Telegram repeats unacknowledged updates, so this one may be among the withheld already.
+    const parts = [...(series?.withheld.filter((part) => part.id !== id) ?? []), current];
+    latest.set(key, { userId: person.userId, last: current, addressed, withheld: addressed ? [] : parts });
     return addressed ? parts : [];
   }
 
-  #end({ last, addressed }: Pick<Series, 'last' | 'addressed'>): void {
+  #rememberAlbum({ last, addressed }: Pick<Series, 'last' | 'addressed'>): void {
     const album = last.message.media_group_id;
     if (album) this.#endedAlbums.set(album, addressed);
   }
 
-  /** Undefined unless `said` is an item of an album that was taken to be over. */
-  #wasAddressed({ message }: Said): boolean | undefined {
+  /** Whether the album of a late item addressed the bot. Undefined unless its series has been deleted already. */
+  #wasAddressed({ message }: MessageArrival): boolean | undefined {
     return this.#endedAlbums.get(message.media_group_id ?? '');
   }
 
-  async #tellIfIncomplete(said: Said): Promise<void> {
-    if (this.#wasAddressed(said) !== false) return;
-    this.#end({ last: said, addressed: true });
-    await this.#tellSender(said, 'album_incomplete');
-  }
-
-  async #giveUp(update: Update, me: Identity, err: unknown): Promise<void> {
-    if (this.stopping.aborted) throw err;
+  /** Skips an update that cannot be stored, and tells its sender. */
+  async #giveUp(update: Update, me: BotIdentity, err: unknown): Promise<void> {
+    const { services, stopping } = this.context;
+    if (stopping.aborted) throw err;
     // If this fails too, the fault is the database's, and the update stays with Telegram.
     await this.#query((db) => markSeen(db, me.id, update.update_id));
-    const { log } = this.services;
-    log.error({ err, update_id: update.update_id }, 'gave up on a Telegram update');
+    services.log.error({ err, update_id: update.update_id }, 'gave up on a Telegram update');
     try {
       const arrival = readUpdate(update, me);
-      if (arrival && arrival.kind !== 'moved' && (!isSaid(arrival) || isAddressed(arrival, me)))
-        await this.#tellSender(arrival, 'internal_error');
+      if (arrival && arrival.kind !== 'moved' && isAddressed(arrival, me)) await this.#tell(arrival, 'internal_error');
     } catch (error) {
-      log.warn({ err: error, update_id: update.update_id }, 'could not tell the sender of a Telegram update');
+      services.log.warn({ err: error, update_id: update.update_id }, 'could not tell the sender of a Telegram update');
     }
   }
 
-  /** `code` names one of the catalog's failures. */
-  #tellSender({ senderId, place }: { senderId: number; place: Place }, code: string): Promise<void> {
-    return this.#query(async (db) => {
-      const actor = await actorAt(db, senderId, place);
-      if (!actor) return;
-      const { id: chatId } = await openChat(db, actor, topicOf(place));
-      const text = explain(wordsIn(actor.language), code);
-      await deliver(this.services, { userId: actor.userId, chatId }, { type: 'text', text });
-    });
+  #tell(arrival: { senderId: number; place: Place }, failureCode: string): Promise<void> {
+    const { services } = this.context;
+    return this.#query(() => actInChat(services, senderOf(arrival), async ({ words }) => explain(words, failureCode)));
   }
 
   #query<T>(work: (db: Db) => Promise<T>): Promise<T> {
-    return throughOutage(this.stopping, () => work(this.services.db));
+    return throughOutage(this.context.stopping, () => work(this.context.services.db));
   }
 }

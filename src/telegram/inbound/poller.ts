@@ -1,12 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { GrammyError, HttpError } from 'grammy';
 import type { Update } from 'grammy/types';
-import type { Log } from '../../platform/telemetry/log.ts';
-import { type Bot, forGrammy } from '../bot.ts';
+import { type BotContext, forGrammy } from '../bot.ts';
 import type { Intake } from './intake.ts';
 
 const POLL_SECONDS = 25;
-/** While a series is stored, so that it is deleted soon after it is over. */
+/** Used while a series is stored, because old series are deleted only after a poll. */
 const SHORT_POLL_SECONDS = 2;
 /** A poll that brings this many may have left more behind. */
 const MAX_UPDATES = 100;
@@ -20,16 +19,14 @@ export class Poller {
   health = 'connecting';
   /** The `performance.now()` since which every poll has succeeded; undefined until one has. */
   listeningSince: number | undefined;
-  /** Whether it waits for the intake, and so has no poll open. */
+  /** Whether the poller waits for the intake, and so has no poll open. */
   isStoring = false;
   readonly done: Promise<void>;
   #offset: number | undefined;
   #pauseMs = FIRST_PAUSE_MS;
 
   constructor(
-    private readonly bot: Bot,
-    private readonly log: Log,
-    private readonly stopping: AbortSignal,
+    private readonly context: BotContext,
     private readonly intake: Intake,
     private readonly onStored: () => void,
   ) {
@@ -37,21 +34,22 @@ export class Poller {
   }
 
   async #run(): Promise<void> {
-    while (!this.stopping.aborted) await this.#poll().catch((error: unknown) => this.#backOff(error));
+    while (!this.context.stopping.aborted) await this.#poll().catch((error: unknown) => this.#backOff(error));
   }
 
   async #poll(): Promise<void> {
-    // After trouble, a poll that returns at once shows that it is over.
+    const { services, bot, stopping } = this.context;
+    // After an error, the poll returns at once, so that the health check recovers without waiting for an update.
     const timeout = this.health !== 'ok' ? 0 : this.intake.hasSeries ? SHORT_POLL_SECONDS : POLL_SECONDS;
-    await this.bot.username();
+    await bot.identity();
     const request = { offset: this.#offset, timeout, allowed_updates: KINDS };
-    const updates = await this.bot.api.getUpdates(request, forGrammy(this.stopping));
+    const updates = await bot.api.getUpdates(request, forGrammy(stopping));
     const last = updates.at(-1);
     if (last) await this.#store(updates);
     // The offset is dropped once it has been used: after a quiet week, ids may start again lower.
     this.#offset = last && last.update_id + 1;
     if (timeout > 0) this.#pauseMs = FIRST_PAUSE_MS;
-    else this.log.info('listening to Telegram');
+    else services.log.info('listening to Telegram');
     this.health = 'ok';
     this.listeningSince ??= performance.now();
     if (updates.length < MAX_UPDATES) await this.intake.forgetOld(performance.now() - this.listeningSince);
@@ -68,18 +66,19 @@ export class Poller {
   }
 
   async #backOff(err: unknown): Promise<void> {
-    if (this.stopping.aborted) return;
+    const { services, bot, stopping } = this.context;
+    if (stopping.aborted) return;
     const health = diagnose(err);
-    if (health !== this.health) this.log.warn({ err }, `Telegram: ${health}`);
+    if (health !== this.health) services.log.warn({ err }, `Telegram: ${health}`);
     this.health = health;
     this.listeningSince = undefined;
     const refusal = err instanceof GrammyError ? err : undefined;
     // A webhook left from the token's earlier use would block polling for good. If this fails, the next poll says so.
     if (refusal?.error_code === 409 && /webhook/i.test(refusal.description))
-      await this.bot.api.deleteWebhook({}, forGrammy(this.stopping)).catch(() => {});
+      await bot.api.deleteWebhook({}, forGrammy(stopping)).catch(() => {});
     const pauseMs = Math.max(this.#pauseMs, (refusal?.parameters.retry_after ?? 0) * 1000);
     this.#pauseMs = Math.min(this.#pauseMs * 2, LONGEST_PAUSE_MS);
-    await sleep(pauseMs, undefined, { signal: this.stopping }).catch(() => {});
+    await sleep(pauseMs, undefined, { signal: stopping }).catch(() => {});
   }
 }
 

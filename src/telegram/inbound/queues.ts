@@ -1,17 +1,17 @@
 import { setMaxListeners } from 'node:events';
 import { Alarm } from '../../platform/alarm.ts';
 import type { Place } from '../addresses.ts';
-import { type Arrival, isSaid, type Said } from './arrival.ts';
-import { belongTogether, patienceAfter } from './fragments.ts';
+import { type Arrival, isMessage, type MessageArrival } from './arrival.ts';
+import { belongTogether, waitAfter } from './series.ts';
 
 /** One arrival, or the messages that were sent as one. */
-export type Batch = [Arrival, ...Said[]];
+export type Batch = [Arrival, ...MessageArrival[]];
 
-/** Never rejects. `interrupted` aborts when its sender's stop waits behind the batch, or the node stops. */
+/** Never rejects. `interrupted` aborts when a stop from the batch's sender is queued behind it, or the node stops. */
 type Handler = (batch: Batch, interrupted: AbortSignal) => Promise<void>;
 
 interface Queue {
-  /** Its head is being handled. */
+  /** The first of them is being handled. */
   arrivals: Arrival[];
   grown: Alarm;
   grownAt: number;
@@ -20,27 +20,28 @@ interface Queue {
 }
 
 /** While polling fails, the rest of an album may be waiting at Telegram. Its first items wait this long for it. */
-const OUTAGE_PATIENCE_MS = 30_000;
+const OUTAGE_WAIT_MS = 30_000;
 
 /** Whether `later` is a stop from the sender of `earlier`. In a group, nobody stops another's message on its way in. */
 function stops(later: Arrival, earlier: Arrival): boolean {
   const isStop = later.kind === 'stop' || (later.kind === 'command' && later.name === 'stop');
-  return isStop && isSaid(earlier) && earlier.senderId === later.senderId;
+  return isStop && isMessage(earlier) && earlier.senderId === later.senderId;
 }
 
 /** Hands arrivals to `handle`, in order within each place; places do not wait for each other. */
 export class Queues {
   readonly #queues = new Map<string, Queue>();
-  /** By a group's new id: the work that is left under its old one, which ends with the move. */
+  /** By a group's new id, the end of the queue under its old id. The new id's messages wait for that. */
   readonly #moves = new Map<number, Promise<void>>();
   #stopped = false;
 
   constructor(
     private readonly handle: Handler,
-    /** See `Poller`. */
+    /** The poller's `listeningSince`. */
     private readonly listeningSince: () => number | undefined,
   ) {}
 
+  /** What has been read from the inbox and is not handled yet. */
   get held(): Arrival[] {
     return [...this.#queues.values()].flatMap(({ arrivals }) => arrivals);
   }
@@ -48,7 +49,8 @@ export class Queues {
   add(arrivals: Arrival[]): void {
     for (const arrival of arrivals) {
       const queue = this.#queueAt(arrival.place);
-      // The messages that a stop overtakes will say "Stopped", so it must not add that nothing is running.
+      // A message that /stop interrupts is answered "Stopped". The command then acts as the stop button does, which
+      // does not add that nothing is running.
       const overtakes = arrival.kind === 'command' && queue.arrivals.some((earlier) => stops(arrival, earlier));
       queue.arrivals.push(overtakes ? { ...arrival, kind: 'stop' } : arrival);
       queue.grownAt = performance.now();
@@ -78,7 +80,7 @@ export class Queues {
       grown: new Alarm(),
       grownAt: 0,
       interruption: new AbortController(),
-      // It begins after the rest of this `add`, and so sees what arrived together.
+      // The work begins after `add` has returned, so that it sees all that arrived together.
       done: Promise.resolve().then((): Promise<void> => this.#work(key, queue)),
     };
     this.#queues.set(key, queue);
@@ -90,7 +92,7 @@ export class Queues {
     for (let head = arrivals[0]; head; head = arrivals[0]) {
       await this.#moves.get(head.place.chatId);
       // A message that cannot be read goes on alone, and `handle` reports it.
-      const batch: Batch = isSaid(head) ? await this.#gather(queue, head).catch((): Batch => [head]) : [head];
+      const batch: Batch = isMessage(head) ? await this.#gather(queue, head).catch((): Batch => [head]) : [head];
       if (this.#stopped) break;
       queue.interruption = new AbortController();
       setMaxListeners(0, queue.interruption.signal);
@@ -101,24 +103,24 @@ export class Queues {
     this.#queues.delete(key);
   }
 
-  /** The head, and the rest of what its sender sent with it. In a group, others may speak in between. */
-  async #gather(queue: Queue, head: Said): Promise<Batch> {
+  /** Waits for the rest of the series that `head` starts. In a group, other people's messages may come in between. */
+  async #gather(queue: Queue, head: MessageArrival): Promise<Batch> {
     const batch: Batch = [head];
     let last = head;
     for (let index = 1; !this.#stopped; ) {
       const next = queue.arrivals[index];
       if (!next) {
-        const patienceMs = patienceAfter(last.message);
+        const waitMs = waitAfter(last.message);
         const quietSince = Math.max(queue.grownAt, this.listeningSince() ?? Infinity);
-        const leftMs = Math.min(quietSince + patienceMs, queue.grownAt + OUTAGE_PATIENCE_MS) - performance.now();
-        if (patienceMs === 0 || leftMs <= 0) break;
-        await queue.grown.wait(Math.min(leftMs, patienceMs));
+        const leftMs = Math.min(quietSince + waitMs, queue.grownAt + OUTAGE_WAIT_MS) - performance.now();
+        if (waitMs === 0 || leftMs <= 0) break;
+        await queue.grown.wait(Math.min(leftMs, waitMs));
         continue;
       }
       index++;
       if (next.kind === 'moved') break;
       if (next.senderId !== head.senderId) continue;
-      if (!isSaid(next) || !belongTogether(last.message, next.message)) break;
+      if (!isMessage(next) || !belongTogether(last.message, next.message)) break;
       batch.push(next);
       last = next;
     }

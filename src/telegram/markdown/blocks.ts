@@ -19,7 +19,7 @@ type Leaf =
   | { kind: 'formula'; text: string }
   | { kind: 'rule' }
   | Table;
-/** All that a model's text can be. What has no form here cannot reach Telegram. */
+/** A model's text is parsed into these and written out again, so markup that has no type here cannot reach Telegram. */
 export type Block = Leaf & { within: Container[] };
 type Style = Omit<Span, 'text'>;
 
@@ -78,7 +78,7 @@ function blocksOf(tokens: Token[], within: Container[]): Block[] {
   });
 }
 
-/** A formula on lines of its own parts the text before it from the text after it. */
+/** A formula on lines of its own becomes a block between the text before it and the text after it. */
 function textBlocks(tokens: Token[], within: Container[], heading?: number): Block[] {
   const blocks: Block[] = [];
   let from = 0;
@@ -100,7 +100,7 @@ function formulaBlock(text: string, within: Container[]): Block {
   return isSendable(text) ? { kind: 'formula', text, within } : { kind: 'code', text, language: 'latex', within };
 }
 
-/** Other formulas are shown as code. */
+/** Whether LaTeX may be sent as a formula. If not, it is shown as code. */
 function isSendable(latex: string): boolean {
   return latex.length <= MAX_FORMULA_LENGTH && !UNSAFE_LATEX.test(latex);
 }

@@ -1,20 +1,18 @@
 import type { InputRichMessage } from 'grammy/types';
 import { clean } from '../../platform/text/text.ts';
 import { parseBlocks } from './blocks.ts';
-import { type PlainPart, toMessages, toPlain, withoutMentions } from './plain.ts';
+import { type PlainMessage, toMessages, toPlain, withoutMentions } from './plain.ts';
 import { needsRich, toRich } from './rich.ts';
 import { tailOf } from './tail.ts';
 
-export { type PlainPart, withoutMentions } from './plain.ts';
-
-/** Some of an answer, as ordinary messages. */
-export interface Part {
+/** As much of an answer as fits one rich message, written as ordinary messages. */
+export interface AnswerPart {
   /**
    * The same content as one rich message, to try first. It is there only if ordinary messages cannot show the
    * content well, because older apps show a rich message as blank while the API reports success.
    */
   markdown?: string;
-  readonly plain: PlainPart[];
+  plain: PlainMessage[];
 }
 
 const PREVIEW_LENGTH = 4000;
@@ -27,20 +25,15 @@ export function richMessage(markdown: string): Pick<InputRichMessage, 'markdown'
 }
 
 /** A model's Markdown as messages that fit Telegram's limits and hold only text, formatting and links. */
-export function renderAnswer(modelMarkdown: string): Part[] {
-  return toRich(parseBlocks(modelMarkdown)).map(({ markdown, blocks }) => {
-    let plain: PlainPart[] | undefined;
-    return {
-      markdown: blocks.some(needsRich) ? markdown : undefined,
-      get plain(): PlainPart[] {
-        return (plain ??= toPlain(blocks));
-      },
-    };
-  });
+export function renderAnswer(modelMarkdown: string): AnswerPart[] {
+  return toRich(parseBlocks(modelMarkdown)).map(({ markdown, blocks }) => ({
+    markdown: blocks.some(needsRich) ? markdown : undefined,
+    plain: toPlain(blocks),
+  }));
 }
 
 /** The end of an unfinished answer, as much as fits one ordinary message. */
-export function renderPreview(modelMarkdownSoFar: string): Part | undefined {
+export function renderPreview(modelMarkdownSoFar: string): AnswerPart | undefined {
   const recent = modelMarkdownSoFar.slice(-PREVIEW_CONTEXT);
   for (let length = PREVIEW_LENGTH; length > 0; ) {
     const parts = renderAnswer(tailOf(recent, length));
@@ -54,6 +47,6 @@ export function renderPreview(modelMarkdownSoFar: string): Part | undefined {
 }
 
 /** hango's own text, as it is. It can quote what a model wrote, such as a memory, so it mentions nobody. */
-export function splitPlain(text: string): PlainPart[] {
+export function splitPlain(text: string): PlainMessage[] {
   return toMessages([{ text: withoutMentions(clean(text)) }]);
 }

@@ -3,7 +3,7 @@ import { type Block, type Container, type Row, sharedDepth, type Table } from '.
 import { type Capacity, cutSpans, type Span, textOf } from './spans.ts';
 
 /** An ordinary message, to send with link previews off. */
-export interface PlainPart {
+export interface PlainMessage {
   text: string;
   entities: MessageEntity[];
 }
@@ -22,7 +22,7 @@ const MESSAGE: Capacity = {
 const MAX_COLUMN_WIDTH = 40;
 const WIDE = /[\p{Emoji_Presentation}\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\uff01-\uff60]/gu;
 
-/** A link, inside which Telegram finds no username, or else the start of one. */
+/** Matches the @ that starts a username, or a link up to its @, where Telegram detects no username. */
 const LINK_OR_AT = /(?<![^\s(])https?:\/\/(?:[a-z\d]+\.)+[a-z]{2,}\/[\w/-]{0,100}@|(?<![A-Za-z\d])@(?=\w|$)/g;
 
 /** Telegram detects @usernames in ordinary messages and has no switch for it; an invisible word joiner hides them. */
@@ -30,17 +30,17 @@ export function withoutMentions(text: string): string {
   return text.replace(LINK_OR_AT, (found) => (found === '@' ? '@\u2060' : found));
 }
 
-export function toPlain(blocks: Block[]): PlainPart[] {
+export function toPlain(blocks: Block[]): PlainMessage[] {
   return toMessages(blocks.flatMap((block, index) => blockSpans(block, blocks[index - 1])));
 }
 
-export function toMessages(spans: Span[]): PlainPart[] {
+export function toMessages(spans: Span[]): PlainMessage[] {
   return cutSpans(spans, MESSAGE)
     .map(toMessage)
     .filter(({ text }) => text.trim());
 }
 
-function toMessage(spans: Span[]): PlainPart {
+function toMessage(spans: Span[]): PlainMessage {
   const entities: MessageEntity[] = [];
   const latest: Partial<Record<StyleName, MessageEntity>> = {};
   let offset = 0;
@@ -65,7 +65,7 @@ function entityType(
   return style === 'pre' && pre ? { type: style, language: pre } : { type: style };
 }
 
-/** The block, with what parts it from the one before. Quotations cannot nest, so any depth of them is one. */
+/** The block, with the gap that separates it from the one before. Quotations cannot nest, so any depth of them is one. */
 function blockSpans(block: Block, previous: Block | undefined): Span[] {
   const depth = sharedDepth(block, previous);
   const isQuote = ({ kind }: Container): boolean => kind === 'quote';

@@ -47,7 +47,7 @@ export function toRich(blocks: Block[]): RichMessage[] {
   return messages;
 }
 
-/** On the safe side: every item is counted with a list of its own. */
+/** How many of Telegram's blocks this takes. It errs on the high side, by counting a list for every item. */
 function countBlocks(block: Block, previous: Block | undefined): number {
   const opened = block.within.length - sharedDepth(block, previous);
   return 2 * opened + (block.kind === 'table' ? block.rows.length + 2 : 1);
@@ -85,7 +85,7 @@ function splitColumns(table: Table): Table[] {
   });
 }
 
-/** Each piece repeats the header. A table with a row too long for that becomes a paragraph a row. */
+/** Each piece repeats the header. A table with a row too long for that becomes one paragraph for each row. */
 function splitRows(table: Table, within: Container[]): Block[] {
   const margin = indent(within).length + 1;
   const sizeOf = (row: Row): number => writeRow(row).length + margin;
@@ -113,12 +113,12 @@ function marker(container: Container): string {
   return container.number === undefined ? '- ' : `${container.number}. `;
 }
 
-/** What keeps a line inside `containers`. */
+/** The prefix that keeps a line inside `containers`. */
 function indent(containers: Container[]): string {
   return containers.map((it) => (it.kind === 'quote' ? marker(it) : ' '.repeat(marker(it).length))).join('');
 }
 
-/** The block, with what parts it from the one before. */
+/** The block, with the gap that separates it from the one before. */
 function write(block: Block, previous: Block | undefined): string {
   const depth = sharedDepth(block, previous);
   const [outer, opened] = [indent(block.within.slice(0, depth)), block.within.slice(depth)];

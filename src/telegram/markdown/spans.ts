@@ -13,7 +13,7 @@ export interface Span {
   /** Only in ordinary messages, which have no blocks: a quotation, and a code block's language ('' for none). */
   blockquote?: true;
   pre?: string;
-  /** Starts a new message sooner than be cut. */
+  /** If it does not fit, it moves to the next message instead of being cut. */
   whole?: true;
 }
 

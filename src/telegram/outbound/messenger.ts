@@ -3,83 +3,83 @@ import type { InlineKeyboardMarkup, MessageEntity } from 'grammy/types';
 import { LRUCache } from 'lru-cache';
 import type { Button } from '../../core/outbox/outbox.ts';
 import { isPrivate } from '../addresses.ts';
+import type { GrammySignal } from '../bot.ts';
 import { richMessage } from '../markdown/index.ts';
-import type { Caller, Line, Signal } from './line.ts';
-import { isTrouble } from './trouble.ts';
+import { isApiError } from './errors.ts';
+import type { ApiRequest, CallOptions, RateLimiter } from './rate-limiter.ts';
 
-export type Content = { markdown: string } | { text: string; entities?: MessageEntity[]; buttons?: Button[] };
+export type MessageContent = { markdown: string } | { text: string; entities?: MessageEntity[]; buttons?: Button[] };
 
 /** A link preview would have Telegram fetch whatever address a model wrote. */
 const NO_LINK_PREVIEW = { link_preview_options: { is_disabled: true } };
 
-/** The Bot API's ways to show content. Each throws a `Trouble`. */
+/** The Bot API's ways to show content. Each throws a `BotApiError`. */
 export class Messenger {
   #richExists = true;
-  /** What recent messages in groups show. */
+  /** What recent messages in groups show, so that an edit which changes nothing is skipped. */
   readonly #shown = new LRUCache<string, string>({ max: 100 });
 
   constructor(
     private readonly api: Api,
-    readonly line: Line,
+    readonly limiter: RateLimiter,
   ) {}
 
   /** Whether `show` took the Markdown. If not, the caller falls back to ordinary text. */
-  async tryRich(markdown: string, show: (content: Content) => Promise<unknown>): Promise<boolean> {
+  async tryRich(markdown: string, show: (content: MessageContent) => Promise<unknown>): Promise<boolean> {
     if (!this.#richExists) return false;
     try {
       await show({ markdown });
       return true;
     } catch (error) {
-      if (!isTrouble(error, 'refused', 'no_such_method')) throw error;
+      if (!isApiError(error, 'refused', 'no_such_method')) throw error;
       if (error.kind === 'no_such_method') this.#richExists = false;
       return false;
     }
   }
 
   /** Edits `messageId` if there is one and it still exists, and otherwise sends. Resolves to the message's id. */
-  async put(caller: Caller, content: Content, messageId: number | undefined): Promise<number> {
-    const { place } = caller;
+  async put(call: CallOptions, content: MessageContent, messageId: number | undefined): Promise<number> {
+    const { place } = call;
     const shown = JSON.stringify(content);
     if (messageId !== undefined && this.#shown.get(`${place.chatId}:${messageId}`) === shown) return messageId;
-    const edited = messageId !== undefined && (await this.#edit(caller, content, messageId));
-    const id = edited ? messageId : await this.#send(caller, content);
+    const edited = messageId !== undefined && (await this.#edit(call, content, messageId));
+    const id = edited ? messageId : await this.#send(call, content);
     if (!isPrivate(place)) this.#shown.set(`${place.chatId}:${id}`, shown);
     return id;
   }
 
   /** Empty text shows Telegram's thinking placeholder. */
-  async draft(caller: Caller, content: Content, draftId: number): Promise<void> {
-    const { chatId, threadId } = caller.place;
+  async draft(call: CallOptions, content: MessageContent, draftId: number): Promise<void> {
+    const { chatId, threadId } = call.place;
     const options = { ...inThread(threadId), can_stop: true };
-    await this.line.call(caller, (signal) =>
+    await this.limiter.call(call, (signal) =>
       'markdown' in content
         ? this.api.sendRichMessageDraft(chatId, draftId, richMessage(content.markdown), options, signal)
         : this.api.sendMessageDraft(chatId, draftId, content.text, { ...options, ...formatOf(content) }, signal),
     );
   }
 
-  /** Skipped if it would have to wait, since that would hold up the first text. */
-  async typing(caller: Caller): Promise<void> {
-    const action: Caller = { ...caller, priority: 'action' };
-    if (!this.line.isReady(action)) return;
-    await this.line.call(action, (signal) => this.#sendTyping(caller, signal));
+  /** Shows the typing indicator, unless it would have to wait for a turn and so hold up the first text. */
+  async typing(call: CallOptions): Promise<void> {
+    const action: CallOptions = { ...call, priority: 'action' };
+    if (this.limiter.isReady(action)) await this.limiter.call(action, (signal) => this.#sendTyping(call, signal));
   }
 
-  #sendTyping({ place }: Caller, signal: Signal): Promise<true> {
+  #sendTyping({ place }: CallOptions, signal: GrammySignal): Promise<true> {
     return this.api.sendChatAction(place.chatId, 'typing', inThread(place.threadId), signal);
   }
 
-  /** Sends or edits a message. The sign of typing serves to test whether the chat takes other calls. */
-  #call<T>(caller: Caller, request: (signal: Signal) => Promise<T>): Promise<T> {
-    return this.line.call(caller, request, () =>
-      this.line.unpaced('action', (signal) => this.#sendTyping(caller, signal)).catch(() => false),
+  /** Sends or edits a message. If that keeps failing, a typing indicator tests whether the chat takes other calls. */
+  #call<T>(call: CallOptions, request: ApiRequest<T>): Promise<T> {
+    return this.limiter.call(call, request, () =>
+      this.limiter.unpaced('action', (signal) => this.#sendTyping(call, signal)).catch(() => false),
     );
   }
 
-  async #send(caller: Caller, content: Content): Promise<number> {
-    const { chatId, threadId } = caller.place;
+  async #send(call: CallOptions, content: MessageContent): Promise<number> {
+    const { chatId, threadId } = call.place;
     const thread = inThread(threadId);
-    const sent = await this.#call<{ message_id: number }>(caller, (signal) =>
+    const sent = await this.#call<{ message_id: number }>(call, (signal) =>
       'markdown' in content
         ? this.api.sendRichMessage(chatId, richMessage(content.markdown), thread, signal)
         : this.api.sendMessage(chatId, content.text, { ...thread, ...formatOf(content), ...NO_LINK_PREVIEW }, signal),
@@ -87,16 +87,16 @@ export class Messenger {
     return sent.message_id;
   }
 
-  async #edit(caller: Caller, content: Content, messageId: number): Promise<boolean> {
+  async #edit(call: CallOptions, content: MessageContent, messageId: number): Promise<boolean> {
     const [body, format] =
       'markdown' in content ? [richMessage(content.markdown), {}] : [content.text, formatOf(content)];
     try {
-      await this.#call(caller, (signal) =>
-        this.api.editMessageText(caller.place.chatId, messageId, body, { ...format, ...NO_LINK_PREVIEW }, signal),
+      await this.#call(call, (signal) =>
+        this.api.editMessageText(call.place.chatId, messageId, body, { ...format, ...NO_LINK_PREVIEW }, signal),
       );
       return true;
     } catch (error) {
-      if (!isTrouble(error, 'unchanged', 'message_gone')) throw error;
+      if (!isApiError(error, 'unchanged', 'message_gone')) throw error;
       return error.kind === 'unchanged';
     }
   }
@@ -106,7 +106,7 @@ function inThread(threadId: number | undefined): { message_thread_id?: number } 
   return threadId === undefined ? {} : { message_thread_id: threadId };
 }
 
-function formatOf({ entities = [], buttons = [] }: Extract<Content, { text: string }>): {
+function formatOf({ entities = [], buttons = [] }: Extract<MessageContent, { text: string }>): {
   entities?: MessageEntity[];
   reply_markup?: InlineKeyboardMarkup;
 } {

@@ -1,79 +1,96 @@
-import type { Delivery } from '../../core/outbox/outbox.ts';
-import { withoutMentions } from '../markdown/index.ts';
-import { compose } from './compose.ts';
-import type { Caller } from './line.ts';
-import type { Content, Messenger } from './messenger.ts';
-import { isTrouble } from './trouble.ts';
+import { moveGroup } from '../../core/accounts/spaces.ts';
+import type { SendResult } from '../../core/chat/drain.ts';
+import { ownWordsOf } from '../../core/chat/wording.ts';
+import type { Button, Delivery } from '../../core/outbox/outbox.ts';
+import type { Db } from '../../platform/db/database.ts';
+import { addressOf, placeOf } from '../addresses.ts';
+import { renderAnswer, splitPlain } from '../markdown/index.ts';
+import { type PlainMessage, withoutMentions } from '../markdown/plain.ts';
+import { isApiError } from './errors.ts';
+import type { MessageContent, Messenger } from './messenger.ts';
+import type { CallOptions } from './rate-limiter.ts';
 
-/** The next message to send. Past a part's first piece, the rest of it goes as plain pieces too. */
-export interface Progress {
+/** One rich message, or else its `plain` pieces. hango's own words have only those. */
+interface Part {
+  markdown?: string;
+  plain: (PlainMessage & { buttons?: Button[] })[];
+}
+
+/** The next message to send. Once a part's first plain piece has gone, the rest of that part goes plain too. */
+interface Progress {
   part: number;
   piece: number;
 }
 
-/** `plain`: some of it went without rich formatting. `refused`: Telegram took some of it in no form. */
-export type Outcome = 'sent' | 'plain' | 'refused';
-
-export interface Sent {
-  outcome: Outcome;
-  /** Undefined if there was nothing to send. */
-  lastMessageId?: number | undefined;
-}
-
-interface Sending {
+interface SendOptions {
   messenger: Messenger;
-  caller: Caller;
-  /** The message that showed the run, which becomes the answer's first. */
+  /** The group's message that shows the run's preview. It is edited to become the first message of the delivery. */
   previewId: number | undefined;
-  /** Called after each message but the last. */
   save(progress: Progress): Promise<void>;
+  signal: AbortSignal;
 }
 
-/** Sends what is left of a delivery. Throws a `Trouble` that concerns the whole chat. */
-export async function sendDelivery(delivery: Delivery, sending: Sending): Promise<Sent> {
-  const { messenger } = sending;
-  const parts = compose(delivery, sending.previewId !== undefined);
-  let { caller } = sending;
-  let at = (delivery.progress as Progress | null) ?? { part: 0, piece: 0 };
-  let outcome: Outcome = 'sent';
-  let lastMessageId: number | undefined;
+/** Telegram's side of `Send`. */
+export async function sendDelivery(db: Db, delivery: Delivery, options: SendOptions): Promise<SendResult> {
+  try {
+    return await sendParts(delivery, options);
+  } catch (error) {
+    if (isApiError(error, 'unreachable', 'topic_gone')) return { outcome: 'unreachable' };
+    const movedTo = isApiError(error, 'migrated') && error.newChatId && addressOf(error.newChatId);
+    if (!movedTo || movedTo === delivery.address || !delivery.inGroup) throw error;
+    await moveGroup(db, delivery.address, movedTo);
+    return { outcome: 'moved' };
+  }
+}
 
-  async function put(content: Content): Promise<void> {
+/** A delivery always gives the same parts, so saved progress can count them. */
+function partsOf(delivery: Delivery, hasPreview: boolean): Part[] {
+  const { payload } = delivery;
+  const output = payload.type === 'text' ? [] : renderAnswer(payload.output ?? '');
+  const own = ownWordsOf(delivery, output.length > 0, hasPreview);
+  if (!own) return output;
+  const { text, buttons = [] } = own;
+  const plain = splitPlain(text).map((piece, index, all) => (index === all.length - 1 ? { ...piece, buttons } : piece));
+  return [...output, { plain }];
+}
+
+async function sendParts(delivery: Delivery, options: SendOptions): Promise<SendResult> {
+  const { messenger, previewId, signal } = options;
+  const parts = partsOf(delivery, previewId !== undefined);
+  const call: CallOptions = { place: placeOf(delivery.address, delivery.topic), priority: 'message', signal };
+  const result: SendResult = { outcome: 'sent' };
+  let at = (delivery.progress as Progress | null) ?? { part: 0, piece: 0 };
+
+  async function put(content: MessageContent): Promise<void> {
     try {
-      lastMessageId = await messenger.put(
-        caller,
-        content,
-        at.part === 0 && at.piece === 0 ? sending.previewId : undefined,
-      );
+      const isFirst = at.part === 0 && at.piece === 0;
+      result.lastMessageNumber = await messenger.put(call, content, isFirst ? previewId : undefined);
     } catch (error) {
-      if (!isTrouble(error, 'topic_gone') || caller.place.threadId === undefined) throw error;
-      // The same people read the chat outside its topics.
-      caller = { ...caller, place: { ...caller.place, threadId: undefined } };
-      lastMessageId = await messenger.put(caller, content, undefined);
+      if (!isApiError(error, 'topic_gone') || call.place.threadId === undefined) throw error;
+      // The topic is gone or closed. The same people read the chat outside its topics, so the rest goes there.
+      call.place.threadId = undefined;
+      result.lastMessageNumber = await messenger.put(call, content, undefined);
     }
+  }
+
+  function tryPlain(content: MessageContent): Promise<boolean> {
+    return put(content).then(
+      () => true,
+      (error: unknown) => (isApiError(error, 'refused') ? false : Promise.reject(error)),
+    );
   }
 
   for (let part = parts[at.part]; part; part = parts[at.part]) {
     const { markdown } = part;
-    const whole = markdown !== undefined && at.piece === 0 && (await messenger.tryRich(markdown, put));
-    const piece = whole ? undefined : part.plain[at.piece];
-    if (piece && markdown !== undefined && outcome === 'sent') outcome = 'plain';
-    if (piece && !(await putAny([piece, { text: withoutMentions(piece.text) }], put))) outcome = 'refused';
-    at = whole || at.piece + 1 >= part.plain.length ? { part: at.part + 1, piece: 0 } : { ...at, piece: at.piece + 1 };
-    if (at.part < parts.length) await sending.save(at);
+    const wentRich = markdown !== undefined && at.piece === 0 && (await messenger.tryRich(markdown, put));
+    const piece = wentRich ? undefined : part.plain[at.piece];
+    if (piece && markdown !== undefined && result.outcome === 'sent') result.outcome = 'plain';
+    // A piece that Telegram refuses is tried once more without its formatting and buttons.
+    if (piece && !(await tryPlain(piece)) && !(await tryPlain({ text: withoutMentions(piece.text) })))
+      result.outcome = 'refused';
+    const isPartDone = wentRich || at.piece + 1 >= part.plain.length;
+    at = isPartDone ? { part: at.part + 1, piece: 0 } : { ...at, piece: at.piece + 1 };
+    if (at.part < parts.length) await options.save(at);
   }
-  return { outcome, lastMessageId };
-}
-
-/** Whether Telegram took one of `forms`, tried in order. */
-async function putAny(forms: Content[], put: (content: Content) => Promise<void>): Promise<boolean> {
-  for (const form of forms) {
-    try {
-      await put(form);
-      return true;
-    } catch (error) {
-      if (!isTrouble(error, 'refused')) throw error;
-    }
-  }
-  return false;
+  return result;
 }

@@ -3,13 +3,13 @@ import { Api } from 'grammy';
 import { afterAll, describe, expect, test } from 'vitest';
 import { parseBlocks } from '../../../src/telegram/markdown/blocks.ts';
 import {
-  type Part,
+  type AnswerPart,
   renderAnswer,
   renderPreview,
   richMessage,
   splitPlain,
-  withoutMentions,
 } from '../../../src/telegram/markdown/index.ts';
+import { withoutMentions } from '../../../src/telegram/markdown/plain.ts';
 import { toRich } from '../../../src/telegram/markdown/rich.ts';
 import { startTelegramApi } from '../../support/telegram-api.ts';
 import { readPlain, readRich } from '../../support/telegram-content.ts';
@@ -62,13 +62,13 @@ const long = fc
   .map((blocks) => blocks.map(([shape, it, times]) => shape(it, times)).join('\n\n'));
 
 /** The parts of an answer, each with the rich form that it would have beside a table. */
-function inBothForms(markdown: string): Part[] {
+function inBothForms(markdown: string): AnswerPart[] {
   const rich = toRich(parseBlocks(markdown));
   return renderAnswer(markdown).map(({ plain }, index) => ({ markdown: rich[index].markdown, plain }));
 }
 
 /** What the stand-in sees of the parts, in both forms. It throws on what Telegram refuses. */
-function read(parts: Part[]) {
+function read(parts: AnswerPart[]) {
   const ordinary = parts.flatMap((part) => part.plain);
   const rich = parts.flatMap(({ markdown }) => (markdown ? readRich(richMessage(markdown)) : []));
   const plain = ordinary.map((part) => readPlain(part));

@@ -6,7 +6,7 @@ import { openChat, sessionOf } from '../../../src/core/chat/chats.ts';
 import { withCoreCommands } from '../../../src/core/chat/commands/index.ts';
 import { deliver, type Payload } from '../../../src/core/outbox/outbox.ts';
 import { createRun } from '../../../src/core/runs/queue/create.ts';
-import { addressOf, topicOf } from '../../../src/telegram/addresses.ts';
+import { addressOf } from '../../../src/telegram/addresses.ts';
 import { startOutbound } from '../../../src/telegram/outbound/index.ts';
 import { type HangoOptions, startHango } from '../../support/hango.ts';
 import { type Call, type Group, startTelegramApi } from '../../support/telegram-api.ts';
@@ -48,7 +48,7 @@ export async function startRig(options?: HangoOptions) {
     const actor = self && group ? await inGroupAt(services.db, self, addressOf(group.id)) : self;
     if (!actor) throw new Error('the member has no space');
     const place = { chatId: group?.id ?? person.id, threadId };
-    const chat = await openChat(services.db, actor, topicOf(place));
+    const chat = await openChat(services.db, actor, String(threadId ?? ''));
     const target = { sessionId: await sessionOf(services.db, null, actor, chat) };
     const create = () => createRun(services, actor, { target, origin: 'telegram', text: 'Hello', chatId: chat.id });
     return {

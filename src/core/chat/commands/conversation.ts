@@ -6,94 +6,65 @@ import { answerQuestion } from '../../runs/queue/waiting.ts';
 import { expectRun, rewindSession } from '../../runs/session-operations.ts';
 import { sessionOf, startSession } from '../chats.ts';
 import { choiceLabels, openQuestions } from '../questions.ts';
-import { type Command, type CommandCall, inMenu, type Reply } from './command.ts';
+import { type ChatReply, type Command, type CommandCall, coreCommand } from './command.ts';
 
 const MOST_BUTTONS = 30;
 
-export const newSession: Command = {
-  ...inMenu('new'),
-  scope: 'anywhere',
-  run: (call) => begin(call),
-};
+export const newSession: Command = coreCommand('new', 'anywhere', startOver);
 
-export const stop: Command = {
-  ...inMenu('stop'),
-  scope: 'anywhere',
-  run: async (call) => ((await stopRuns(call, 'current')) > 0 ? null : call.words.commands.nothingToStop),
-};
+export const stop: Command = coreCommand('stop', 'anywhere', async ({ services, actor, chat, words }) => {
+  const stopped = await cancelInChat(services, actor, chat, 'current');
+  return stopped > 0 ? null : words.commands.nothingToStop;
+});
 
-export const agent: Command = {
-  ...inMenu('agent'),
-  scope: 'anywhere',
-  async run(call) {
-    const { services, actor, chat, argument, words } = call;
-    const agents = await usableAgents(services.db, services.config.ownerId, actor);
-    if (argument) {
-      const chosen = agents.find(({ id, name }) => id === argument || name.toLowerCase() === argument.toLowerCase());
-      return chosen ? begin(call, chosen.id) : words.commands.noSuchAgent;
-    }
-    const current = agents.find(({ id }) => id === chat.agent?.id) ?? agents[0];
-    if (!current) return words.failures.no_agent;
-    return {
-      text: words.commands.chooseAgent(current.name),
-      buttons: agents.slice(0, MOST_BUTTONS).map(({ id, name }) => ({ label: name, command: `agent ${id}` })),
-    };
-  },
-};
+export const agent: Command = coreCommand('agent', 'anywhere', async (call) => {
+  const { services, actor, chat, argument, words } = call;
+  const agents = await usableAgents(services.db, services.config.ownerId, actor);
+  if (argument) {
+    const chosen = agents.find(({ id, name }) => id === argument || name.toLowerCase() === argument.toLowerCase());
+    return chosen ? startOver(call, chosen.id) : words.commands.noSuchAgent;
+  }
+  const current = agents.find(({ id }) => id === chat.agent?.id) ?? agents[0];
+  if (!current) return words.failures.no_agent;
+  return {
+    text: words.commands.chooseAgent(current.name),
+    buttons: agents.slice(0, MOST_BUTTONS).map(({ id, name }) => ({ label: name, command: `agent ${id}` })),
+  };
+});
 
-/** What is still running is stopped, or its answer would turn up in the new conversation. */
-async function begin(call: CommandCall, agentId?: string): Promise<Reply> {
-  const { services, actor, chat, words } = call;
+/** Starts a new session. What is still running is stopped, or its answer would turn up in the new conversation. */
+async function startOver({ services, actor, chat, words }: CommandCall, agentId?: string): Promise<ChatReply> {
   const started = await startSession(services.db, services.config.ownerId, actor, chat, agentId);
   expectRun(services, actor, started.sessionId);
-  await stopRuns(call, 'all');
+  await cancelInChat(services, actor, chat, 'all');
   return words.commands.newSession(started.agent.name);
 }
 
-function stopRuns({ services, actor, chat }: CommandCall, which: 'current' | 'all'): Promise<number> {
-  return cancelInChat(services, actor, chat, which);
-}
+export const undo: Command = coreCommand('undo', 'anywhere', async ({ services, actor, chat, words }) => {
+  if (!chat.sessionId) return words.failures.nothing_to_undo;
+  const { askerId } = await rewindSession(services, actor, chat.sessionId);
+  const asker = askerId && askerId !== actor.userId && (await findActor(services.db, askerId));
+  return asker ? words.commands.undoneFor(actor.name, asker.name) : words.commands.undone;
+});
 
-function session({ services, actor, chat }: CommandCall): Promise<string> {
-  return sessionOf(services.db, services.config.ownerId, actor, chat);
-}
+export const compact: Command = coreCommand('compact', 'anywhere', async ({ services, actor, chat }) => {
+  const sessionId = await sessionOf(services.db, services.config.ownerId, actor, chat);
+  await createCompaction(services, actor, sessionId, { origin: 'telegram', chatId: chat.id });
+  return null;
+});
 
-export const undo: Command = {
-  ...inMenu('undo'),
-  scope: 'anywhere',
-  async run({ services, actor, chat, words }) {
-    if (!chat.sessionId) return words.failures.nothing_to_undo;
-    const { askerId } = await rewindSession(services, actor, chat.sessionId);
-    const asker = askerId && askerId !== actor.userId && (await findActor(services.db, askerId));
-    return asker ? words.commands.undoneFor(actor.name, asker.name) : words.commands.undone;
-  },
-};
-
-export const compact: Command = {
-  ...inMenu('compact'),
-  scope: 'anywhere',
-  async run(call) {
-    await createCompaction(call.services, call.actor, await session(call), {
-      origin: 'telegram',
-      chatId: call.chat.id,
-    });
-    return null;
-  },
-};
-
-export const steer: Command = {
-  ...inMenu('steer'),
-  scope: 'anywhere',
-  async run(call) {
-    const { services, actor, chat, argument: text, words } = call;
+export const steer: Command = coreCommand(
+  'steer',
+  'anywhere',
+  async ({ services, actor, chat, argument: text, words }) => {
     if (!text) return words.commands.steerUsage;
-    const target = { sessionId: await session(call) };
+    const target = { sessionId: await sessionOf(services.db, services.config.ownerId, actor, chat) };
     await createRun(services, actor, { target, text, origin: 'telegram', chatId: chat.id, steer: true });
     return words.commands.steered;
   },
-};
+);
 
-/** The press of a question's button: its id, and the index of the choice. */
+/** What a question's buttons send. The argument is the question's id and the index of the choice. */
 export const answer: Command = {
   name: 'answer',
   scope: 'anywhere',

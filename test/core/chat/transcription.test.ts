@@ -3,7 +3,7 @@ import { en } from '../../../src/core/words/en.ts';
 import { gate } from '../../support/scripted-model.ts';
 import { startTelegramHango, type TelegramHango } from '../../support/telegram.ts';
 import { startTranscriber, type Transcriber } from '../../support/transcriber.ts';
-import { settled } from './rig.ts';
+import { settled } from '../../telegram/inbound/rig.ts';
 
 const USD_A_MINUTE = 0.0045;
 const MINUTE = Buffer.from('60s say:hello');

@@ -2,9 +2,8 @@ import fc from 'fast-check';
 import { Api } from 'grammy';
 import { afterAll, describe, expect, test } from 'vitest';
 import { createLog } from '../../../src/platform/telemetry/log.ts';
-import { Line } from '../../../src/telegram/outbound/line.ts';
 import { Messenger } from '../../../src/telegram/outbound/messenger.ts';
-import { LIMITS, Pacer, type Priority } from '../../../src/telegram/outbound/pacer.ts';
+import { LIMITS, Pacer, type Priority, RateLimiter } from '../../../src/telegram/outbound/rate-limiter.ts';
 import { startTelegramApi } from '../../support/telegram-api.ts';
 import { to } from './rig.ts';
 
@@ -61,7 +60,7 @@ describe('over the Bot API', async () => {
 
   test('signs of typing in many topics stay within the limit, and hold up no message', async () => {
     const group = telegram.group('Family', { forum: true });
-    const messenger = new Messenger(api, new Line(await createLog('silent')));
+    const messenger = new Messenger(api, new RateLimiter(await createLog('silent')));
     const { signal } = new AbortController();
     const places = Array.from({ length: 25 }, (_, index) => ({ chatId: group.id, threadId: index + 1 }));
     for (const { threadId } of places) group.topic(threadId);

@@ -1,9 +1,9 @@
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from 'vitest';
 import { listNotifications } from '../../../src/core/outbox/outbox.ts';
 import { en } from '../../../src/core/words/en.ts';
-import { Pacer } from '../../../src/telegram/outbound/pacer.ts';
+import { Pacer } from '../../../src/telegram/outbound/rate-limiter.ts';
 import { SEND } from '../../support/telegram-api.ts';
-import { type Rig, startRig, to } from './rig.ts';
+import { type Rig, startRig, to } from '../../telegram/outbound/rig.ts';
 
 type Speaker = Awaited<ReturnType<Rig['speaker']>>;
 

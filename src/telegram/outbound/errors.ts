@@ -1,6 +1,6 @@
 import { GrammyError, type HttpError } from 'grammy';
 
-type Kind =
+type ErrorKind =
   /** Flood control. */
   | 'throttled'
   /** Telegram is down or out of reach, or does not accept the token for now. */
@@ -15,7 +15,7 @@ type Kind =
   /** The content is at fault. */
   | 'refused';
 
-const BY_DESCRIPTION: [RegExp, Kind][] = [
+const BY_DESCRIPTION: [RegExp, ErrorKind][] = [
   [/message is not modified/i, 'unchanged'],
   [/message to edit not found|message can't be edited|MESSAGE_ID_INVALID/i, 'message_gone'],
   [/thread not found|TOPIC_(CLOSED|DELETED)/i, 'topic_gone'],
@@ -26,8 +26,8 @@ const BY_DESCRIPTION: [RegExp, Kind][] = [
 ];
 
 /** A failed Bot API call. It keeps nothing of grammY's error, which holds the text sent, or a URL with the token. */
-export class Trouble extends Error {
-  kind: Kind;
+export class BotApiError extends Error {
+  kind: ErrorKind;
   readonly retryAfterMs: number | undefined;
   readonly newChatId: number | undefined;
 
@@ -41,15 +41,15 @@ export class Trouble extends Error {
   }
 }
 
-export function isTrouble(error: unknown, ...kinds: Kind[]): error is Trouble {
-  return error instanceof Trouble && kinds.includes(error.kind);
+export function isApiError(error: unknown, ...kinds: ErrorKind[]): error is BotApiError {
+  return error instanceof BotApiError && kinds.includes(error.kind);
 }
 
-function kindOf({ error_code, description, parameters, method }: GrammyError): Kind {
+function kindOf({ error_code, description, parameters, method }: GrammyError): ErrorKind {
   if (parameters.migrate_to_chat_id !== undefined) return 'migrated';
   if (error_code === 429) return 'throttled';
   if (error_code === 403) return 'unreachable';
-  // These two have always existed, so there a 404 is about the token or a proxy.
+  // Every Bot API server has these two methods, so a 404 for them is about the token or a proxy.
   if (error_code === 404 && method !== 'sendMessage' && method !== 'editMessageText') return 'no_such_method';
   if (error_code !== 400 && error_code !== 413) return 'unavailable';
   return BY_DESCRIPTION.find(([pattern]) => pattern.test(description))?.[1] ?? 'refused';

@@ -1,0 +1,122 @@
+// What hango does with what people send in a chat, once the channel has read it.
+
+import { timeOf } from '../../platform/ids.ts';
+import { languageOf } from '../../platform/languages.ts';
+import { redeemInvite } from '../accounts/codes.ts';
+import { inGroupAt, personAt } from '../accounts/spaces.ts';
+import { updateUser } from '../accounts/users.ts';
+import { deliver, forwardWaiting } from '../outbox/outbox.ts';
+import { createRun, type RunRequest } from '../runs/queue/create.ts';
+import { answerQuestion } from '../runs/queue/waiting.ts';
+import type { Run } from '../runs/run.ts';
+import type { Services } from '../runs/services.ts';
+import { wordsIn } from '../words/index.ts';
+import { openChat, sessionOf } from './chats.ts';
+import type { ChatContext, ChatReply } from './commands/command.ts';
+import { welcome } from './commands/index.ts';
+import { moveHeldUpRuns, type OpenQuestion, openQuestions, questionText } from './questions.ts';
+
+/** Who wrote, and where. In a private chat the two addresses are the same. */
+export interface Sender {
+  address: string;
+  chatAddress: string;
+  topic: string;
+}
+
+export type ChatAction = (context: ChatContext) => Promise<ChatReply>;
+
+/** Runs `action` and delivers its reply. Does nothing for a person who has been removed, or in another tenant's group. */
+export async function actInChat(services: Services, sender: Sender, action: ChatAction): Promise<void> {
+  const { db } = services;
+  const person = await personAt(db, sender.address);
+  const isGroup = sender.chatAddress !== sender.address;
+  const actor = person && isGroup ? await inGroupAt(db, person, sender.chatAddress) : person;
+  if (!actor) return;
+  const chat = await openChat(db, actor, sender.topic);
+  const reply = await action({ services, actor, chat, words: wordsIn(actor.language) });
+  if (reply === null) return;
+  const content = typeof reply === 'string' ? { text: reply } : reply;
+  await deliver(services, { userId: actor.userId, chatId: chat.id }, { type: 'text', ...content });
+}
+
+export interface ChatMessage extends Pick<RunRequest, 'text' | 'uploads' | 'receivedAt'> {
+  notes: string[];
+  quotes: string[];
+  /** The channel's number for it. The numbers in a chat count up, and hango's messages have them too. */
+  number: number;
+  /** It came with no file and no forward, and so can be the answer to a question. */
+  isOnlyText: boolean;
+  repliesTo: RepliedMessage | undefined;
+}
+
+export interface RepliedMessage {
+  /** What the model is told of it. */
+  note: string;
+  author: 'sender' | 'bot' | 'other';
+  sentAt: Date;
+  /** Whether it is the message in which the channel showed hango's `text`, or the last of several. */
+  shows(text: string): boolean;
+}
+
+/**
+ * Takes a message as the answer to its sender's open question, or else starts a run with it. That run steers: it
+ * replaces a question that the message does not answer, so that none of the message is lost.
+ */
+export async function answerOrStart({ services, actor, chat, words }: ChatContext, input: ChatMessage): Promise<Run> {
+  const { number, isOnlyText, repliesTo, ...request } = input;
+  const sessionId = await sessionOf(services.db, services.config.ownerId, actor, chat);
+  const open = await openQuestions(services.db, chat.id);
+  // A message that was written before a question was shown does not answer it. Nor does it replace a request for
+  // approval that its sender has not seen; it waits behind that.
+  const wasShown = ({ messageNumber }: OpenQuestion): boolean => (messageNumber ?? 0) < number;
+  const own = open.filter(
+    (each) => each.askedId === actor.userId && (!each.question.approval || (!each.isUnsent && wasShown(each))),
+  );
+  const meant = own
+    .filter(wasShown)
+    .find(({ isLatest, question }) => repliesTo?.shows(questionText(question, words).text) ?? isLatest);
+  if (meant && isOnlyText) return answerQuestion(services, actor, meant.runId, request.text, meant.question.id);
+
+  const replyField = repliesTo && isOwnWords(repliesTo, sessionId) ? 'notes' : 'quotes';
+  if (repliesTo) request[replyField] = [repliesTo.note, ...request[replyField]];
+  const steer = own.some((question) => question.sessionId === sessionId);
+  const target = { sessionId };
+  const run = await createRun(services, actor, { ...request, target, origin: 'telegram', chatId: chat.id, steer });
+  if (open.some(({ askedId }) => askedId !== actor.userId)) await moveHeldUpRuns(services);
+  return run;
+}
+
+/**
+ * Whether a message can be given to the model without marking it as someone else's words. The bot passes on other
+ * people's words too, and the history records that only for the bot's messages in the present session.
+ */
+function isOwnWords({ author, sentAt }: RepliedMessage, sessionId: string): boolean {
+  return author === 'sender' || (author === 'bot' && sentAt >= timeOf(sessionId));
+}
+
+/** The name that the first admin is created with. */
+const PLACEHOLDER_NAME = 'Admin';
+
+/** Lets `sender` into the account that `code` is for, and welcomes them. False for a bad code. Needs a transaction. */
+export async function joinByInvite(
+  services: Services,
+  sender: Sender,
+  code: string,
+  profile: { name: string; language: string | undefined },
+): Promise<boolean> {
+  const { db } = services;
+  const invited = await redeemInvite(db, code, sender.address);
+  // This may be a retry after a commit whose confirmation was lost. Then the code is used up, and the sender is in.
+  if (!invited) return (await personAt(db, sender.address)) !== undefined;
+  await updateUser(db, invited, invited.userId, {
+    name: invited.role === 'admin' && invited.name === PLACEHOLDER_NAME ? profile.name : invited.name,
+    language: invited.language ?? languageOf(profile.language) ?? null,
+  });
+  // Alerts go to the chat outside topics, so that one has to exist.
+  await openChat(db, invited, '');
+  await actInChat(services, sender, async ({ actor, chat, words }) => {
+    await forwardWaiting(db, actor.userId, chat.id);
+    return welcome(actor, words);
+  });
+  return true;
+}
