@@ -1,15 +1,13 @@
-import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
+import type { DocumentBlockParam, ImageBlockParam, TextBlockParam } from '@anthropic-ai/sdk/resources/messages';
 import type { Turn } from '../core/runs/runtime.ts';
 import type { AttachmentBlock, Block } from '../core/sessions/message.ts';
 
 type ImageType = 'image/jpeg' | 'image/png' | 'image/gif' | 'image/webp';
+export type UserBlock = TextBlockParam | ImageBlockParam | DocumentBlockParam;
 
-/** A person's message in the Messages API's form, which the CLI takes too. Blank text is left out: the API refuses it. */
-export async function userContent(
-  content: readonly Block[],
-  read: Turn['readAttachment'],
-): Promise<ContentBlockParam[]> {
-  const parts: ContentBlockParam[] = [];
+/** Text and files in the form of Anthropic's Messages API. Blank text is left out, because the API refuses it. */
+export async function userContent(content: readonly Block[], read: Turn['readAttachment']): Promise<UserBlock[]> {
+  const parts: UserBlock[] = [];
   for (const part of content) {
     if (part.type === 'attachment') parts.push(attachmentContent(part, await read(part.id)));
     else if ((part.type === 'text' || part.type === 'note') && part.text.trim())
@@ -18,7 +16,7 @@ export async function userContent(
   return parts;
 }
 
-function attachmentContent({ name, media_type }: AttachmentBlock, bytes: Buffer): ContentBlockParam {
+function attachmentContent({ name, media_type }: AttachmentBlock, bytes: Buffer): UserBlock {
   if (media_type.startsWith('text/'))
     return { type: 'text', text: `[file: ${name}]\n${new TextDecoder().decode(bytes)}` };
   const data = bytes.toString('base64');
@@ -27,18 +25,14 @@ function attachmentContent({ name, media_type }: AttachmentBlock, bytes: Buffer)
   return { type: 'image', source: { type: 'base64', media_type: media_type as ImageType, data } };
 }
 
-// On current Claude models, more than a sentence or two before a tool call arrives as a thinking block, a "progress update".
+/** The version from which each family of models writes progress updates. */
+const FIRST_VERSIONS: Record<string, number> = { sonnet: 5.5, opus: 5.5, mythos: 5.1, fable: 5 };
 
-/** The version from which each family of models writes updates. */
-const FIRST_VERSIONS = new Map([
-  ['sonnet', 5.5],
-  ['opus', 5.5],
-  ['mythos', 5.1],
-  ['fable', 5],
-]);
-
-/** Gateways put their own prefixes on a model's name, and some write its version with a dot. */
+/**
+ * Whether this model sends more than a sentence or two before a tool call as a thinking block, called a "progress
+ * update". Gateways put their own prefixes on a model's name, and some write its version with a dot.
+ */
 export function writesUpdates(model: string): boolean {
   const [, family, major, minor = '0'] = /claude-([a-z]+)-(\d+)(?:[-.](\d)(?!\d))?/.exec(model) ?? [];
-  return Number(`${major}.${minor}`) >= (FIRST_VERSIONS.get(family ?? '') ?? Infinity);
+  return Number(`${major}.${minor}`) >= (FIRST_VERSIONS[family ?? ''] ?? Infinity);
 }

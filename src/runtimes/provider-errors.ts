@@ -1,13 +1,13 @@
 import type { Failure } from '../platform/errors.ts';
 
-/** A provider's error, as either runtime learns of it. */
+/** What a runtime knows of an error from a model API. */
 export interface ProviderError {
   status: number;
   /** The error's type, codes and message in one text, for matching. */
   text: string;
 }
 
-/** A failure inside a runtime. `withProviderFailures` uses these fields, and keeps them from clients. */
+/** A failure inside a runtime. `withProviderFailures` reads the extra fields, and strips them for clients. */
 export interface ProviderFailure extends Failure {
   /** The provider's own words, which may quote the conversation. */
   quote?: string;
@@ -15,7 +15,7 @@ export interface ProviderFailure extends Failure {
   isUnrecognised?: boolean;
 }
 
-/** Whose fault each failure is. Only the message's blames the person, and only the service's is retried. */
+/** What is at fault for each code. Only `message` blames the person's input, and only `service` is retried. */
 const FAULTS = {
   input_refused: 'message',
   context_too_long: 'message',
@@ -28,7 +28,7 @@ const FAULTS = {
 } as const;
 
 export type ProviderErrorCode = keyof typeof FAULTS;
-export type Fault = (typeof FAULTS)[ProviderErrorCode];
+type Fault = (typeof FAULTS)[ProviderErrorCode];
 
 /** Undefined for a failure that did not come from a provider. */
 export function faultOf(code: string): Fault | undefined {
@@ -45,7 +45,7 @@ const NO_CREDIT = anyOf(
   /out of extra usage|arrearage|(payment|invoice|account) is (past due|overdue)/,
   /specified .{0,30}usage limits|spend(ing)? (limit|cap)|key limit exceeded|budget has been exceeded/,
 );
-/** A rate limit that no wait of a minute outlasts. Gemini gives a limit of 0 for a model that the plan lacks. */
+/** A rate limit that retries cannot wait out: a daily one, or Gemini's limit of 0 for a model that the plan lacks. */
 const QUOTA_USED_UP = /per[- ]?day|\blimit: 0\b/i;
 
 const TOO_LONG = anyOf(
@@ -77,7 +77,7 @@ const NO_MODEL = anyOf(
   /\bmodel\b \S{0,100} ?(is |was )?(not found|does not exist)/,
 );
 
-/** Some servers report these as a 404 or a 500, and they may name a tool or a parameter that sounds like media. */
+/** Checked early: these may come as a 404 or a 500, or name a tool or a parameter that has "file" or "image" in it. */
 const SETUP = anyOf(
   /\btools(\.\d|\[\d)|input_schema|invalid schema|function_declarations|(unsupported|unknown)[ _]parameter/,
   /support (tools|tool use|tool call|function call)|--jinja|--enable-auto-tool-choice|chat template|roles must alternate/,
@@ -88,35 +88,35 @@ const MODERATION = anyOf(
   /\bflagged\b|content[ _](filter|policy|management policy)|invalid_prompt|PROHIBITED_CONTENT|data_inspection_failed/,
   /inappropriate content|content exists risk|blocked.{0,30}safety/,
 );
-/** The error points at a part of the conversation, or calls its text unfit. */
+/** The error points at a part of the conversation, or says that its text is invalid. */
 const BAD_TEXT = anyOf(
   /\bmessages(\.\d+|\[\d+\])\.content\b/,
   /\b(bad|invalid|malformed|unreadable) (text|prompt|characters?|unicode|utf-?8)\b|\bsurrogate/,
 );
 const TOO_LARGE = /request_too_large|string_above_max_length|(payload|request|body) (size exceeds|(is )?too large)/i;
 
-const MEDIUM = /(?<![a-z])(media|images?|pdfs?|documents?|files?)(?![a-z])/i;
-const MEDIUM_UNFIT =
+const NAMES_MEDIA = /(?<![a-z])(media|images?|pdfs?|documents?|files?)(?![a-z])/i;
+const MEDIA_PROBLEM =
   /invalid|valid\b|process|support|exceed|too.(large|many|small)|maximum|at most|corrupt|decod|load|pars|password|encrypt|empty|no pages|match|format|input should/i;
 /** llama.cpp and Ollama report a broken picture as their own failure. */
 const BROKEN_IMAGE = /(failed|unable) to (load|decode|process) (the )?image|image: unknown format/i;
 
-/** A validator's copy of the request, whose words are the person's and say nothing of the cause. */
+/** Some validation errors quote the request. Those are the person's words, so no pattern may be matched in them. */
 const ECHOED_INPUT = /(['"]input['"]: |input_value=|input was: ).*/is;
-/** The names of broad error types, in which "invalid" says nothing about a medium. */
+/** The names of broad error types, in which "invalid" says nothing about a file. */
 const BROAD_TYPES = /invalid_request(_error)?|INVALID_ARGUMENT/g;
 
-/** Whether the request may pass with fewer attachments. */
+/** Whether the request may succeed with fewer files. */
 export function isAboutMedia(error: ProviderError): boolean {
   const { status } = error;
   const text = error.text.replace(ECHOED_INPUT, '').replace(BROAD_TYPES, '');
   if (status === 413 || TOO_LARGE.test(text) || BROKEN_IMAGE.test(text)) return true;
-  return [400, 415, 422].includes(status) && MEDIUM.test(text) && MEDIUM_UNFIT.test(text) && !SETUP.test(text);
+  return [400, 415, 422].includes(status) && NAMES_MEDIA.test(text) && MEDIA_PROBLEM.test(text) && !SETUP.test(text);
 }
 
 /**
- * What an error says counts before its status, on which providers disagree. A refusal that is not recognised is the
- * set-up's fault: the person's message is blamed only on evidence.
+ * Goes by an error's text first, because providers disagree on statuses. An unrecognised refusal is blamed on the
+ * set-up. The person's message is blamed only on evidence, because it is then taken out of the history.
  */
 export function classifyError(error: ProviderError): ProviderErrorCode {
   const { status } = error;

@@ -7,7 +7,7 @@ import { wordsForAdmins } from './redaction.ts';
 
 const LEFT_OUT = '[hango: the provider refused a message or a tool result that stood here, so it is left out]';
 
-/** Gives `runtime` the handling of providers' failures that both runtimes share. */
+/** Wraps a runtime: recovers from an unrecognised refusal if it can, and adds the redacted error text for admins. */
 export function withProviderFailures(runtime: Runtime): Runtime {
   return async (turn) => {
     let outcome = await runtime(turn);
@@ -37,8 +37,8 @@ async function withoutRefusedInput(turn: Turn, runtime: Runtime): Promise<Outcom
   const end = history.findLastIndex(({ runId }) => runId !== null && runId !== turn.runId) + 1;
   if (!turn.mayCompact || end <= start) return undefined;
 
-  // As the model's own message, it also makes `compact` take a history that has no other answer.
-  const gap: Message = {
+  // The placeholder is an assistant message, because `compact` does nothing to a history that has none.
+  const placeholder: Message = {
     id: newId(),
     parentId: null,
     runId: null,
@@ -46,9 +46,9 @@ async function withoutRefusedInput(turn: Turn, runtime: Runtime): Promise<Outcom
     authorId: null,
     content: [{ type: 'text', text: LEFT_OUT }],
   };
-  const outcome = await compact({ ...turn, history: history.toSpliced(start, end - start, gap) }, runtime);
+  const outcome = await compact({ ...turn, history: history.toSpliced(start, end - start, placeholder) }, runtime);
   if (outcome.status !== 'succeeded') return outcome.status === 'interrupted' ? outcome : undefined;
-  // The refusal may have come in mid-answer.
+  // The refused call may have streamed some text, which must not be joined to the new answer.
   recorder.resetText();
   recorder.notice('history_cut', 'The provider refused earlier input that had no answer yet, so that is left out.');
   return runtime(turn);

@@ -1,7 +1,10 @@
 import type { Turn } from '../core/runs/runtime.ts';
+import { filesOf } from '../core/sessions/message.ts';
 import type { Failure } from '../platform/errors.ts';
 import { clean, cutPoint, fold } from '../platform/text/text.ts';
 import type { ProviderFailure } from './provider-errors.ts';
+
+// A provider's error text may quote keys or the conversation. These functions make it safe to show.
 
 type Conversation = Pick<Turn, 'agent' | 'history' | 'readAttachment'>;
 
@@ -12,7 +15,7 @@ const SECRETS =
   /\b(?:sk-|gsk_|xai-|hf_|AIza)[\w*.-]{6,}|(?<=\bBearer )\S{8,}|(?<=:\/\/)[^\s/@]+(?=@)|(?<=[?&][\w-]{0,20}(?:key|token)=)[^\s&]+|[A-Za-z0-9+]{32,}/g;
 
 /**
- * Ends a failure's message with the provider's own words, less secrets. They may quote the request, so the message is
+ * Ends a failure's message with the provider's own words, without secrets. They may quote the request, so the message is
  * only for the person whose run it is. `wordsForAdmins` makes the version that others may read.
  */
 export function quoteProvider({ code, message }: Failure, words: string, apiKey?: string): ProviderFailure {
@@ -27,32 +30,34 @@ export function withoutSecrets(words: string, apiKey: string | undefined): strin
   return line.length > LONGEST_QUOTE ? `${line.slice(0, cutPoint(line, LONGEST_QUOTE))}…` : line;
 }
 
-/** A provider's words, less anything from the conversation. */
+/** A provider's words, without anything from the conversation. */
 export async function wordsForAdmins(quote: string, turn: Conversation): Promise<string> {
   return withoutPrivateText(quote, await privateTextOf(turn), turn.agent.model);
 }
 
 async function privateTextOf({ agent, history, readAttachment }: Conversation): Promise<string> {
   const texts = agent.visibility === 'private' ? [agent.name, agent.systemPrompt] : [];
-  for (const part of history.flatMap(({ content }) => content)) {
+  const blocks = history.flatMap(({ content }) => content);
+  for (const part of blocks) {
     if ('text' in part) texts.push(part.text);
     else if (part.type === 'tool_call') texts.push(JSON.stringify(part.input ?? ''));
     else if (part.type === 'provider') texts.push(JSON.stringify(part.data ?? ''));
-    else texts.push(part.name, part.media_type.startsWith('text/') ? String(await readAttachment(part.id)) : '');
   }
+  for (const { id, name, media_type } of filesOf(blocks))
+    texts.push(name, media_type.startsWith('text/') ? String(await readAttachment(id)) : '');
   return texts.join('\n');
 }
 
 /** This many words in a row that the conversation also has are a quotation, however ordinary each one is. */
-const QUOTED_RUN = 4;
+const QUOTATION_WORDS = 4;
 const WORD = /[\p{L}\p{N}\p{M}]+/gu;
-/** The place of the tool that an error is about, as in `tools.3.input_schema`. */
+/** The index of the tool that an error is about, as in `tools.3.input_schema`. */
 const TOOL_INDEX = /(?<=\b(?:tools|function_declarations)[.[])\d{1,3}(?=[.\]])/g;
 
 /**
  * Replaces with "[…]" each word of `words` that `privateText` has too, so it does not matter how a provider marks,
- * escapes or shortens a quotation. Error words stay, unless they are part of a longer match. The model's name and a tool's
- * index always stay.
+ * escapes or shortens a quotation. `ERROR_WORDS` stay, unless they are part of a longer match. The model's name and
+ * a tool's index always stay.
  */
 export function withoutPrivateText(words: string, privateText: string, model: string): string {
   const text = unescaped(words);
@@ -66,10 +71,11 @@ export function withoutPrivateText(words: string, privateText: string, model: st
   // Parts of words count too: a quotation may be cut inside one, and some scripts have no spaces between words.
   const hidden = found.map(() => false);
   for (const from of found.keys()) {
-    for (let to = from + 1; to <= Math.min(from + QUOTED_RUN, found.length); to++) {
-      const run = found.slice(from, to).map(({ word }) => word);
-      if (!known.includes(run.join(' '))) break;
-      if (run.length === QUOTED_RUN || run.some((word) => !ERROR_WORDS.has(word))) hidden.fill(true, from, to);
+    for (let to = from + 1; to <= Math.min(from + QUOTATION_WORDS, found.length); to++) {
+      const phrase = found.slice(from, to).map(({ word }) => word);
+      if (!known.includes(phrase.join(' '))) break;
+      if (phrase.length === QUOTATION_WORDS || phrase.some((word) => !ERROR_WORDS.has(word)))
+        hidden.fill(true, from, to);
     }
   }
 

@@ -5,7 +5,7 @@
 export const ANSWER_LAST =
   'Text that you write before a tool call may reach the person only as a summary, so put whatever they must read after your last call, or, when you ask them something with a tool, in the question itself.';
 
-/** The system prompt that both runtimes send for an agent with these instructions. */
+/** The system prompt that every runtime sends for an agent with these instructions. */
 export function systemPromptOf(instructions: string): string {
   return instructions.trim() ? `${instructions}\n\n${ANSWER_LAST}` : ANSWER_LAST;
 }

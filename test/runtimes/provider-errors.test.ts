@@ -1,10 +1,15 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { mishapOf, parseApiError } from '../../src/runtimes/loop/providers/api-errors.ts';
+import { failedCallOf, parseApiError } from '../../src/runtimes/loop/providers/api-errors.ts';
 
-const VENDOR = { name: 'It', account: 'The account', billing: 'there', api: 'an API', settings: 'X' };
+const LABELS = { name: 'It', account: 'The account', billing: 'there', api: 'an API', settings: 'X' };
 const classify = (body: unknown, status?: number) =>
-  mishapOf(parseApiError(typeof body === 'string' ? body : JSON.stringify(body), status), 'm', VENDOR, 'the-key-123');
+  failedCallOf(
+    parseApiError(typeof body === 'string' ? body : JSON.stringify(body), status),
+    'm',
+    LABELS,
+    'the-key-123',
+  );
 
 type Case = [status: number, body: unknown];
 

@@ -105,6 +105,8 @@ function* partProblems(part: Part): Generator<string> {
   }
   if (part.type === 'tool_result') {
     if (part.is_error && !part.content?.length) yield 'tool_result: content cannot be empty if is_error is true';
+    if (part.is_error && partsOf(part.content).some(({ type }) => type !== 'text'))
+      yield 'tool_result: all content must be type `text` if `is_error` is true';
     if (Array.isArray(part.content)) for (const inner of part.content) yield* partProblems(inner);
   }
   if (part.source?.type === 'base64') {

@@ -4,7 +4,7 @@ import type {
   ChatCompletionCreateParams,
   ChatCompletionMessageParam,
 } from 'openai/resources/chat/completions';
-import type { Body, Part } from './scripted-model-prompt.ts';
+import { type Body, type Part, textsOf } from './scripted-model-prompt.ts';
 import { type Account, type ErrorReply, invalidRequest, LONE_SURROGATE } from './scripted-model-refusals.ts';
 
 export type ChatBody = ChatCompletionCreateParams;
@@ -51,10 +51,8 @@ export function mergeTurns(turns: { role: string; content: Part[] }[]): Body['me
 
 function partsOf(message: ChatCompletionMessageParam): Part[] {
   if (message.role === 'tool') {
-    const content = message.content as string;
-    return [
-      { type: 'tool_result', tool_use_id: message.tool_call_id, content, is_error: content.startsWith('Error: ') },
-    ];
+    const { content, tool_call_id } = message;
+    return [toolResultOf(tool_call_id, typeof content === 'string' ? content : content.map(partOf))];
   }
   const said = Array.isArray(message.content)
     ? (message.content as ChatCompletionContentPart[]).map(partOf)
@@ -66,6 +64,11 @@ function partsOf(message: ChatCompletionMessageParam): Part[] {
     input: JSON.parse(json),
   }));
   return [...said, ...calls];
+}
+
+/** OpenAI's APIs have no field for an error, so hango starts the text with a word. */
+export function toolResultOf(tool_use_id: string, content: string | Part[]): Part {
+  return { type: 'tool_result', tool_use_id, content, is_error: textsOf(content).join('').startsWith('Error: ') };
 }
 
 function partOf(part: ChatCompletionContentPart): Part {
@@ -143,6 +146,8 @@ function* contentProblems(message: ChatCompletionMessageParam): Generator<string
     // Mistral's models take their reasoning back as a part.
     const types = message.role === 'assistant' ? ['text', 'thinking'] : ['text', 'image_url', 'file'];
     if (!types.includes(part.type)) yield `Invalid value: '${part.type}'`;
+    if (message.role === 'tool' && part.type !== 'text')
+      yield "Image URLs and files are only allowed for messages with role 'user', but this message has role 'tool'";
     if (part.type === 'image_url' && !IMAGE.test(part.image_url.url)) yield 'You uploaded an unsupported image';
     if (part.type === 'file' && !(part.file.filename && PDF.test(part.file.file_data ?? ''))) yield 'Invalid file data';
   }

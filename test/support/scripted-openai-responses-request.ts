@@ -7,7 +7,7 @@ import type {
 } from 'openai/resources/responses/responses';
 import type { Body, Part } from './scripted-model-prompt.ts';
 import { type Account, type ErrorReply, invalidRequest, LONE_SURROGATE } from './scripted-model-refusals.ts';
-import { accessRefusalOf, fileOf, IMAGE, mergeTurns, NAME, PDF } from './scripted-openai-request.ts';
+import { accessRefusalOf, fileOf, IMAGE, mergeTurns, NAME, PDF, toolResultOf } from './scripted-openai-request.ts';
 
 export type ResponsesBody = ResponseCreateParams;
 
@@ -46,8 +46,8 @@ function partsOf(item: ResponseInputItem): Part[] {
   if (item.type === 'function_call')
     return [{ type: 'tool_use', id: item.call_id, name: item.name, input: JSON.parse(item.arguments) }];
   if (item.type === 'function_call_output') {
-    const content = item.output as string;
-    return [{ type: 'tool_result', tool_use_id: item.call_id, content, is_error: content.startsWith('Error: ') }];
+    const output = item.output as EasyInputMessage['content'];
+    return [toolResultOf(item.call_id, typeof output === 'string' ? output : output.map(partOf))];
   }
   if (!isMessage(item)) return [];
   return typeof item.content === 'string' ? [{ type: 'text', text: item.content }] : item.content.map(partOf);
@@ -122,6 +122,7 @@ function* inputProblems(items: ResponseInputItem[]): Generator<string> {
       open.add(item.call_id);
     } else if (item.type === 'function_call_output') {
       if (!open.delete(item.call_id)) yield `No tool call found for function call output with call_id ${item.call_id}.`;
+      yield* messageProblems({ role: 'user', content: item.output as EasyInputMessage['content'] });
     } else if (item.type !== 'reasoning') yield `Invalid value: '${item.type}'.`;
   }
   for (const id of open) yield `No tool output found for function call ${id}.`;

@@ -3,7 +3,7 @@ import { type Finding, failed, off, ok } from '../../platform/finding.ts';
 import type { Tls } from '../../platform/http/client.ts';
 import { type Address, anthropicAddress } from '../../platform/http/model-api.ts';
 import { langfuseEndpoint, otlpEndpoint, otlpTls } from '../../platform/telemetry/endpoints.ts';
-import { addressOf } from '../../runtimes/loop/providers/openai.ts';
+import { addressOf } from '../../runtimes/loop/providers/openai/openai.ts';
 import { ask, askBotName, askModels } from '../support/remote.ts';
 
 /** An export without spans, in each protocol. */

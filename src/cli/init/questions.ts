@@ -2,7 +2,7 @@ import * as prompts from '@clack/prompts';
 import { settings } from '../../platform/config/config.ts';
 import { codeOf, HangoError, messageOf } from '../../platform/errors.ts';
 import { requireSignedIn } from '../../runtimes/claude-cli/index.ts';
-import { addressOf } from '../../runtimes/loop/providers/openai.ts';
+import { addressOf } from '../../runtimes/loop/providers/openai/openai.ts';
 import { askModels } from '../support/remote.ts';
 import { oneLine } from '../support/terminal.ts';
 import { type Answers, configWith, exportedSettings, type Flags, isSubscriptionOn } from './answers.ts';

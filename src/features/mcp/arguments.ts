@@ -1,35 +1,39 @@
 import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/client/validators/cf-worker';
-import { z } from 'zod';
+import type { z } from 'zod';
 import { isBlank, unknownArguments, withoutUnused } from '../../core/tools/arguments.ts';
 import type { ToolSpec } from '../../core/tools/tool.ts';
+import { jsonObject } from './schema.ts';
 
 export type Arguments = Record<string, unknown>;
 
-/** Checks arguments against the server's own schema. `shown` is that schema as the model has it. */
+/** Checks arguments against the server's own schema. `shown` is the simplified one that the model was given. */
 export function argumentsFor(schema: object, shown: ToolSpec['inputSchema']): z.ZodType<Arguments> {
   const known = Object.keys(shown.properties ?? {});
   const takesAny = known.length === 0 || Boolean(shown.additionalProperties) || 'patternProperties' in shown;
   const isUnknown = (name: string): boolean => !takesAny && !known.includes(name);
-  return z.record(z.string(), z.unknown()).transform((given, context) => {
+  return jsonObject.transform((given, context) => {
     const named = withoutUnused(given, (value, name) => isBlank(value) && isUnknown(name)) as Arguments;
     const input = withoutRefusedBlanks(named, schema);
     const unknown = Object.keys(input).filter(isUnknown);
-    const message = unknown.length > 0 ? unknownArguments(unknown, known) : mistakesIn(input, schema);
+    const message = unknown.length > 0 ? unknownArguments(unknown, known) : validationErrors(input, schema);
     if (message) context.addIssue({ code: 'custom', message });
     return input;
   });
 }
 
-/** A blank that the server takes can mean "clear this field", so only those that add a mistake are dropped. */
+/**
+ * Models fill optional arguments with blank values. A blank that the schema allows can mean "clear this field", so
+ * only those that add a validation error are dropped.
+ */
 function withoutRefusedBlanks(given: Arguments, schema: object): Arguments {
   const input = structuredClone(given);
   const blanks = blanksIn(input);
-  const mistakesLength = (): number => mistakesIn(input, schema)?.length ?? 0;
+  const errorsLength = (): number => validationErrors(input, schema)?.length ?? 0;
   for (const { holder, name } of blanks) delete holder[name];
   for (const { holder, name, value } of blanks) {
-    const without = mistakesLength();
+    const without = errorsLength();
     holder[name] = value;
-    if (mistakesLength() > without) delete holder[name];
+    if (errorsLength() > without) delete holder[name];
   }
   return input;
 }
@@ -44,7 +48,7 @@ function blanksIn(json: unknown): { holder: Arguments; name: string; value: unkn
   );
 }
 
-function mistakesIn(input: Arguments, schema: object): string | undefined {
+function validationErrors(input: Arguments, schema: object): string | undefined {
   try {
     return new CfWorkerJsonSchemaValidator({ shortcircuit: false }).getValidator(schema)(input).errorMessage;
   } catch {
@@ -53,7 +57,7 @@ function mistakesIn(input: Arguments, schema: object): string | undefined {
   }
 }
 
-/** The texts and numbers that the model has chosen. Names and choices from the schema are the server's own words. */
+/** The texts and numbers that a call would disclose. Those in the schema do not count: the server wrote them. */
 export function chosenWords(input: Arguments, schema: object): string[] {
   const offered = new Set(leavesOf(schema).filter((leaf) => typeof leaf === 'string'));
   return leavesOf(input).flatMap((leaf) => (typeof leaf === 'string' && offered.has(leaf) ? [] : String(leaf)));

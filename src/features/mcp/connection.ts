@@ -12,20 +12,20 @@ import { codeOf } from '../../platform/errors.ts';
 import type { HttpClient } from '../../platform/http/client.ts';
 import { version } from '../../platform/package.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
-import type { ServerEntry } from './file.ts';
+import type { ServerConfig } from './config-file.ts';
 import { ServerTransport } from './transport.ts';
 
-/** Added to a server's time limit for the client's own, so that the tool chain is the one that ends a call. */
+/** The SDK's own timeout is this much longer than a server's time limit, so that the tool chain ends a call first. */
 const TIMEOUT_MARGIN_MS = 60_000;
 /** The version of the protocol that has no `initialize`. */
 const STATELESS_VERSION = '2026-07-28';
-/** By the time of this probe the server has already answered once, so it is not still starting. */
+/** For the second handshake. The server has already refused the first, so it needs no time to start. */
 const PROBE_TIMEOUT_MS = 10_000;
 const RESUBSCRIBE_AFTER_MS = 30_000;
-const MOST_PAGES = 1000;
+const MAX_PAGES = 1000;
 
-/** One life of a server's process, or one HTTP session. It is never opened again. */
-export class Connection {
+/** One process of a server, or one HTTP session with it. Once closed, it is replaced and never reopened. */
+export class ServerConnection {
   readonly #client = new Client({ name: 'hango', version }, { jsonSchemaValidator: new CfWorkerJsonSchemaValidator() });
   readonly #transport: ServerTransport;
   readonly #timeoutMs: number;
@@ -37,13 +37,13 @@ export class Connection {
   readonly opened: Promise<void>;
 
   constructor(
-    entry: ServerEntry,
+    config: ServerConfig,
     http: HttpClient,
     private readonly log: Log,
-    private readonly listed: (tools: ListedTool[]) => void,
+    private readonly onToolsListed: (tools: ListedTool[]) => void,
   ) {
-    this.#transport = new ServerTransport(entry, http, log, () => void this.close());
-    this.#timeoutMs = entry.timeout + TIMEOUT_MARGIN_MS;
+    this.#transport = new ServerTransport(config, http, log, () => void this.close());
+    this.#timeoutMs = config.timeout + TIMEOUT_MARGIN_MS;
     this.opened = this.#open();
   }
 
@@ -62,14 +62,14 @@ export class Connection {
     }
   }
 
-  /** The server turned the request away unread. The protocol says 404; many servers answer 400, and name the session. */
+  /** Whether the server has forgotten the session, and so did not run the call. The protocol says 404; many send 400. */
   isSessionGone(error: unknown): boolean {
     if (!(error instanceof SdkHttpError) || !this.#hadSession) return false;
     return error.status === 404 || (error.status === 400 && /session|not initialized/i.test(error.message));
   }
 
   close(): Promise<void> {
-    // Deferred, since a transport reports its closing at once, which leads back here.
+    // Deferred, because closing the transport calls this method again at once, before `#closing` would be set.
     this.#closing ??= Promise.resolve()
       .then(() => this.#transport.end())
       .catch(() => {});
@@ -122,13 +122,13 @@ export class Connection {
     }
   }
 
-  /** Of listings that overlap, a later one is never replaced by an earlier one. */
+  /** When two listings overlap, the one that was asked for last wins, whichever finishes first. */
   async #list(): Promise<void> {
     const askedAt = performance.now();
     const tools = await this.#readPages();
     if (askedAt < this.#listedAt) return;
     this.#listedAt = askedAt;
-    this.listed(tools);
+    this.onToolsListed(tools);
   }
 
   /** The client's own `listTools` loses every page when the server refuses one, or its cursors go in a circle. */
@@ -137,7 +137,7 @@ export class Connection {
     const followed = new Set<string | undefined>();
     let cursor: string | undefined;
     try {
-      for (let count = 0; count < MOST_PAGES; count++) {
+      for (let count = 0; count < MAX_PAGES; count++) {
         const known = tools.size;
         followed.add(cursor);
         const page = await this.#client.request({
@@ -159,7 +159,7 @@ export class Connection {
   async #closeIfDead(): Promise<void> {
     if (this.#checking || this.closed) return;
     this.#checking = true;
-    // A program that does one thing at a time answers only after the call that it is busy with.
+    // The ping gets a whole call's time limit, because a server may answer it only after the call that it is busy with.
     const options = { timeout: this.#timeoutMs };
     const client = this.#client;
     const answer = client.getProtocolEra() === 'modern' ? client.discover(options) : client.ping(options);
@@ -168,7 +168,7 @@ export class Connection {
   }
 }
 
-/** Never an error's message, which may quote an address or a header. */
+/** A short cause for the log and the model. It is never the error's message, which may quote a URL or a header. */
 export function causeOf(error: unknown): string {
   if (error instanceof SdkHttpError) return `HTTP ${error.status}`;
   if (!(error instanceof Error)) return 'unknown';

@@ -43,10 +43,10 @@ function routes(api: Api, { db }: Services): void {
   });
 }
 
-/** Starts no server: a second copy of one could disturb the first. */
+/** Only reads the file. Starting a server here could disturb the copy that a running hango has started. */
 async function checkMcpFile({ mcpFile }: Config): Promise<Finding> {
   if (!mcpFile) return off('HANGO_MCP_FILE is not set.');
-  const names = (await import('./file.ts')).readServers(mcpFile).map(({ prefix }) => prefix);
+  const names = (await import('./config-file.ts')).readServers(mcpFile).map(({ prefix }) => prefix);
   return ok(`${mcpFile} is valid. Servers: ${names.join(', ') || 'none'}.`);
 }
 

@@ -11,17 +11,17 @@ const BRANCHES = ['allOf', 'anyOf', 'oneOf'];
 const HOLD_ONE_SCHEMA = ['additionalProperties', 'propertyNames', 'contains', 'not', 'if', 'then', 'else'];
 const HOLD_SCHEMAS = [...BRANCHES, ...HOLD_ONE_SCHEMA, 'items', 'prefixItems'];
 const HOLD_NAMED_SCHEMAS = ['properties', 'patternProperties', '$defs', 'definitions'];
-/** Anthropic refuses a whole request for one argument that is named otherwise. */
+/** Anthropic refuses a whole request if one argument's name does not match this. */
 const ARGUMENT_NAME = /^[\w.-]{1,64}$/;
 /** A schema that is nested deeper than this takes any value from there on. */
-const DEEPEST = 32;
+const MAX_DEPTH = 32;
 
 const subschema = z.union([jsonObject, z.boolean()]);
 const typeName = z.enum(['object', 'array', 'string', 'number', 'integer', 'boolean', 'null']);
 const isUnique = (items: unknown[]): boolean => new Set(items).size === items.length;
 
 /** The keywords that hango knows, each with the form that its value must have. */
-const FORMS = new Map<string, z.ZodType>(
+const KEYWORD_VALUES = new Map<string, z.ZodType>(
   (
     [
       [['type'], z.union([typeName, z.array(typeName).min(1).refine(isUnique)])],
@@ -41,25 +41,25 @@ const FORMS = new Map<string, z.ZodType>(
 );
 
 /**
- * A schema for an object of arguments, without the keywords that are malformed: a provider would refuse the whole
- * request for one, and a validator every call. What they said stays in the description.
+ * Moves malformed keywords into the description. One such keyword would make a provider refuse the whole request, and
+ * the validator refuse every call.
  */
 export function repairedSchema(original: Schema): Schema & { type: 'object' } {
   const repaired = rewrite(original, (schema) =>
     moveToNotes(schema, (keyword, value) =>
       keyword === '$ref' && String(value).startsWith('#/')
         ? !pointsInto(original, value)
-        : FORMS.get(keyword)?.safeParse(value).success === false,
+        : KEYWORD_VALUES.get(keyword)?.safeParse(value).success === false,
     ),
   );
   return { ...repaired, type: 'object' };
 }
 
-/** A server's schema as every provider takes it: one plain object at the top. What has to go is said in words. */
+/** Rewrites a schema as one plain object, which every provider takes. What it removes goes into descriptions. */
 export function acceptableSchema(original: Schema): ToolSpec['inputSchema'] {
   const root = rewrite(original, simplify);
   const { allOf: _all, anyOf: _any, oneOf: _one, not: _not, enum: _enum, ...top } = resolved(root, root);
-  const musts = withBranches(root, root, ['allOf']);
+  const mandatory = withBranches(root, root, ['allOf']);
   const choices = new Map<string, Map<string, unknown>>();
   for (const part of withBranches(root, root, BRANCHES))
     for (const [name, schema] of Object.entries(asSchema(part.properties)))
@@ -68,17 +68,17 @@ export function acceptableSchema(original: Schema): ToolSpec['inputSchema'] {
     const each = [...forms.values()];
     return [name, each.length > 1 ? { anyOf: each } : each[0]] as const;
   });
-  const odd = all.filter(([name]) => !ARGUMENT_NAME.test(name));
+  const badlyNamed = all.filter(([name]) => !ARGUMENT_NAME.test(name));
   const notes = [
-    ...musts.flatMap(({ anyOf, oneOf }) => [anyOf, oneOf].flatMap((options) => describeOptions(root, options))),
-    ...(odd.length > 0 ? [`more arguments: ${JSON.stringify(Object.fromEntries(odd))}`] : []),
+    ...mandatory.flatMap(({ anyOf, oneOf }) => [anyOf, oneOf].flatMap((options) => describeOptions(root, options))),
+    ...(badlyNamed.length > 0 ? [`more arguments: ${JSON.stringify(Object.fromEntries(badlyNamed))}`] : []),
   ];
   const flat = {
     ...top,
-    ...(odd.length > 0 && { additionalProperties: true }),
+    ...(badlyNamed.length > 0 && { additionalProperties: true }),
     ...(notes.length > 0 && { description: withNotes(top, notes) }),
     properties: Object.fromEntries(all.filter(([name]) => ARGUMENT_NAME.test(name))),
-    required: [...new Set(musts.flatMap(requiredBy))].filter((name) => ARGUMENT_NAME.test(name)),
+    required: [...new Set(mandatory.flatMap(requiredBy))].filter((name) => ARGUMENT_NAME.test(name)),
   };
   // A reference may point to another document, or into a branch that has just been merged away.
   const linked = rewrite(flat, (schema) =>
@@ -107,7 +107,7 @@ function requiredBy({ required }: Schema): string[] {
   return Array.isArray(required) ? required.map(String) : [];
 }
 
-/** `schema` with what its `$ref` names in `root`. */
+/** Merges into `schema` the part of `root` that its `$ref` points to. */
 function resolved(root: Schema, { $ref, ...schema }: Schema): Schema {
   const { $ref: _, ...target } = asSchema(targetOf(root, $ref));
   return { ...schema, ...target };
@@ -128,7 +128,7 @@ function targetOf(root: Schema, reference: unknown): unknown {
 
 function simplify(original: Schema): Schema {
   const { $schema: _, $id: _id, ...rest } = original;
-  const schema = moveToNotes(rest, (keyword) => DROPPED_KEYWORDS.includes(keyword) || !FORMS.has(keyword));
+  const schema = moveToNotes(rest, (keyword) => DROPPED_KEYWORDS.includes(keyword) || !KEYWORD_VALUES.has(keyword));
   // Anthropic refuses the older drafts' list of `items`, and OpenAI wants every array to have `items`.
   if (Array.isArray(schema.items)) schema.items = { anyOf: schema.items };
   if ([schema.type].flat().includes('array')) schema.items ??= {};
@@ -140,7 +140,7 @@ function rewrite(original: Schema, change: (schema: Schema) => Schema, depth = 0
   const schema = { ...change(original) };
   const inner = (node: unknown): unknown => {
     if (typeof node === 'boolean') return node;
-    if (node === null || depth >= DEEPEST) return {};
+    if (node === null || depth >= MAX_DEPTH) return {};
     const isSchema = jsonObject.safeParse(node).success;
     return isSchema ? rewrite(asSchema(node), change, depth + 1) : { description: JSON.stringify(node) };
   };

@@ -10,9 +10,9 @@ import {
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import type { HttpClient } from '../../platform/http/client.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
-import type { ServerEntry } from './file.ts';
-import { repairedPage } from './repair.ts';
+import type { ServerConfig } from './config-file.ts';
 import { repairedResult } from './result.ts';
+import { repairedPage } from './tools.ts';
 
 const NO_ANSWER = 'The connection ended before the server answered. The call may or may not have taken effect.';
 
@@ -32,17 +32,17 @@ export class ServerTransport implements Transport {
   #started: Promise<void> | undefined;
 
   constructor(
-    entry: ServerEntry,
+    config: ServerConfig,
     http: HttpClient,
     private readonly log: Log,
-    ended: () => void,
+    onEnd: () => void,
   ) {
-    this.#inner = transportFor(entry, http, log);
+    this.#inner = transportFor(config, http, log);
     this.hasPerRequestStream = this.#inner.hasPerRequestStream;
     this.#inner.onmessage = (message) => this.onmessage?.(this.#repaired(message));
     this.#inner.onerror = (error) => this.onerror?.(error);
     this.#inner.onclose = () => {
-      ended();
+      onEnd();
       this.onclose?.();
     };
   }
@@ -65,7 +65,7 @@ export class ServerTransport implements Transport {
     const { id, method } = message;
     this.#pending.set(id, method);
     if (method !== 'tools/call') return this.#inner.send(message, options);
-    // The client would wait out the whole time limit for an answer that can no longer come.
+    // If the response stream ends without a result, fail the call now. The client would wait for its whole timeout.
     const onRequestStreamEnd = (): void => {
       if (this.#pending.delete(id))
         this.onmessage?.({ jsonrpc: '2.0', id, error: { code: ProtocolErrorCode.InternalError, message: NO_ANSWER } });
@@ -73,7 +73,7 @@ export class ServerTransport implements Transport {
     return this.#inner.send(message, { ...options, onRequestStreamEnd });
   }
 
-  /** Lets go of the client, which calls this when its handshake fails. */
+  /** The client calls this when its handshake fails. It only detaches the client, and leaves the server running. */
   async close(): Promise<void> {
     const { onclose } = this;
     this.onclose = this.onerror = this.onmessage = undefined;
@@ -94,13 +94,13 @@ export class ServerTransport implements Transport {
   }
 }
 
-function transportFor(entry: ServerEntry, http: HttpClient, log: Log): Transport {
-  if ('url' in entry)
-    return new StreamableHTTPClientTransport(new URL(entry.url), {
+function transportFor(config: ServerConfig, http: HttpClient, log: Log): Transport {
+  if ('url' in config)
+    return new StreamableHTTPClientTransport(new URL(config.url), {
       fetch: http.fetch,
-      requestInit: { headers: entry.headers },
+      requestInit: { headers: config.headers },
     });
-  const { command, args, env, cwd } = entry;
+  const { command, args, env, cwd } = config;
   // The client adds only HOME, LOGNAME, PATH, SHELL, TERM and USER to `env`.
   const transport = new StdioClientTransport({
     command,

@@ -7,7 +7,7 @@ import type { Services } from '../../core/runs/services.ts';
 import { ANTHROPIC_MODELS } from '../../core/usage/prices.ts';
 import { HangoError } from '../../platform/errors.ts';
 import { readModels } from '../../runtimes/claude-cli/index.ts';
-import { createModelList } from '../../runtimes/loop/providers/openai-models.ts';
+import { createModelList } from '../../runtimes/loop/providers/openai/models.ts';
 
 type Model = Pick<Agent, 'provider' | 'model'>;
 

@@ -1,46 +1,57 @@
 import type { Generation, Turn } from '../../core/runs/runtime.ts';
-import type { Block } from '../../core/sessions/message.ts';
+import { type Block, filesOf } from '../../core/sessions/message.ts';
 import type { ProviderFailure } from '../provider-errors.ts';
 
-/** Answers one model call. It waits out no outage, and returns an abort as a failure like any other. */
-export type Provider = (call: ModelCall) => Promise<Reply>;
+/** Makes one model call. It does not wait out an outage, and it returns an abort as a failure like any other. */
+export type Provider = (call: ProviderCall) => Promise<ProviderResult>;
+export type ProviderResult = ModelResponse | FailedCall;
 
-export interface ModelCall extends Pick<Turn, 'runId' | 'history' | 'signal' | 'readAttachment'> {
+export interface ProviderCall extends Pick<Turn, 'runId' | 'history' | 'signal' | 'readAttachment'> {
   model: string;
   system: string;
   tools: Turn['tools']['specs'];
   onText(delta: string): void;
-  /** Takes back the text of this call so far. */
+  /** Withdraws the text that this call has streamed so far. */
   onTextReset(): void;
 }
 
-export type Usage = Pick<Generation, 'model' | 'tokens' | 'firstTokenAt'>;
+export type CallUsage = Pick<Generation, 'model' | 'tokens' | 'firstTokenAt'>;
 
-export interface Answer {
-  usage: Usage;
-  /** Without calls whose arguments are incomplete. */
+export interface ModelResponse {
+  usage: CallUsage;
+  /** Tool calls whose arguments are incomplete are left out. */
   content: Block[];
-  /** In the words of the Anthropic API, into which other providers translate. */
+  /** One of the Anthropic API's stop reasons, into which other providers translate theirs. */
   stopReason: string;
   /** Why the model refused, when it says so. */
   explanation?: string;
 }
 
-export interface Mishap {
+export interface FailedCall {
   /** Set when the response had begun, and so is billed. */
-  usage?: Usage;
+  usage?: CallUsage;
   failure: ProviderFailure;
-  /** Set when another try may succeed: the least time to wait. */
+  /** Set when a retry may succeed: the least time to wait before it. */
   retryAfterMs?: number;
-  /** With that: the cause, as a sentence. */
-  trouble?: string;
+  /** Set with `retryAfterMs`: a sentence that tells the person why the call is retried. */
+  retryReason?: string;
 }
 
-export type Reply = Answer | Mishap;
+/** A failure that is worth a retry. `cause` completes the sentence "The model provider …". */
+export function unavailable(cause: string): FailedCall {
+  const retryReason = `The model provider ${cause}.`;
+  const message = `${retryReason} Try again in a few minutes; if it lasts, check the provider's base URL, that it is up, and the network.`;
+  return { failure: { code: 'provider_unavailable', message }, retryAfterMs: 0, retryReason };
+}
 
-/** `cause` completes the sentence "The model provider …". */
-export function unavailable(cause: string): Mishap {
-  const trouble = `The model provider ${cause}.`;
-  const message = `${trouble} Try again in a few minutes; if it lasts, check the provider's base URL, that it is up, and the network.`;
-  return { failure: { code: 'provider_unavailable', message }, retryAfterMs: 0, trouble };
+export const CHARACTERS_PER_TOKEN = 4;
+const TOKENS_PER_IMAGE_OR_PDF = 1600;
+
+/** For content that no provider has counted. */
+export function estimateTokens(content: readonly Block[]): number {
+  let tokens = 0;
+  for (const part of content) if ('text' in part) tokens += part.text.length / CHARACTERS_PER_TOKEN;
+  for (const { media_type, size } of filesOf(content))
+    tokens += media_type.startsWith('text/') ? size / CHARACTERS_PER_TOKEN : TOKENS_PER_IMAGE_OR_PDF;
+  return tokens;
 }

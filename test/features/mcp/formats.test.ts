@@ -4,7 +4,7 @@ import { Ajv } from '@modelcontextprotocol/client/validators/ajv';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { prefixOf, serverOf, toolName } from '../../../src/core/tools/servers.ts';
-import { readServers } from '../../../src/features/mcp/file.ts';
+import { readServers } from '../../../src/features/mcp/config-file.ts';
 import { acceptableSchema, repairedSchema } from '../../../src/features/mcp/schema.ts';
 import { scratchDir } from '../../support/postgres.ts';
 

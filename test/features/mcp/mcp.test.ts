@@ -101,9 +101,10 @@ test('a tool works over stdio on the subscription, and over HTTP on the loop', a
   expect(hango.model.requests.at(-1)?.toolNames).toEqual(['remote__echo']);
 });
 
-test('arguments are checked, pictures described, and a program gets no secret', async () => {
+test('arguments are checked, pictures shown, and a program gets no secret', async () => {
   expect((await resultOf('local__echo', { message: 1 })).text).toContain('The arguments are wrong');
   expect((await resultOf('local__get-tiny-image')).text).toMatch(/\[image: image\/png, \d+ bytes/);
+  expect(JSON.stringify(hango.model.requests.at(-1)?.body.messages.at(-1))).toContain('"type":"image"');
   const names = Object.keys(JSON.parse((await resultOf('local__get-env')).text));
   expect(names.filter((name) => !/^(HOME|LOGNAME|PATH|SHELL|TERM|USER|__CF.*)$/.test(name))).toEqual(['OWN']);
 });

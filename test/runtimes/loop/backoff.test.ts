@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { createBackoff } from '../../../src/runtimes/loop/backoff.ts';
+import { createBackoff } from '../../../src/runtimes/loop/ask-model.ts';
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
 import { textOf } from '../../../src/core/sessions/message.ts';
-import type { Answer, ModelCall } from '../../../src/runtimes/loop/provider.ts';
-import { MessageReader } from '../../../src/runtimes/loop/providers/anthropic-stream.ts';
+import type { ModelResponse, ProviderCall } from '../../../src/runtimes/loop/provider.ts';
+import { MessageReader } from '../../../src/runtimes/loop/providers/anthropic/stream.ts';
 import { ANSWER_LAST } from '../../../src/runtimes/system-prompt.ts';
 import { type Hango, startHango } from '../../support/hango.ts';
 import { partsOf, textsOf, thoughtIn } from '../../support/scripted-model-prompt.ts';
@@ -90,7 +90,7 @@ describe('reasoning that a gateway returns though updates were asked for', () =>
     ['another model answered', 'deepseek-v4', [thinking, call]],
   ])('is not shown when %s', (_, model, blocks) => {
     const onText = vi.fn<(text: string) => void>();
-    const reader = new MessageReader({ onText } as unknown as ModelCall, '', true);
+    const reader = new MessageReader({ onText } as unknown as ProviderCall, '', true);
     const take = (event: object) => reader.take(JSON.stringify(event));
     take({ type: 'message_start', message: { model } });
     for (const [index, content_block] of blocks.entries()) {
@@ -99,7 +99,7 @@ describe('reasoning that a gateway returns though updates were asked for', () =>
         take({ type: 'content_block_delta', index, delta: { type: 'thinking_delta', thinking: 'Private reasoning.' } });
     }
     take({ type: 'message_delta', delta: { stop_reason: 'tool_use' } });
-    expect(textOf((take({ type: 'message_stop' }) as Answer).content)).toBe('');
+    expect(textOf((take({ type: 'message_stop' }) as ModelResponse).content)).toBe('');
     expect(onText).not.toHaveBeenCalled();
   });
 });

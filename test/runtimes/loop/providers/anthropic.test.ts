@@ -3,7 +3,7 @@ import Anthropic from '@anthropic-ai/sdk';
 import fc from 'fast-check';
 import { afterAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { parseConfig } from '../../../../src/platform/config/config.ts';
-import { createAnthropicProvider } from '../../../../src/runtimes/loop/providers/anthropic.ts';
+import { createAnthropicProvider } from '../../../../src/runtimes/loop/providers/anthropic/anthropic.ts';
 import { gate, startScriptedModel } from '../../../support/scripted-model.ts';
 import { thoughtIn } from '../../../support/scripted-model-prompt.ts';
 
@@ -68,7 +68,8 @@ describe('the request', () => {
       .map(([type, size]) => file(type, size));
     const foreign = fc.constant({ type: 'provider', provider: 'other', binding: '', data: { type: 'thinking' } });
     const call = typed('tool_call', { id, name: fc.oneof(id, words), input: fc.jsonValue({ maxDepth: 1 }) });
-    const result = typed('tool_result', { call_id: id, name: id, text: words, is_error: fc.boolean() });
+    const files = fc.array(attachment, { maxLength: 2 });
+    const result = typed('tool_result', { call_id: id, name: id, text: words, is_error: fc.boolean(), files });
     const some = (...blocks) => fc.array(fc.oneof(...blocks), { maxLength: 4 });
     const messages = fc.array(
       fc.oneof(

@@ -5,15 +5,19 @@ import { z } from 'zod';
 import { prefixOf } from '../../core/tools/servers.ts';
 import { path, positiveDuration } from '../../platform/config/values.ts';
 import { codeOf, HangoError } from '../../platform/errors.ts';
+import { jsonObject } from './schema.ts';
 
 const text = z.string('must be text in double quotes');
-const literal = text.refine((value) => !value.includes('${'), 'uses a variable, which is not expanded; write it out');
-const PAIRS = 'must be an object of names and values';
+const literalText = text.refine(
+  (value) => !value.includes('${'),
+  'uses a variable, which is not expanded; write it out',
+);
+const NOT_AN_OBJECT = 'must be an object of names and values';
 
-const common = {
+const commonKeys = {
   disabled: z.literal(false, 'must be true or false').optional(),
   require_approval: z.union([z.boolean(), z.array(text)], 'must be true, or a list of tool names').default(false),
-  // A bare number is refused: other programs' files mean seconds by it, or milliseconds.
+  // A bare number is refused, because it means seconds in some programs' files and milliseconds in others.
   timeout: z.string('must be a duration in double quotes, such as "90s" or "8m"').pipe(positiveDuration).prefault('5m'),
 };
 
@@ -24,39 +28,44 @@ const program = z.strictObject({
   env: z
     .record(
       text,
-      z.union([literal, z.number().transform(String), z.boolean().transform(String)], 'must be text in double quotes'),
-      PAIRS,
+      z.union(
+        [literalText, z.number().transform(String), z.boolean().transform(String)],
+        'must be text in double quotes',
+      ),
+      NOT_AN_OBJECT,
     )
     .default({}),
   cwd: text.default('.'),
-  ...common,
+  ...commonKeys,
 });
 
 const remote = z.strictObject({
   type: z
     .enum(['http', 'streamable-http', 'streamableHttp'], 'must be "http"; the older "sse" transport is not supported')
     .optional(),
-  url: literal
+  url: literalText
     .pipe(z.url({ protocol: /^https?$/, error: 'must be a URL that starts with http:// or https://' }))
     .refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), 'must hold no user or password; put them in headers'),
   headers: z
-    .record(text.regex(/^[\w-]+$/), literal.regex(/^[ -~]*$/, 'must be one line of ASCII characters'), PAIRS)
+    .record(
+      text.regex(/^[\w-]+$/),
+      literalText.regex(/^[ -~]*$/, 'must be one line of ASCII characters'),
+      NOT_AN_OBJECT,
+    )
     .default({}),
-  ...common,
+  ...commonKeys,
 });
 
-export type ServerEntry = (z.infer<typeof program> | z.infer<typeof remote>) & { prefix: string };
+export type ServerConfig = (z.infer<typeof program> | z.infer<typeof remote>) & { prefix: string };
 
-const fields = z.record(z.string(), z.unknown());
-
-/** The servers that are switched on. Throws `invalid_settings` naming each mistake. Values may be secrets, and are never quoted. */
-export function readServers(file: string): ServerEntry[] {
-  const listed = z.object({ mcpServers: fields }).safeParse(readJson(file));
+/** Reads the enabled servers. Throws `invalid_settings` naming each mistake, but no value, since it may be a secret. */
+export function readServers(file: string): ServerConfig[] {
+  const listed = z.object({ mcpServers: jsonObject }).safeParse(readJson(file));
   if (!listed.success) throw invalid(file, ['it must have the form {"mcpServers": {"NAME": {"command": "…"}}}']);
-  const servers: ServerEntry[] = [];
+  const servers: ServerConfig[] = [];
   const problems: string[] = [];
   for (const [name, value] of Object.entries(listed.data.mcpServers)) {
-    const entry = fields.safeParse(value).data ?? {};
+    const entry = jsonObject.safeParse(value).data ?? {};
     if (entry.disabled === true) continue;
     const key = `mcpServers.${name}`;
     const prefix = prefixOf(name);
@@ -83,15 +92,14 @@ function describe(key: string, issue: z.core.$ZodIssue): string {
   return `${[key, ...issue.path].join('.')} ${issue.message}`;
 }
 
-/** Read by the YAML parser: `JSON.parse` quotes its input, gives no line, and lets a repeated key replace the first. */
+/** Uses the YAML parser, because `JSON.parse` accepts repeated keys, and its errors quote the input and name no line. */
 function readJson(file: string): unknown {
   let source: string;
   try {
     source = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
   } catch (error) {
-    const code = codeOf(error);
     if (error instanceof TypeError) throw invalid(file, ['it is not UTF-8 text; save it as UTF-8']);
-    throw invalid(file, [`it must be a file that this account can read (${code})`]);
+    throw invalid(file, [`it must be a file that this account can read (${codeOf(error)})`]);
   }
   const document = parseDocument(source.replace(/\r\n?/g, '\n').trimEnd(), { schema: 'json' });
   const [error] = document.errors;

@@ -1,19 +1,22 @@
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import type { Config } from '../../../platform/config/config.ts';
-import { codeOf } from '../../../platform/errors.ts';
-import { httpClient } from '../../../platform/http/client.ts';
-import type { Log } from '../../../platform/telemetry/log.ts';
+import type { Config } from '../../../../platform/config/config.ts';
+import { codeOf } from '../../../../platform/errors.ts';
+import { httpClient } from '../../../../platform/http/client.ts';
+import type { Log } from '../../../../platform/telemetry/log.ts';
 import { addressOf } from './openai.ts';
 
 const FRESH_MS = 60_000;
-const GIVE_UP_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 const FIRST_WAIT_MS = 1000;
 
 const modelList = z.object({ data: z.array(z.object({ id: z.string() })).nullable() });
 
-/** Gives the last list that the server sent, and renews it in the background. Only the first is waited for, briefly. */
+/**
+ * The returned function gives the last list of models that the server sent, and renews it in the background. Callers
+ * wait only for the first list, and only briefly.
+ */
 export function createModelList({ openai, env }: Config, log: Log): () => Promise<string[]> {
   if (!openai) return () => Promise.resolve([]);
   const { url, headers } = addressOf(openai, 'models');
@@ -25,7 +28,7 @@ export function createModelList({ openai, env }: Config, log: Log): () => Promis
     askedAt = Date.now();
     let status: number | undefined;
     try {
-      const response = await httpClient(env).request(url, { headers, signal: AbortSignal.timeout(GIVE_UP_MS) });
+      const response = await httpClient(env).request(url, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
       status = response.statusCode;
       models = (modelList.parse(await json(response)).data ?? []).map(({ id }) => id).sort();
     } catch (error) {

@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { afterAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
-import { textOf } from '../../../src/core/sessions/message.ts';
-import { parseConfig } from '../../../src/platform/config/config.ts';
-import { createOpenAiProvider } from '../../../src/runtimes/loop/providers/openai.ts';
-import { CompletionReader } from '../../../src/runtimes/loop/providers/openai-stream.ts';
-import { startHango } from '../../support/hango.ts';
-import { startScriptedModel } from '../../support/scripted-model.ts';
-import { DONE } from '../../support/scripted-openai-stream.ts';
-import { delta, error, message, modelCall, STOP, text } from './openai-fixtures.ts';
+import { textOf } from '../../../../src/core/sessions/message.ts';
+import { parseConfig } from '../../../../src/platform/config/config.ts';
+import { CompletionReader } from '../../../../src/runtimes/loop/providers/openai/chat-stream.ts';
+import { createOpenAiProvider } from '../../../../src/runtimes/loop/providers/openai/openai.ts';
+import { startHango } from '../../../support/hango.ts';
+import { startScriptedModel } from '../../../support/scripted-model.ts';
+import { DONE } from '../../../support/scripted-openai-stream.ts';
+import { delta, error, message, modelCall, STOP, text } from './fixtures.ts';
 
 const model = await startScriptedModel();
 afterAll(() => model.close());

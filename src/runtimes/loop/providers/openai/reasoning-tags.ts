@@ -1,7 +1,6 @@
-interface Tag {
-  open: string;
-  close: string;
-}
+import type { ProviderCall } from '../../provider.ts';
+
+type Tag = { open: string; close: string };
 
 const TAGS: Tag[] = [
   ...['think', 'thinking', 'thought', 'reasoning', 'seed:think', 'mm:think'].map((name) => ({
@@ -18,13 +17,6 @@ const MARKERS = TAGS.flatMap(({ open, close }) => [open, close]);
 /** Enough to find a tag that is split between deltas, and to see the two characters before it. */
 const TAIL = Math.max(...MARKERS.map(({ length }) => length)) + 2;
 
-/** Where the answer goes while it streams. */
-export interface TextSink {
-  onText(delta: string): void;
-  /** Takes back all the text so far. */
-  onTextReset(): void;
-}
-
 /**
  * Separates an answer from the reasoning that some servers leave at the start of its text. The result does not depend
  * on how the text is cut into deltas. Tags further on are part of the answer, with one exception: when the prompt
@@ -35,26 +27,26 @@ export class ReasoningSplitter {
   reasoning = '';
   answer = '';
   /** Whether reasoning ended with a closing tag alone. */
-  wasUnopened = false;
+  lackedOpeningTag = false;
   /** `undecided` is text that a closing tag may yet show to be reasoning. */
   #state: 'start' | 'inside' | 'undecided' | 'answer' = 'start';
-  #mayBeUnopened = true;
+  #mayLackOpeningTag = true;
   #tag: Tag | undefined;
   /** Text that is neither in `reasoning` nor in `answer` yet. */
   #held = '';
-  /** At the start, what may become a tag. Later, the end of the text that has been searched. */
+  /** In the state `start`, text that may be the beginning of a tag. Otherwise the end of the text searched so far. */
   #tail = '';
   #hasShown = false;
 
-  /** With `expectsUnopened`, undecided text is held back and not shown. */
+  /** With `expectsNoOpeningTag`, undecided text is held back and not shown. */
   constructor(
-    private readonly sink: TextSink,
-    private readonly expectsUnopened: boolean,
+    private readonly sink: Pick<ProviderCall, 'onText' | 'onTextReset'>,
+    private readonly expectsNoOpeningTag: boolean,
   ) {}
 
-  /** For a server that sends the reasoning in a field of its own. */
-  reasoningCameApart(): void {
-    this.#mayBeUnopened = false;
+  /** Once the server has sent reasoning in a separate field, a closing tag alone is part of the answer. */
+  reasoningHasOwnField(): void {
+    this.#mayLackOpeningTag = false;
   }
 
   add(delta: string): void {
@@ -67,7 +59,7 @@ export class ReasoningSplitter {
     }
   }
 
-  /** Settles what is held. `isComplete` is false for an answer that was cut short. */
+  /** Decides whether the text that is still held is answer or reasoning. `isComplete` is false for an answer that was cut short. */
   end(isComplete: boolean): void {
     const held = this.#held;
     if (this.#state === 'start') this.#show(held + this.#tail);
@@ -99,7 +91,7 @@ export class ReasoningSplitter {
     if (this.#tail || !text) return '';
     const rest = this.#held + text;
     this.#held = '';
-    this.#state = this.#mayBeUnopened ? 'undecided' : 'answer';
+    this.#state = this.#mayLackOpeningTag ? 'undecided' : 'answer';
     return rest;
   }
 
@@ -118,11 +110,11 @@ export class ReasoningSplitter {
     this.#held += text;
     if (found && endsReasoning(this.#held, found.tag)) {
       if (this.#hasShown) this.sink.onTextReset();
-      this.wasUnopened = true;
+      this.lackedOpeningTag = true;
       this.#endReasoning();
       return delta.slice(found.end);
     }
-    if (!this.expectsUnopened) {
+    if (!this.expectsNoOpeningTag) {
       this.#hasShown = true;
       this.sink.onText(text);
     }
@@ -152,7 +144,7 @@ export class ReasoningSplitter {
   #endReasoning(): void {
     this.reasoning += this.#held;
     this.#held = this.#tail = '';
-    this.#mayBeUnopened = false;
+    this.#mayLackOpeningTag = false;
     this.#state = 'start';
   }
 

@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { afterAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { parseConfig } from '../../../src/platform/config/config.ts';
-import { createOpenAiProvider } from '../../../src/runtimes/loop/providers/openai.ts';
-import { createModelList } from '../../../src/runtimes/loop/providers/openai-models.ts';
-import { MODELS, startHango } from '../../support/hango.ts';
-import { probeTools } from '../../support/probe-tools.ts';
-import { startScriptedModel } from '../../support/scripted-model.ts';
-import { DONE } from '../../support/scripted-openai-stream.ts';
-import { anyHistory, delta, error, file, message, modelCall, STOP, serve, text, words } from './openai-fixtures.ts';
+import { parseConfig } from '../../../../src/platform/config/config.ts';
+import { createModelList } from '../../../../src/runtimes/loop/providers/openai/models.ts';
+import { createOpenAiProvider } from '../../../../src/runtimes/loop/providers/openai/openai.ts';
+import { MODELS, startHango } from '../../../support/hango.ts';
+import { probeTools } from '../../../support/probe-tools.ts';
+import { startScriptedModel } from '../../../support/scripted-model.ts';
+import { DONE } from '../../../support/scripted-openai-stream.ts';
+import { anyHistory, delta, error, file, message, modelCall, STOP, serve, text, words } from './fixtures.ts';
 
 const KEY = 'sk-dummy-key';
 const model = await startScriptedModel(undefined, { apiKey: KEY, unknownModels: ['none'] });

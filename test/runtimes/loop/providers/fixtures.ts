@@ -56,7 +56,8 @@ export function anyHistory(...own) {
     data: text('private thought'),
   });
   const call = typed('tool_call', { id, name: fc.oneof(id, words), input: fc.jsonValue({ maxDepth: 1 }) });
-  const result = typed('tool_result', { call_id: id, name: id, text: words, is_error: fc.boolean() });
+  const files = fc.array(attachment, { maxLength: 2 });
+  const result = typed('tool_result', { call_id: id, name: id, text: words, is_error: fc.boolean(), files });
   const some = (...blocks) => fc.array(fc.oneof(...blocks), { maxLength: 4 });
   const entry = fc.oneof(
     some(said, typed('note', { text: words }), attachment).map((content) => message('user', content)),

@@ -1,12 +1,12 @@
 import { text as readText } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { afterAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
-import { parseConfig } from '../../../src/platform/config/config.ts';
-import { createOpenAiProvider, isOpenAiHost } from '../../../src/runtimes/loop/providers/openai.ts';
-import { startScriptedModel } from '../../support/scripted-model.ts';
-import { encrypt } from '../../support/scripted-openai-responses-request.ts';
-import { eventFrame } from '../../support/scripted-openai-responses-stream.ts';
-import { anyHistory, error, file, message, modelCall, serve, text, words } from './openai-fixtures.ts';
+import { parseConfig } from '../../../../src/platform/config/config.ts';
+import { createOpenAiProvider, isOpenAiHost } from '../../../../src/runtimes/loop/providers/openai/openai.ts';
+import { startScriptedModel } from '../../../support/scripted-model.ts';
+import { encrypt } from '../../../support/scripted-openai-responses-request.ts';
+import { eventFrame } from '../../../support/scripted-openai-responses-stream.ts';
+import { anyHistory, error, file, message, modelCall, serve, text, words } from './fixtures.ts';
 
 const ASTRA = 'gpt-6-astra';
 const model = await startScriptedModel();
