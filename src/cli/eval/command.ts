@@ -1,4 +1,5 @@
 import { interruptible } from '../../app/host.ts';
+import { SUBSCRIPTION } from '../../core/agents/agent.ts';
 import type { Config } from '../../platform/config/config.ts';
 import { type ApiAgent, ApiClient } from '../support/api-client.ts';
 import { dollars, duration, oneLine, print, printableJson, table } from '../support/terminal.ts';
@@ -49,7 +50,7 @@ function report(scores: Score[]): string {
     row('Mean latency', ({ latency_ms, cases }) => duration(latency_ms / cases.length)),
     row('Tokens in', ({ input_tokens }) => String(input_tokens)),
     row('Tokens out', ({ output_tokens }) => String(output_tokens)),
-    row('Cost', ({ cost_usd, provider }) => dollars(cost_usd) + (provider === 'claude_cli' ? ' (API-equivalent)' : '')),
+    row('Cost', ({ cost_usd, provider }) => dollars(cost_usd) + (provider === SUBSCRIPTION ? ' (API-equivalent)' : '')),
   ]);
   const failures = scores.flatMap((score) =>
     score.cases.flatMap(({ name, failures }) =>

@@ -80,7 +80,7 @@ const CLI_ERRORS = new Map<string, Code>([
 ]);
 
 /** An error if the CLI's retry is not worth waiting for. The first retry may succeed, since it renews an expired token. */
-export function retryFailure({ attempt, error, usage_limit }: RetryEvent): Failure | null {
+export function retryError({ attempt, error, usage_limit }: RetryEvent): Failure | null {
   if (usage_limit) return usageLimit(usage_limit.resets_at);
   const code = CLI_ERRORS.get(error);
   return attempt > 1 && code ? cliError(code) : null;

@@ -19,6 +19,7 @@ export { readModels, readSubscriptionUse } from './account/store.ts';
 export { subscriptionWordsIn } from './account/words.ts';
 export { checkNativeTools, checkWorkspace } from './native/tools.ts';
 
+/** Gives Claude Code's version if it is signed in to a subscription. Otherwise throws the remedy. */
 export async function requireSignedIn(config: Config): Promise<string> {
   return (await import('./account/sign-in.ts')).requireSignedIn(config);
 }

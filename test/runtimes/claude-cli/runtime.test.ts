@@ -160,7 +160,7 @@ describe('the process', () => {
     }),
   );
 
-  test('survives a cancel, and plays the next run', async () => {
+  test('survives a cancel, and executes the next run', async () => {
     hango.model.queue({ text: 'Half', hold: never });
     const run = await hango.admin.start({ agent_id });
     await run.until('text-delta');

@@ -108,11 +108,11 @@ test.each(SEEDS)('each request holds the right history, exactly once, in random 
   // Every operation once, among enough turns that some come in a row and some do not.
   const all = [...Object.keys(steps), ...Array(6).fill('say')];
   const [order] = fc.sample(fc.shuffledSubarray(all, { minLength: all.length }), { seed, numRuns: 1 });
-  const played: string[] = [];
+  const done: string[] = [];
   for (const name of ['say', ...order, 'say']) {
-    played.push(name);
+    done.push(name);
     await steps[name]().catch((cause: Error) => {
-      throw new Error(`after ${played.join(', ')}`, { cause });
+      throw new Error(`after ${done.join(', ')}`, { cause });
     });
   }
   expect(hango.model.refusals).toEqual([]);

@@ -36,8 +36,8 @@ export class Gate {
   readonly #announced = new Set<string>();
   /** The calls that the CLI has asked about. Each is decided on once. */
   readonly #asked = new Set<string>();
-  /** By path: settles when the edits so far are over. Parallel subagents may go for the same file. */
-  readonly #editing = new Map<unknown, Promise<unknown>>();
+  /** By path: settles when that file's edits so far are over. Parallel subagents must edit one file in turn. */
+  readonly #editing = new Map<string, Promise<unknown>>();
 
   constructor(
     private readonly turn: Turn,

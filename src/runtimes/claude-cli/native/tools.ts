@@ -1,7 +1,6 @@
 import { realpath, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
-import type { Agent } from '../../../core/agents/agent.ts';
 import type { Config } from '../../../platform/config/config.ts';
 import { HangoError } from '../../../platform/errors.ts';
 import { isWithin } from '../../../platform/paths.ts';

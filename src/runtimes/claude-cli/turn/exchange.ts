@@ -1,6 +1,6 @@
 import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
 import type { Turn } from '../../../core/runs/runtime.ts';
-import { cliError, type ErrorDetails, initError, outcomeOfResult, retryFailure } from '../failures.ts';
+import { cliError, type ErrorDetails, initError, outcomeOfResult, retryError } from '../failures.ts';
 import type { Gate } from '../native/gate.ts';
 import type { CliListener, CliProcess } from '../process/cli-process.ts';
 import {
@@ -124,7 +124,7 @@ export class Exchange implements CliListener {
 
   #retry(event: RetryEvent): void {
     this.#translator.closeResponse();
-    this.control.fail(retryFailure(event));
+    this.control.fail(retryError(event));
     if (this.control.outcome) return;
     this.control.keepAlive(event.retry_delay_ms);
     const seconds = Math.ceil(event.retry_delay_ms / 1000);
@@ -137,7 +137,7 @@ export class Exchange implements CliListener {
     this.turn.recorder.subscriptionUsage(result.num_turns, this.apiEquivalentUsd);
     if (!this.control.outcome) this.#translator.finish();
     if (this.gate) this.#translator.recordUnstreamedUsage(result);
-    // If the CLI finished before the interrupt reached it, the result is no error, and its history has an end that the log lacks.
+    // An interrupted turn ends as an error. Without one, the CLI finished first, and has an ending that the log lacks.
     if (this.control.outcome) return this.#end(result.is_error);
     this.#end(true);
     this.control.end(outcomeOfResult(result, this.#errorDetails));

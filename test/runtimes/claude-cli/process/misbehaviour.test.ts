@@ -16,7 +16,7 @@ beforeAll(async () => {
 });
 afterAll(() => hango.stop());
 
-const play = (input: string) => hango.admin.run({ agent_id, input });
+const runScene = (input: string) => hango.admin.run({ agent_id, input });
 
 test.each([
   ['missing', { HANGO_CLAUDE_CLI_PATH: '/nowhere/claude' }, /HANGO_CLAUDE_CLI_PATH.*npm install/],
@@ -30,14 +30,14 @@ test.each([
 
 test('garbage and unknown events are counted and skipped', async () => {
   const errors = watchCounter('parseErrors');
-  expect(await play('tool-call')).toMatchObject({ status: 'succeeded', iterations: 2 });
+  expect(await runScene('tool-call')).toMatchObject({ status: 'succeeded', iterations: 2 });
   expect(errors).toHaveLength(0);
-  expect(await play('garbage')).toMatchObject({ status: 'succeeded', output: 'Hello there.' });
+  expect(await runScene('garbage')).toMatchObject({ status: 'succeeded', output: 'Hello there.' });
   expect(errors).toHaveLength(4);
 });
 
 test('the answer is delivered though the result is empty', async () => {
-  expect((await play('empty-result')).output).toBe('Hello there.');
+  expect((await runScene('empty-result')).output).toBe('Hello there.');
 });
 
 test.each([
@@ -45,11 +45,11 @@ test.each([
   ['toolless', 'cli_bridge_failed'],
   ['api-key', 'cli_would_bill_api'],
 ])('the scene %s fails with %s and no answer', async (scene, code) => {
-  expect(await play(scene)).toMatchObject({ output: null, error: { code } });
+  expect(await runScene(scene)).toMatchObject({ output: null, error: { code } });
 });
 
 test("a crash logs the end of stderr under the run's id, without the token", async () => {
-  const run = await play('crash');
+  const run = await runScene('crash');
   const entry = hango.logs.find((line) => line.run_id === run.id && line.stderr);
   expect(run.error.code).toBe('cli_crashed');
   expect(entry).toMatchObject({ level: 40, exit_code: 3, trace_id: run.trace_id });
@@ -61,7 +61,7 @@ test('each run of one process has its own token, good only while it executes', a
     const body = JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'tools/list' });
     return (await fetch(url, { method: 'POST', headers: { authorization }, body })).status;
   };
-  const run = await hango.admin.start({ session_id: (await play('answer')).session_id, input: 'hang' });
+  const run = await hango.admin.start({ session_id: (await runScene('answer')).session_id, input: 'hang' });
   await run.until('text-delta');
   const [old, current] = fake.notes('authorization').slice(-2);
   expect(current).toMatchObject({ pid: old.pid, timeout: 601_000 });
@@ -75,7 +75,7 @@ test('each run of one process has its own token, good only while it executes', a
 test('a CLI that ignores SIGTERM holds up no run, and is gone with its descendants after the grace', async () => {
   await hango.restart({ HANGO_CLAUDE_CLI_IDLE: '0' });
   const exits = watchCounter('exits');
-  const lingering = await play('linger');
+  const lingering = await runScene('linger');
   const stuck = await hango.admin.start({ agent_id, input: 'stubborn' });
   await stuck.until('text-delta');
   await hango.admin.post(`/v1/runs/${stuck.id}/cancel`);
@@ -96,14 +96,14 @@ test('a CLI that ignores SIGTERM holds up no run, and is gone with its descendan
 
 test('a silent CLI is stopped', async () => {
   await hango.restart({ HANGO_SILENCE_TIMEOUT: '1s' });
-  expect((await play('hang')).error.code).toBe('cli_silent');
+  expect((await runScene('hang')).error.code).toBe('cli_silent');
   await expect.poll(() => isRunning(fake.notes('prompt').at(-1).pid)).toBe(false);
 });
 
 test('no prompt is sent without the bridge, which is tried again with a new token', async () => {
   const unreachable = writeFakeClaude('no-bridge');
   await hango.restart({ HANGO_CLAUDE_CLI_PATH: unreachable.path });
-  expect((await play('answer')).error.code).toBe('cli_bridge_failed');
+  expect((await runScene('answer')).error.code).toBe('cli_bridge_failed');
   expect(new Set(unreachable.notes('authorization').map((note) => note.authorization)).size).toBe(2);
   expect(unreachable.notes('prompt')).toEqual([]);
 });

@@ -31,7 +31,7 @@ async function recorded(folders: ProcessFolders) {
   };
 }
 
-test("the sweep stops a dead hango's processes, and spares a live one's and a reused pid", async () => {
+test("the start-up check stops a dead hango's processes, and spares a live one's and a reused pid", async () => {
   const folders = new ProcessFolders(scratchDir());
   const [orphan, owned, stranger] = await Promise.all([recorded(folders), recorded(folders), recorded(folders)]);
   orphan.rewrite({ hango: DEAD_HANGO, cli: orphan.cli });
