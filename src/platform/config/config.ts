@@ -100,80 +100,79 @@ interface OpenAiEndpoint {
 
 export type Transcriber = OpenAiEndpoint & { model: string };
 
-/** The settings, grouped by what uses them. `HOME` and `XDG_DATA_HOME` decide the default data folder. */
-const grouped = settings
-  .extend({ HOME: z.string().optional(), XDG_DATA_HOME: z.string().optional() })
-  .transform((set) => {
-    checkCombinations(set);
-    const dataDir = value.path(set.HANGO_DATA_DIR ?? defaultDataDir(set.HOME, set.XDG_DATA_HOME));
-    const openai: OpenAiEndpoint | undefined =
-      set.OPENAI_API_KEY || set.OPENAI_BASE_URL
-        ? { baseUrl: set.OPENAI_BASE_URL ?? 'https://api.openai.com/v1', apiKey: set.OPENAI_API_KEY }
-        : undefined;
-    const { LANGFUSE_PUBLIC_KEY: publicKey, LANGFUSE_SECRET_KEY: secretKey } = set;
-    const langfuseUrl = set.LANGFUSE_BASE_URL ?? set.LANGFUSE_HOST;
-    return {
-      listen: set.HANGO_ADDR,
-      /** Where people's browsers find the console. */
-      publicUrl: set.HANGO_PUBLIC_URL ?? localUrl(set.HANGO_ADDR),
-      /** Limits for each person, on one node. */
-      http: { maxStreams: set.HANGO_MAX_STREAMS, requestsPerMinute: set.HANGO_MAX_REQUESTS_PER_MINUTE },
-      /** How subcommands reach the HTTP API. */
-      client: { url: set.HANGO_URL ?? localUrl(set.HANGO_ADDR), key: set.HANGO_KEY ?? set.HANGO_ADMIN_KEY },
-      dataDir,
-      databaseUrl: set.DATABASE_URL,
-      firstAdmin: { id: set.HANGO_CLAUDE_CLI_OWNER_USER_ID, key: set.HANGO_ADMIN_KEY },
-      logLevel: set.HANGO_LOG_LEVEL,
-      anthropic: {
-        apiKey: set.ANTHROPIC_API_KEY,
-        baseUrl: set.ANTHROPIC_BASE_URL,
-        workspaceId: set.ANTHROPIC_WORKSPACE_ID,
-      },
-      openai,
-      transcribe: transcriberOf(set, openai),
-      prices: set.HANGO_MODEL_PRICES,
-      monthlyBudgetUsd: set.HANGO_MONTHLY_BUDGET_USD,
-      runs: {
-        maxConcurrent: set.HANGO_MAX_CONCURRENT,
-        /** For each person. */
-        maxQueued: set.HANGO_MAX_QUEUED,
-        maxIterations: set.HANGO_MAX_ITERATIONS,
-        deadlineMs: set.HANGO_RUN_DEADLINE,
-        /** How long a model or the CLI may say nothing before the turn is given up. */
-        silenceMs: set.HANGO_SILENCE_TIMEOUT,
-        questionMs: set.HANGO_QUESTION_TIMEOUT,
-        /** The size of a prompt at which the loop summarises its history. */
-        compactTokens: set.HANGO_COMPACT_TOKENS,
-        drainMs: set.HANGO_DRAIN_TIMEOUT,
-      },
-      mcpFile: set.HANGO_MCP_FILE,
-      telegram: { token: set.HANGO_TELEGRAM_TOKEN, apiRoot: set.HANGO_TELEGRAM_API_ROOT },
-      /** Each allowed host is `hostname:port`, spelled as `URL` does. */
-      web: { searxngUrl: set.HANGO_SEARXNG_URL, allowedHosts: set.HANGO_WEB_FETCH_ALLOW },
-      telemetry: {
-        langfuse:
-          publicKey && secretKey && !set.OTEL_SDK_DISABLED ? { baseUrl: langfuseUrl, publicKey, secretKey } : undefined,
-        otlpTraces: collectorProtocol(set, 'TRACES'),
-        otlpMetrics: collectorProtocol(set, 'METRICS'),
-        metricIntervalMs: set.OTEL_METRIC_EXPORT_INTERVAL,
-        /** Whose messages and tool content traces may hold. */
-        content: set.HANGO_TRACE_CONTENT,
-      },
-      /** The one person who may use the subscription; null while it is off. */
-      ownerId: (set.HANGO_CLAUDE_CLI_ENABLED && set.HANGO_CLAUDE_CLI_OWNER_USER_ID) || null,
-      claudeCli: {
-        serve: set.HANGO_CLAUDE_CLI_SERVE,
-        path: set.HANGO_CLAUDE_CLI_PATH.includes('/')
-          ? value.path(set.HANGO_CLAUDE_CLI_PATH)
-          : set.HANGO_CLAUDE_CLI_PATH,
-        workDir: value.path(set.HANGO_CLAUDE_CLI_WORKDIR ?? join(dataDir, 'claude-cli')),
-        bridge: set.HANGO_CLAUDE_CLI_BRIDGE_ADDR,
-        maxConcurrent: set.HANGO_CLAUDE_CLI_MAX_CONCURRENT,
-        idleMs: set.HANGO_CLAUDE_CLI_IDLE,
-        onMissingSession: set.HANGO_CLAUDE_CLI_ON_MISSING_SESSION,
-      },
-    };
-  });
+/** `HOME` and `XDG_DATA_HOME` are not hango's own settings, but they decide the default data folder. */
+const variables = settings.extend({ HOME: z.string().optional(), XDG_DATA_HOME: z.string().optional() });
+
+/** The settings, grouped by what uses them. */
+const grouped = variables.transform((set) => {
+  checkCombinations(set);
+  const dataDir = value.path(set.HANGO_DATA_DIR ?? defaultDataDir(set.HOME, set.XDG_DATA_HOME));
+  const openai: OpenAiEndpoint | undefined =
+    set.OPENAI_API_KEY || set.OPENAI_BASE_URL
+      ? { baseUrl: set.OPENAI_BASE_URL ?? 'https://api.openai.com/v1', apiKey: set.OPENAI_API_KEY }
+      : undefined;
+  const { LANGFUSE_PUBLIC_KEY: publicKey, LANGFUSE_SECRET_KEY: secretKey } = set;
+  const langfuseUrl = set.LANGFUSE_BASE_URL ?? set.LANGFUSE_HOST;
+  return {
+    listen: set.HANGO_ADDR,
+    /** Where people's browsers find the console. */
+    publicUrl: set.HANGO_PUBLIC_URL ?? localUrl(set.HANGO_ADDR),
+    /** Limits for each person, on one node. */
+    http: { maxStreams: set.HANGO_MAX_STREAMS, requestsPerMinute: set.HANGO_MAX_REQUESTS_PER_MINUTE },
+    /** How subcommands reach the HTTP API. */
+    client: { url: set.HANGO_URL ?? localUrl(set.HANGO_ADDR), key: set.HANGO_KEY ?? set.HANGO_ADMIN_KEY },
+    dataDir,
+    databaseUrl: set.DATABASE_URL,
+    firstAdmin: { id: set.HANGO_CLAUDE_CLI_OWNER_USER_ID, key: set.HANGO_ADMIN_KEY },
+    logLevel: set.HANGO_LOG_LEVEL,
+    anthropic: {
+      apiKey: set.ANTHROPIC_API_KEY,
+      baseUrl: set.ANTHROPIC_BASE_URL,
+      workspaceId: set.ANTHROPIC_WORKSPACE_ID,
+    },
+    openai,
+    transcribe: transcriberOf(set, openai),
+    prices: set.HANGO_MODEL_PRICES,
+    monthlyBudgetUsd: set.HANGO_MONTHLY_BUDGET_USD,
+    runs: {
+      maxConcurrent: set.HANGO_MAX_CONCURRENT,
+      /** For each person. */
+      maxQueued: set.HANGO_MAX_QUEUED,
+      maxIterations: set.HANGO_MAX_ITERATIONS,
+      deadlineMs: set.HANGO_RUN_DEADLINE,
+      /** How long a model or the CLI may say nothing before the turn is given up. */
+      silenceMs: set.HANGO_SILENCE_TIMEOUT,
+      questionMs: set.HANGO_QUESTION_TIMEOUT,
+      /** The size of a prompt at which the loop summarises its history. */
+      compactTokens: set.HANGO_COMPACT_TOKENS,
+      drainMs: set.HANGO_DRAIN_TIMEOUT,
+    },
+    mcpFile: set.HANGO_MCP_FILE,
+    telegram: { token: set.HANGO_TELEGRAM_TOKEN, apiRoot: set.HANGO_TELEGRAM_API_ROOT },
+    /** Each allowed host is `hostname:port`, spelled as `URL` does. */
+    web: { searxngUrl: set.HANGO_SEARXNG_URL, allowedHosts: set.HANGO_WEB_FETCH_ALLOW },
+    telemetry: {
+      langfuse:
+        publicKey && secretKey && !set.OTEL_SDK_DISABLED ? { baseUrl: langfuseUrl, publicKey, secretKey } : undefined,
+      otlpTraces: collectorProtocol(set, 'TRACES'),
+      otlpMetrics: collectorProtocol(set, 'METRICS'),
+      metricIntervalMs: set.OTEL_METRIC_EXPORT_INTERVAL,
+      /** Whose messages and tool content traces may hold. */
+      content: set.HANGO_TRACE_CONTENT,
+    },
+    /** The one person who may use the subscription; null while it is off. */
+    ownerId: (set.HANGO_CLAUDE_CLI_ENABLED && set.HANGO_CLAUDE_CLI_OWNER_USER_ID) || null,
+    claudeCli: {
+      serve: set.HANGO_CLAUDE_CLI_SERVE,
+      path: set.HANGO_CLAUDE_CLI_PATH.includes('/') ? value.path(set.HANGO_CLAUDE_CLI_PATH) : set.HANGO_CLAUDE_CLI_PATH,
+      workDir: value.path(set.HANGO_CLAUDE_CLI_WORKDIR ?? join(dataDir, 'claude-cli')),
+      bridge: set.HANGO_CLAUDE_CLI_BRIDGE_ADDR,
+      maxConcurrent: set.HANGO_CLAUDE_CLI_MAX_CONCURRENT,
+      idleMs: set.HANGO_CLAUDE_CLI_IDLE,
+      onMissingSession: set.HANGO_CLAUDE_CLI_ON_MISSING_SESSION,
+    },
+  };
+});
 
 /** `env` is where the settings came from. Child processes get an allow-listed part of it. */
 export type Config = z.output<typeof grouped> & { env: Environment };
@@ -216,7 +215,7 @@ function collectorProtocol(set: Settings, signal: 'TRACES' | 'METRICS'): z.outpu
 }
 
 /** A server that listens on every address is reached on loopback. */
-function localUrl({ host, port }: value.Address): string {
+function localUrl({ host, port }: value.HostPort): string {
   const reachable = { '0.0.0.0': '127.0.0.1', '::': '::1' }[host] ?? host;
   return `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`;
 }

@@ -2,10 +2,9 @@ import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { parseEnv } from 'node:util';
-import { closest } from 'fastest-levenshtein';
 import { codeOf, invalidSettings } from '../errors.ts';
 import { type Environment, SETTING_NAMES } from './config.ts';
-import { checkNearMisses, didYouMean, isServiceLink, settingFinder } from './near-misses.ts';
+import { checkNearMisses, isServiceLink, misspelledSetting } from './near-misses.ts';
 
 const ASSIGNMENT = /^(?:export\s+)?([A-Za-z_][\w.-]*)\s*=(.*)$/s;
 
@@ -19,7 +18,7 @@ export function loadEnvironment(folder: string, env: Environment): Environment {
   for (const [name, value] of Object.entries(env)) {
     if (!value?.trim()) continue;
     values.set(name, value);
-    const problem = name.startsWith('HANGO_') && !isServiceLink(name, value) && nameProblem(name);
+    const problem = name.startsWith('HANGO_') && !isServiceLink(name, value) && misspelledSetting(name, SETTING_NAMES);
     if (problem) problems.push(`In the environment, ${problem}`);
   }
   if (problems.length > 0) throw invalidSettings(...problems);
@@ -81,7 +80,7 @@ function addLine(line: string, values: Map<string, string>): string | undefined 
   if (line === '' || line.startsWith('#')) return undefined;
   const [, name, text = ''] = ASSIGNMENT.exec(line) ?? [];
   if (!name) return 'this is not NAME=value. Keep each setting on one line, and start a comment with #.';
-  const problem = nameProblem(name) ?? valueProblem(name, text);
+  const problem = misspelledSetting(name, SETTING_NAMES) ?? valueProblem(name, text);
   if (problem) return problem;
   const value = (parseEnv(`VALUE=${text.trim()}`) as Environment).VALUE?.trim() ?? '';
   const earlier = values.get(name);
@@ -108,13 +107,6 @@ function valueProblem(name: string, text: string): string | undefined {
   return /^\s*(#|$)/.test(written.slice(value.length + 1))
     ? undefined
     : `${name} has text after its closing quote. Put the whole value in quotes of a kind that it does not contain.`;
-}
-
-function nameProblem(name: string): string | undefined {
-  if (SETTING_NAMES.includes(name) || name.startsWith('HANGO_TEST_')) return undefined;
-  const capitals = name.toUpperCase();
-  if (!/^HANGO[_.-]/.test(capitals) && !SETTING_NAMES.includes(capitals)) return undefined;
-  return didYouMean(name, settingFinder(SETTING_NAMES)(name, true) ?? closest(capitals, SETTING_NAMES));
 }
 
 /** Saving treats the file as one character a byte, so that comments survive in whatever encoding they have. */

@@ -1,6 +1,6 @@
 // A near miss is a variable that hango does not read but that was probably meant for it: a typo, or another tool's name.
 
-import { distance } from 'fastest-levenshtein';
+import { closest, distance } from 'fastest-levenshtein';
 import { invalidSettings } from '../errors.ts';
 import { COMMON_NAMES, OTHER_NAMES } from './other-names.ts';
 import type { Environment } from './values.ts';
@@ -61,7 +61,15 @@ export function checkNearMisses(env: Environment, settings: string[], inFile: st
   return messages;
 }
 
-export function didYouMean(name: string, setting: string): string {
+/** Returns an error's text if `name` starts with `HANGO_` but is no setting, or is a setting in the wrong case. */
+export function misspelledSetting(name: string, settings: string[]): string | undefined {
+  if (settings.includes(name) || name.startsWith('HANGO_TEST_')) return undefined;
+  const capitals = name.toUpperCase();
+  if (!/^HANGO[_.-]/.test(capitals) && !settings.includes(capitals)) return undefined;
+  return didYouMean(name, settingFinder(settings)(name, true) ?? closest(capitals, settings));
+}
+
+function didYouMean(name: string, setting: string): string {
   return `${name} is not a setting. Did you mean ${setting}?`;
 }
 
@@ -90,7 +98,7 @@ const OTHER_SPELLINGS = spellingsIn(OTHER_NAMES);
 const COMMON_SPELLINGS = spellingsIn(COMMON_NAMES);
 
 /** Returns a function that finds the setting that a name stands for. `isForHango` allows looser matches. */
-export function settingFinder(settings: string[]): (name: string, isForHango: boolean) => string | undefined {
+function settingFinder(settings: string[]): (name: string, isForHango: boolean) => string | undefined {
   const own = [...settings, ...OUTSIDE_SCHEMA].filter((name) => name !== 'LANGFUSE_HOST');
   const exact = own.map((setting) => ({ ...split(setting), setting }));
   const unprefixed = own.flatMap((setting) => {

@@ -8,7 +8,7 @@ import { z } from 'zod';
 /** Environment variables, by name. */
 export type Environment = Readonly<Record<string, string | undefined>>;
 
-export interface Address {
+export interface HostPort {
   host: string;
   port: number;
 }
@@ -73,7 +73,7 @@ export const duration = parsed('a duration such as 90s, 10m or 2h, at most 24d',
 });
 export const positiveDuration = duration.refine((ms) => ms > 0, 'must be longer than 0, such as 90s or 10m');
 
-export const address = parsed<Address>('HOST:PORT, such as 127.0.0.1:8080', (text) => {
+export const address = parsed<HostPort>('HOST:PORT, such as 127.0.0.1:8080', (text) => {
   const [, ipv6, name, port] = /^(?:\[([0-9a-f:.]+)\]|([\w.-]+)):(\d{1,5})$/i.exec(text) ?? [];
   const host = ipv6 ?? name;
   return host && Number(port) < 65_536 ? { host, port: Number(port) } : undefined;

@@ -27,8 +27,9 @@ function newestProgram(env: Environment, name: string): string {
 
 /** Reads all of `file`, and throws unless it is a whole backup of a schema that this hango knows. */
 export async function checkBackup(file: string, env: Environment, signal: AbortSignal): Promise<void> {
+  const bad = (problem: string): HangoError => new HangoError('bad_backup', `${file} ${problem}`);
   await access(file, constants.R_OK).catch((error: unknown) => {
-    throw new HangoError('bad_backup', `${file} cannot be read (${codeOf(error)}). Check its path and permissions.`);
+    throw bad(`cannot be read (${codeOf(error)}). Check its path and permissions.`);
   });
   const program = newestProgram(env, 'pg_restore');
   const read = async (...args: string[]): Promise<string> => {
@@ -38,18 +39,13 @@ export async function checkBackup(file: string, env: Environment, signal: AbortS
   await read(`--file=${devNull}`).catch((error: unknown) => {
     signal.throwIfAborted();
     const cause = messageOf(error);
-    throw new HangoError(
-      'bad_backup',
-      /unsupported version/.test(cause)
-        ? `${file} was written by a later PostgreSQL than any here. Install the version that wrote it, and try again.`
-        : `${file} is not a whole hango backup (${cause}). Copy it again, or use another file from \`hango backup\`.`,
-    );
+    if (cause.includes('unsupported version'))
+      throw bad('was written by a later PostgreSQL than any here. Install the version that wrote it, and try again.');
+    throw bad(`is not a whole hango backup (${cause}). Copy it again, or use another file from \`hango backup\`.`);
   });
   const migrations = await read('--file=-', '--data-only', `--table=${VERSION_TABLE}`);
   const version = Math.max(0, ...(migrations.match(/^\d+(?=\t)/gm) ?? []).map(Number));
-  if (version === 0) {
-    throw new HangoError('bad_backup', `${file} is a dump of something else. Use a file from \`hango backup\`.`);
-  }
+  if (version === 0) throw bad('is a dump of something else. Use a file from `hango backup`.');
   const known = latestVersion();
   if (version > known) {
     throw new HangoError(

@@ -7,6 +7,7 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { aborted } from 'node:util';
 import type pg from 'pg';
 import type { Environment } from '../config/config.ts';
 import { openConnection } from '../db/connection.ts';
@@ -135,11 +136,8 @@ export async function adoptOrStart(
 /** An adopted server is not our child, so its end is noticed by an idle connection. A child needs no such connection. */
 async function untilEnded(client: pg.Client, child: Promise<void> | undefined, signal: AbortSignal): Promise<void> {
   const closed = new Promise((resolve) => client.once('end', resolve));
-  const listening = new AbortController();
   if (child) await client.end();
-  if (!signal.aborted)
-    await Promise.race([child?.catch(() => {}) ?? closed, once(signal, 'abort', { signal: listening.signal })]);
-  listening.abort();
+  await Promise.race([child?.catch(() => {}) ?? closed, aborted(signal, client)]);
   client.connection.stream.destroy();
 }
 

@@ -11,7 +11,7 @@ export interface Formula {
 }
 
 /** What a placeholder stands for: a formula, or a character of the text that would be taken for a placeholder. */
-interface Hidden {
+export interface Hidden {
   raw: string;
   formula?: Formula;
   /** The placeholder's column in its line. */
@@ -46,16 +46,10 @@ const TWO_WORDS = /\p{L}{2}\s+[\p{L}\p{N}]|[\p{L}\p{N}]\s+\p{L}{2}/u;
 const BETWEEN_DOLLARS = /^[?!@#*),;:"]|[-–—+*/=:,;"([&@.]$|[A-Z]{5}|\*\*|:\/\//;
 
 /**
- * Lexes Markdown in which formulas are tokens of their own. `lex` sees one character in place of each, so that the
- * asterisks, bars and backslashes of LaTeX are not read as Markdown. One that turns out to be in code is put back.
+ * Puts one placeholder character in place of each formula, so that the lexer does not read LaTeX's asterisks, bars and
+ * backslashes as Markdown. What each placeholder stands for is added to `hidden`.
  */
-export function lexWithFormulas(markdown: string, lex: (markdown: string) => Token[]): Token[] {
-  const hidden: Hidden[] = [];
-  const tokens = lex(hideFormulas(markdown.replace(/\r\n?/g, '\n'), hidden));
-  return hidden.length > 0 ? restoreTokens(tokens, hidden) : tokens;
-}
-
-function hideFormulas(markdown: string, hidden: Hidden[]): string {
+export function hideFormulas(markdown: string, hidden: Hidden[]): string {
   let result = '';
   let done = 0;
   let lineStart = '';
@@ -120,7 +114,8 @@ function lookUp(placeholder: string, hidden: Hidden[]): Hidden | undefined {
   return hidden[(placeholder.codePointAt(0) ?? 0) - FIRST_PLACEHOLDER];
 }
 
-function restoreTokens(tokens: Token[], hidden: Hidden[]): Token[] {
+/** Turns each placeholder into a `Formula` token, or back into its text if it turned out to be in code or a link's address. */
+export function restoreTokens(tokens: Token[], hidden: Hidden[]): Token[] {
   return (tokens as MarkedToken[]).flatMap((token): Token | Token[] => {
     if (token.type === 'text' && !token.tokens) return splitText(token, hidden);
     const fields = token as Tokens.Generic;

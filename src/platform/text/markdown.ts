@@ -1,5 +1,5 @@
 import { Lexer, type Token, Tokenizer, type Tokens, type TokensList } from 'marked';
-import { lexWithFormulas } from './formulas.ts';
+import { type Hidden, hideFormulas, restoreTokens } from './formulas.ts';
 import { cutPoint } from './text.ts';
 
 /** How deep quotes and lists may nest. Telegram allows 16 levels: a list takes two, a paragraph one, and styles five. */
@@ -68,5 +68,8 @@ class BoundedLexer extends Lexer {
 
 /** marked's tokens, and among the inline ones a `Formula` for each formula. */
 export function lex(markdown: string): Token[] {
-  return lexWithFormulas(markdown, (text) => new BoundedLexer({ gfm: true, tokenizer: new TextTokenizer() }).lex(text));
+  const hidden: Hidden[] = [];
+  const text = hideFormulas(markdown.replace(/\r\n?/g, '\n'), hidden);
+  const tokens = new BoundedLexer({ gfm: true, tokenizer: new TextTokenizer() }).lex(text);
+  return hidden.length > 0 ? restoreTokens(tokens, hidden) : tokens;
 }

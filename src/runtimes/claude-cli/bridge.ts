@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { z } from 'zod';
 import type { ToolResult, ToolSpec } from '../../core/tools/tool.ts';
-import type { Address } from '../../platform/config/values.ts';
+import type { HostPort } from '../../platform/config/values.ts';
 import { codeOf, HangoError } from '../../platform/errors.ts';
 import { truncate } from '../../platform/text/text.ts';
 import { cliMetrics } from './metrics.ts';
@@ -61,7 +61,7 @@ export class Bridge {
     );
   });
 
-  static async listen({ host, port }: Address): Promise<Bridge> {
+  static async listen({ host, port }: HostPort): Promise<Bridge> {
     const bridge = new Bridge();
     await once(bridge.#server.listen(port, host), 'listening').catch((error: unknown) => {
       throw new HangoError(
