@@ -133,7 +133,7 @@ export async function adoptOrStart(
   }
 }
 
-/** An adopted server is not our child, so its end is noticed by an idle connection. A child needs no such connection. */
+/** An adopted server is not our child, so an idle connection watches for its end. For a child, that process is saved. */
 async function untilEnded(client: pg.Client, child: Promise<void> | undefined, signal: AbortSignal): Promise<void> {
   const closed = new Promise((resolve) => client.once('end', resolve));
   if (child) await client.end();

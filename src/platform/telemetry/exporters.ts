@@ -1,4 +1,4 @@
-// Loading the SDK takes about 26 MB, so this file is imported only when an exporter is set.
+// The SDK takes about 26 MB of memory, so this file is imported only when an exporter is set.
 
 import type { Agent } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
