@@ -51,7 +51,7 @@ interface FormProps {
   children: ComponentChildren;
 }
 
-/** Empties itself on success. A refusal is shown, and what was typed stays. */
+/** Resets the form on success. On an error it shows the message, and keeps what was typed. */
 export function Form({ submit, onSubmit, onDone, children, class: layout = 'stack' }: FormProps): VNode {
   const action = useAction(onDone);
   return (
@@ -81,7 +81,7 @@ export function Dialog({ title, onClose, children }: Titled & { onClose: () => v
   useLayoutEffect(() => {
     const element = dialog.current;
     element?.showModal();
-    // Closing, unlike removing, gives the focus back.
+    // Closing the dialog gives the focus back to where it was, which only unmounting it would not.
     return () => element?.close();
   }, []);
   return (

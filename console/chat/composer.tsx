@@ -43,7 +43,7 @@ export function Composer({ ready, onSend, children }: Props): VNode {
     if (!canSend) return;
     sending.run(async () => {
       await onSend({ input: text, attachments: await Promise.all(files.map(encode)) });
-      // What was typed meanwhile stays.
+      // Clears only what was sent, since the person may have typed more during the request.
       setText((now) => (now.startsWith(text) ? now.slice(text.length) : now));
       setFiles((now) => now.filter((file) => !files.includes(file)));
     });

@@ -5,7 +5,7 @@ import type { Usage, User } from '../types.ts';
 const COLOURS = 6;
 const percent = (share: number): string => `${share * 100}%`;
 
-/** A round amount a little over `most`, whose half is whole cents. */
+/** The top of the axis: a round amount a little over `most`, whose half is a whole number of cents. */
 function scaleFor(most: number): number {
   const step = Math.max(0.02, 10 ** Math.floor(Math.log10(most)));
   return Math.max(1, Math.ceil(most / step)) * step;

@@ -16,144 +16,134 @@ import { swapCluster } from '../platform/postgres/swap.ts';
 import { createLog, type Log } from '../platform/telemetry/log.ts';
 import { oneLine, print, table } from './support/terminal.ts';
 
-interface Order {
-  config: Config;
-  log: Log;
-  file: string;
-  replace: boolean;
-  signal: AbortSignal;
-}
+const IN_USE = 'A hango is running on the database in DATABASE_URL. Stop every node first.';
+const NOTHING_CARRIED =
+  'People and keys are as at the backup. Remove again anyone who has gone since, and revoke again any key that was lost.';
 
 export function restore(config: Config, name: string, replace: boolean): Promise<void> {
   requireOwnDataDir(config);
   return interruptible(async (signal) => {
-    const order = { config, log: await createLog(config.logLevel), file: resolve(name), replace, signal };
-    await checkBackup(order.file, config.env, signal);
-    await print(await (config.databaseUrl ? intoServer(config.databaseUrl, order) : intoCluster(order)));
+    const file = resolve(name);
+    const job = new Restore(config, await createLog(config.logLevel), file, replace, signal);
+    await checkBackup(file, config.env, signal);
+    await (config.databaseUrl ? job.intoServer(config.databaseUrl) : job.intoCluster());
+    await print(job.accessReport);
   });
 }
 
-/** Returns the report on access. */
-async function intoServer(url: string, order: Order): Promise<string> {
-  const found = await inspectDatabase(url);
-  checkServer(found);
-  if (found.isServed) {
-    throw new HangoError(
-      'database_in_use',
-      'A hango is running on the database in DATABASE_URL. Stop every node first.',
-    );
-  }
-  const foreign = found.isHango ? foreignTables(found.tables) : found.tables;
-  if (foreign.length > 0) {
-    throw new HangoError(
-      'database_unsuitable',
-      `The database in DATABASE_URL holds another program's tables, such as ${foreign[0]}. Move them, or make an empty database for hango.`,
-    );
-  }
-  let replaced: AccessRecord | undefined;
-  if (found.isHango) {
-    if (!order.replace) throw hasData('The database in DATABASE_URL');
-    await saveReplaced(url, order);
-    replaced = await readReplaced(url, order);
-  }
-  const report = await load(url, replaced, order);
-  console.log(`Restored ${order.file} into the database in DATABASE_URL.`);
-  return report;
-}
+class Restore {
+  /** Who can get in after the restore, and how. */
+  accessReport = '';
+  /** The people and keys of the data that is replaced. Their removals, revocations and roles outlive the restore. */
+  #oldAccess: AccessRecord | undefined;
 
-/** Always into a new cluster, so that it also serves when the old one is damaged or of another major version. Returns the report on access. */
-async function intoCluster(order: Order): Promise<string> {
-  const { config, log, file, replace } = order;
-  const folder = clusterFolder(config.dataDir);
-  const lock = await claimDataDir(config.dataDir);
-  try {
-    if (existsSync(folder) && !replace) throw hasData(`The private cluster in ${config.dataDir}`);
-    const replaced = existsSync(folder) ? await salvageCluster(folder, order) : undefined;
-    let report = '';
-    const aside = await swapCluster(folder, async (draft) => {
-      const cluster = await runCluster(draft, config.env, log);
-      report = await load(cluster.url, replaced, order).finally(() => cluster.stop());
-    });
-    console.log(`Restored ${file} into a new private cluster, on PostgreSQL ${clusterMajor(folder)}.`);
-    if (aside) console.log(`The old cluster is in ${aside}. Delete it when you no longer need it.`);
-    return report;
-  } finally {
-    closeSync(lock);
+  constructor(
+    private readonly config: Config,
+    private readonly log: Log,
+    private readonly file: string,
+    private readonly replace: boolean,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  async intoServer(url: string): Promise<void> {
+    const found = await inspectDatabase(url);
+    checkServer(found);
+    if (found.isServed) throw new HangoError('database_in_use', IN_USE);
+    const [foreign] = found.isHango ? foreignTables(found.tables) : found.tables;
+    if (foreign) {
+      const message = `The database in DATABASE_URL holds another program's tables, such as ${foreign}. Move them, or make an empty database for hango.`;
+      throw new HangoError('database_unsuitable', message);
+    }
+    if (found.isHango) {
+      this.#requireReplace('The database in DATABASE_URL');
+      await this.#backUpOldData(url);
+      await this.#readOldAccess(url);
+    }
+    await this.#load(url);
+    console.log(`Restored ${this.file} into the database in DATABASE_URL.`);
   }
-}
 
-/** Reads the access record of the cluster that is to be replaced, and backs it up. Either may work without the other. */
-async function salvageCluster(folder: string, order: Order): Promise<AccessRecord | undefined> {
-  let replaced: AccessRecord | undefined;
-  try {
-    const cluster = await runCluster(folder, order.config.env, order.log);
-    replaced = await readReplaced(cluster.url, order);
-    await saveReplaced(cluster.url, order).finally(() => cluster.stop());
-  } catch (error) {
-    if (!(error instanceof HangoError) || order.signal.aborted) throw error;
-    console.log(`The present cluster cannot be backed up, so only its folder will be kept. ${error.message}`);
+  /** Always makes a new cluster, which also works when the old one is damaged or of another major version. */
+  async intoCluster(): Promise<void> {
+    const { dataDir, env } = this.config;
+    const folder = clusterFolder(dataDir);
+    const lock = await claimDataDir(dataDir);
+    try {
+      if (existsSync(folder)) {
+        this.#requireReplace(`The private cluster in ${dataDir}`);
+        await this.#saveOldCluster(folder);
+      }
+      const aside = await swapCluster(folder, async (draft) => {
+        const cluster = await runCluster(draft, env, this.log);
+        await this.#load(cluster.url).finally(() => cluster.stop());
+      });
+      console.log(`Restored ${this.file} into a new private cluster, on PostgreSQL ${clusterMajor(folder)}.`);
+      if (aside) console.log(`The old cluster is in ${aside}. Delete it when you no longer need it.`);
+    } finally {
+      closeSync(lock);
+    }
   }
-  return replaced;
-}
 
-async function saveReplaced(url: string, { config, signal }: Order): Promise<void> {
-  const file = datedBackup(config.dataDir, 'before-restore');
-  await writeBackup({ url, env: config.env, signal }, file);
-  console.log(`Saved the present data as ${file}`);
-}
+  #requireReplace(place: string): void {
+    const message = `${place} already has data. Add --replace to save it and restore over it.`;
+    if (!this.replace) throw new HangoError('database_not_empty', message);
+  }
 
-/** Damaged data is what a restore is for, so it goes on without the record. */
-function readReplaced(url: string, { log }: Order): Promise<AccessRecord | undefined> {
-  return readAccessAt(url, log).catch((error: unknown) => {
-    console.log(`The people and keys of the present data cannot be read (${messageOf(error)}).`);
-    return undefined;
-  });
-}
+  /** The old cluster may be damaged. Its people and keys can then still be readable although its backup fails. */
+  async #saveOldCluster(folder: string): Promise<void> {
+    try {
+      const cluster = await runCluster(folder, this.config.env, this.log);
+      await this.#readOldAccess(cluster.url);
+      await this.#backUpOldData(cluster.url).finally(() => cluster.stop());
+    } catch (error) {
+      if (!(error instanceof HangoError) || this.signal.aborted) throw error;
+      console.log(`The present cluster cannot be backed up, so only its folder will be kept. ${error.message}`);
+    }
+  }
 
-/** Loads the backup, and carries access over from `replaced`. Returns the report on access. */
-async function load(url: string, replaced: AccessRecord | undefined, order: Order): Promise<string> {
-  const { config, log, file, signal } = order;
-  await loadBackup({ url, env: config.env, signal }, file, markUnfinished(replaced));
-  const carried = await finishRestore(url, config, log);
-  const foreign = replaced?.people.length && !carried ? ['The replaced data was of another household.'] : [];
-  return [...foreign, ...describeCarried(carried), ...describeAccess(await readAccessAt(url, log))].join('\n');
+  async #backUpOldData(url: string): Promise<void> {
+    const file = datedBackup(this.config.dataDir, 'before-restore');
+    await writeBackup({ url, env: this.config.env, signal: this.signal }, file);
+    console.log(`Saved the present data as ${file}`);
+  }
+
+  /** A failure does not stop the restore, since damaged data is the usual reason for one. */
+  async #readOldAccess(url: string): Promise<void> {
+    try {
+      this.#oldAccess = await readAccessAt(url, this.log);
+    } catch (error) {
+      console.log(`The people and keys of the present data cannot be read (${messageOf(error)}).`);
+    }
+  }
+
+  async #load(url: string): Promise<void> {
+    const { config, log, file, signal } = this;
+    await loadBackup({ url, env: config.env, signal }, file, markUnfinished(this.#oldAccess));
+    const carried = await finishRestore(url, config, log);
+    const lines = [...describeCarried(carried), ...describeAccess(await readAccessAt(url, log))];
+    if (this.#oldAccess?.people.length && !carried) lines.unshift('The replaced data was of another household.');
+    this.accessReport = lines.join('\n');
+  }
 }
 
 function describeCarried(carried: Carried | undefined): string[] {
-  if (!carried) {
-    return [
-      'People and keys are as at the backup. Remove again anyone who has gone since, and revoke again any key that was lost.',
-    ];
-  }
-  const naming = (heading: string, names: string[]): string[] =>
+  if (!carried) return [NOTHING_CARRIED];
+  const removed = carried.removed.map(({ name }) => name);
+  const listed = (heading: string, names: string[]): string[] =>
     names.length > 0 ? [`${heading}: ${oneLine(names.join(', '))}`] : [];
   return [
     'Removals, revocations and roles have carried over from the replaced data.',
-    ...naming(
-      'These people stay removed',
-      carried.removed.map(({ name }) => name),
-    ),
-    ...naming('Not in the backup, and yours to add or invite again', carried.lost),
+    ...listed('These people stay removed', removed),
+    ...listed('Not in the backup, and yours to add or invite again', carried.lost),
   ];
 }
 
 function describeAccess(record: AccessRecord): string[] {
-  const rows = record.people.map((person) => [
-    person.name,
-    person.role,
-    waysIn(record, person).join(', ') || 'no way in',
-  ]);
+  const rows = record.people.map((each) => [each.name, each.role, waysIn(record, each).join(', ') || 'no way in']);
   const admins = record.people.filter(({ role }) => role === 'admin');
   const isLockedOut = admins.every((admin) => waysIn(record, admin).length === 0);
   const remedy = admins[0]
     ? `${isLockedOut ? 'No admin can get in' : 'If you cannot get in'}: \`hango recover ${admins[0].id}\` prints a new key for ${oneLine(admins[0].name)}.`
     : 'The backup has no accounts. The first start makes an admin.';
   return ['Who has access:', table(rows).replace(/^/gm, '  '), remedy, 'You can start hango.'];
-}
-
-function hasData(place: string): HangoError {
-  return new HangoError(
-    'database_not_empty',
-    `${place} already has data. Add --replace to save it and restore over it.`,
-  );
 }

@@ -5,9 +5,10 @@ import type { Config } from '../platform/config/config.ts';
 import { reportTo } from '../platform/db/database.ts';
 import { HangoError } from '../platform/errors.ts';
 import { createLog } from '../platform/telemetry/log.ts';
+import { HOW_TO_ENABLE } from './support/subscription.ts';
 
-/** What a stop gets beyond the drain timeout, whatever hangs. */
-const LAST_RESORT_MS = 15_000;
+/** How long after the drain timeout the process exits, even if something still hangs. */
+const STOP_GRACE_MS = 15_000;
 
 /** Serves until SIGTERM or SIGINT, then drains. */
 export async function serve(config: Config): Promise<void> {
@@ -15,28 +16,24 @@ export async function serve(config: Config): Promise<void> {
   setFlagsFromString('--heap-growing-percent=50');
   // The log may be a file on a full disk. Without a handler, a line that cannot be written would end the process.
   process.stderr.on('error', () => {});
-  // The handlers stay: npm passes on a Ctrl-C that the terminal has sent too, and that must not cut the drain short.
+  // `on`, not `once`: under npm a Ctrl-C arrives twice, and the second must not kill the process while it drains.
   const signalled = new Promise((resolve) =>
     process.on('SIGTERM', resolve).on('SIGINT', resolve).on('SIGHUP', resolve),
   );
-  await Promise.race([
-    serveUntil(signalled, config),
-    signalled.then(() => giveUpAfter(config.runs.drainMs + LAST_RESORT_MS)),
-  ]);
+  const stopMs = config.runs.drainMs + STOP_GRACE_MS;
+  await Promise.race([serveUntil(signalled, config), signalled.then(() => giveUpAfter(stopMs))]);
 }
 
 async function giveUpAfter(ms: number): Promise<never> {
   await sleep(ms);
-  throw new HangoError(
-    'unavailable',
-    `hango could not stop cleanly within ${ms / 1000} s. Check that the database answers. Unfinished runs go on at the next start.`,
-  );
+  const message = `hango could not stop cleanly within ${ms / 1000} s. Check that the database answers. Unfinished runs go on at the next start.`;
+  throw new HangoError('unavailable', message);
 }
 
 async function serveUntil(signalled: Promise<unknown>, config: Config): Promise<void> {
   const log = await createLog(config.logLevel);
   const app = await startApp(config, log);
-  console.log(welcome(app, config));
+  console.log(startupMessage(app, config));
   app.telegram?.adminLink().then(showAdminLink, reportTo(log, "the admin's link could not be made"));
   await signalled;
   log.info('draining');
@@ -48,7 +45,7 @@ function showAdminLink(link: string | undefined): void {
     console.log(`To become the admin on Telegram, open this link and press Start. Show it to nobody:\n\n  ${link}\n`);
 }
 
-function welcome({ url, first }: App, config: Config): string {
+function startupMessage({ url, first }: App, config: Config): string {
   const paragraphs = [`hango is listening on ${url}`];
   if (first) {
     const given = config.firstAdmin.key !== undefined;
@@ -69,7 +66,7 @@ function welcome({ url, first }: App, config: Config): string {
     paragraphs.push(
       config.ownerId
         ? 'Only the owner can get answers, from the agent "claude". For everyone else, set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENAI_BASE_URL in .env and start again.'
-        : 'No model is set up yet. Run `hango init`, or put ANTHROPIC_API_KEY=<your key> in .env, and start again. For OpenAI or a\ncompatible server such as Ollama, set OPENAI_API_KEY or OPENAI_BASE_URL (docs/providers.md). To use your own Claude\nsubscription, set HANGO_CLAUDE_CLI_ENABLED=true and HANGO_CLAUDE_CLI_OWNER_USER_ID=<your user id>.',
+        : `No model is set up yet. Run \`hango init\`, or put ANTHROPIC_API_KEY=<your key> in .env, and start again. For OpenAI or a\ncompatible server such as Ollama, set OPENAI_API_KEY or OPENAI_BASE_URL (docs/providers.md). To use your own Claude\nsubscription, ${HOW_TO_ENABLE}.`,
     );
   }
   return `${paragraphs.join('\n\n')}\n`;

@@ -1,6 +1,4 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { FastifyBaseLogger, FastifyInstance, RawServerDefault } from 'fastify';
-import type { ZodTypeProvider } from 'fastify-type-provider-zod';
+import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
 import type { Page } from '../platform/db/page.ts';
 import type { Actor } from './accounts/actor.ts';
@@ -11,15 +9,15 @@ declare module 'fastify' {
     /** Set on every route under /v1. */
     actor: Actor;
   }
+
+  /** Gives every handler the types of its route's Zod schemas. */
+  interface FastifyTypeProviderDefault {
+    validator: this['schema'] extends z.ZodType ? z.output<this['schema']> : unknown;
+    serializer: this['validator'];
+  }
 }
 
-export type Api = FastifyInstance<
-  RawServerDefault,
-  IncomingMessage,
-  ServerResponse,
-  FastifyBaseLogger,
-  ZodTypeProvider
->;
+export type Api = FastifyInstance;
 
 /** The size limit of a request body that holds attachments, which base64 makes a third larger. */
 export const LARGE_BODY_LIMIT = ATTACHMENT_LIMITS.totalBytes * 1.5;

@@ -1,11 +1,6 @@
 import swagger from '@fastify/swagger';
 import fastify, { type FastifyBaseLogger } from 'fastify';
-import {
-  jsonSchemaTransform,
-  serializerCompiler,
-  validatorCompiler,
-  type ZodTypeProvider,
-} from 'fastify-type-provider-zod';
+import { jsonSchemaTransform, serializerCompiler, validatorCompiler } from 'fastify-type-provider-zod';
 import type { Api } from '../core/api.ts';
 import type { Feature } from '../core/feature.ts';
 import type { Services } from '../core/runs/services.ts';
@@ -38,19 +33,17 @@ export interface ApiDependencies {
 
 export async function buildApi(services: Services, dependencies: ApiDependencies): Promise<Api> {
   const { catalog, features, readiness, inviteUrl, started } = dependencies;
-  const loggerInstance: FastifyBaseLogger = services.log.child(
-    {},
-    { level: services.log.level === 'silent' ? 'silent' : 'warn' },
-  );
+  // Fastify logs every request at `info`, so it gets only warnings and errors.
+  const level = services.log.level === 'silent' ? 'silent' : 'warn';
   const api = fastify({
-    loggerInstance,
+    loggerInstance: services.log.child({}, { level }) as FastifyBaseLogger,
     bodyLimit: BODY_LIMIT,
     requestTimeout: 120_000,
     exposeHeadRoutes: false,
     forceCloseConnections: true,
     return503OnClosing: false,
     frameworkErrors: sendError,
-  }).withTypeProvider<ZodTypeProvider>();
+  });
   api.setValidatorCompiler(validatorCompiler);
   api.setSerializerCompiler(serializerCompiler);
   api.setErrorHandler(sendError);
@@ -78,7 +71,7 @@ export async function buildApi(services: Services, dependencies: ApiDependencies
   const streams = new Streams(services.config.http.maxStreams);
   api.addHook('preClose', async () => streams.endAll());
   await api.register(
-    async (v1: Api) => {
+    async (v1) => {
       await requireKey(v1, services);
       userRoutes(v1, services, inviteUrl);
       agentRoutes(v1, services, catalog);

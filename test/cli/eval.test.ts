@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { z } from 'zod';
-import { shortcomings } from '../../src/cli/eval/checks.ts';
+import { unmetExpectations } from '../../src/cli/eval/checks.ts';
 import { readCases } from '../../src/cli/eval/file.ts';
 import { ApiClient } from '../../src/cli/support/api-client.ts';
 import { defineTool } from '../../src/core/tools/tool.ts';
@@ -127,7 +127,7 @@ test('a file is read as it was written', async () => {
   const yaml = '\uFEFFcases:\r\n- input: 007\r\n  expect: {text: 1.50, tool: t, arguments: {n: 2}}\r\n';
   const [{ turns, expect: wanted }] = await readCases(fileOf(yaml));
   expect([turns, wanted]).toEqual([['007'], { text: '1.50', tool: 't', arguments: { n: 2 } }]);
-  const judge = (input: object) => shortcomings(wanted, { output: '$1.50', calls: [{ name: 't', input }] });
+  const judge = (input: object) => unmetExpectations(wanted, { output: '$1.50', calls: [{ name: 't', input }] });
   expect(judge({ n: 2, more: 1 })).toEqual([]);
   expect(judge({ n: 3 })).toEqual(['expected a call of t {"n":2}, but it called t {"n":3}']);
 });

@@ -1,50 +1,46 @@
 import type { Command } from 'commander';
+import type { KeyInfo } from '../../core/accounts/keys.ts';
 import { HangoError } from '../../platform/errors.ts';
-import { type ApiClient, pick } from '../support/api-client.ts';
-import { type Connect, confirm, type Output, type Removal, removal, show, subcommand } from '../support/subcommand.ts';
+import { type ApiClient, findByName, type Serialized } from '../support/api-client.ts';
 import { table } from '../support/terminal.ts';
+import { type Deletion, deleteCommand, type Options, subcommand } from './subcommand.ts';
 
-interface KeyInfo {
-  id: string;
-  name: string;
-  created_at: string;
+type ApiKey = Serialized<KeyInfo>;
+type ApiInvite = { code: string; url: string | null; expires_at: string };
+
+export function defineKeys(keys: Command): void {
+  subcommand(keys, 'list [person]', "list a person's keys; by default yours", async (api, _options, who?) => {
+    const all = await api.list<ApiKey>(await keysPath(api, who));
+    const rows = all.map(({ name, created_at, id }) => [name || '-', created_at.slice(0, 10), id]);
+    return { json: all, text: table([['Name', 'Created', 'Id'], ...rows]) };
+  });
+
+  const createHelp = 'print a new key, which is shown only once; by default for you';
+  subcommand(keys, 'create [person]', createHelp, async (api, { name }, who?) => {
+    const issued = await api.request<{ key: string }>('POST', await keysPath(api, who), { name });
+    return { json: issued, text: issued.key };
+  }).option('--name <name>', 'what it is for');
+
+  deleteCommand(keys, 'revoke <name> [person]', 'revoke a key, given by name or id; by default one of yours', findKey);
 }
 
-export function define(keys: Command, connect: Connect): void {
-  subcommand(keys, 'list [person]', "list a person's keys; by default yours").action(
-    async (person: string | undefined, options: Output) => {
-      const api = connect();
-      const all = await api.list<KeyInfo>(await pathOf(api, person));
-      const rows = all.map(({ name, created_at, id }) => [name || '-', created_at.slice(0, 10), id]);
-      await show(options, all, table([['Name', 'Created', 'Id'], ...rows]));
-    },
-  );
-
-  subcommand(keys, 'create [person]', 'print a new key, which is shown only once; by default for you')
-    .option('--name <name>', 'what it is for')
-    .action(async (person: string | undefined, options: Output & { name?: string }) => {
-      const api = connect();
-      const issued = await api.request<{ key: string }>('POST', await pathOf(api, person), { name: options.name });
-      await show(options, issued, issued.key);
-    });
-
-  removal(keys, 'revoke <name> [person]', 'revoke a key, given by name or id; by default one of yours').action(
-    async (key: string, person: string | undefined, options: Removal) => {
-      if (key.startsWith('hango_'))
-        throw new HangoError(
-          'invalid_request',
-          'Nothing was revoked. Give the name or id from `hango keys list`, not the key itself.',
-        );
-      const api = connect();
-      const path = await pathOf(api, person);
-      const { id, name } = pick('key', await api.list<KeyInfo>(path), key);
-      await confirm(options, `revoke the key ${name || id}`);
-      await api.request('DELETE', `${path}/${id}`);
-      await show(options, { id, deleted: true }, `Revoked ${name || id}.`);
-    },
-  );
+export function defineInvites(invites: Command): void {
+  subcommand(invites, 'create [person]', 'make a one-use Telegram invite; by default for you', async (api, _, who?) => {
+    const { id, name } = await api.findUser(who);
+    const invite = await api.request<ApiInvite>('POST', `/v1/users/${id}/invites`);
+    const howToUse = invite.url ?? `Telegram is off. Once it is on, send the bot: /start ${invite.code}`;
+    return { json: invite, text: `For ${name} alone. It works once, until ${invite.expires_at}.\n${howToUse}` };
+  });
 }
 
-async function pathOf(api: ApiClient, person: string | undefined): Promise<string> {
-  return `/v1/users/${(await api.findUser(person)).id}/keys`;
+async function findKey(api: ApiClient, _options: Options, key: string, who?: string): Promise<Deletion> {
+  const notTheKey = 'Nothing was revoked. Give the name or id from `hango keys list`, not the key itself.';
+  if (key.startsWith('hango_')) throw new HangoError('invalid_request', notTheKey);
+  const listPath = await keysPath(api, who);
+  const { id, name } = findByName('key', await api.list<ApiKey>(listPath), key);
+  return { listPath, id, action: `revoke the key ${name || id}`, done: `Revoked ${name || id}.` };
+}
+
+async function keysPath(api: ApiClient, who: string | undefined): Promise<string> {
+  return `/v1/users/${(await api.findUser(who)).id}/keys`;
 }

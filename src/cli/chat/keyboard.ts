@@ -3,9 +3,9 @@ import { createInterface, type Key } from 'node:readline';
 import { PassThrough } from 'node:stream';
 
 const CTRL_C = '\x03';
-const MARK_PASTES = { on: '\x1b[?2004h', off: '\x1b[?2004l' };
+const BRACKETED_PASTE = { on: '\x1b[?2004h', off: '\x1b[?2004l' };
 
-/** Holds the terminal for a whole chat. Emits `interrupt` for a Ctrl-C while no prompt is open. */
+/** Reads the terminal in raw mode for a whole chat. Emits `interrupt` for a Ctrl-C while no prompt is open. */
 export class Keyboard extends EventEmitter {
   readonly #history: string[] = [];
   #prompt: PassThrough | undefined;
@@ -14,12 +14,12 @@ export class Keyboard extends EventEmitter {
   constructor() {
     super();
     process.stdin.setRawMode(true).setEncoding('utf8');
-    process.stdin.on('data', (keys: string) => this.#take(keys));
-    process.stderr.write(MARK_PASTES.on);
-    process.once('exit', () => process.stderr.write(MARK_PASTES.off));
+    process.stdin.on('data', (keys: string) => this.#onKeys(keys));
+    process.stderr.write(BRACKETED_PASTE.on);
+    process.once('exit', () => process.stderr.write(BRACKETED_PASTE.off));
   }
 
-  /** Starts with what was typed during the last run. Undefined after Ctrl-C or Ctrl-D on an empty prompt. */
+  /** Like `read`, but the message starts with what was typed during the last run. */
   readMessage(): Promise<string | undefined> {
     const message = this.read('> ');
     this.#prompt?.write(this.#typedAhead);
@@ -27,7 +27,10 @@ export class Keyboard extends EventEmitter {
     return message;
   }
 
-  /** Takes only what is typed from now on, so nothing is approved unseen. Ctrl-C on a draft gives an empty text. */
+  /**
+   * Reads only what is typed from now on, so that an earlier keystroke cannot approve a call. Ctrl-C discards a draft
+   * and gives ''. On an empty prompt, Ctrl-C and Ctrl-D give undefined.
+   */
   read(prompt: string, signal?: AbortSignal): Promise<string | undefined> {
     const input = new PassThrough();
     const editor = createInterface({ input, output: process.stderr, terminal: true, prompt, history: this.#history });
@@ -48,7 +51,7 @@ export class Keyboard extends EventEmitter {
       editor.on('line', (line) => {
         lines.push(line);
         editor.setPrompt('');
-        // Where the terminal does not mark a paste, its lines still arrive together.
+        // Without bracketed paste, the lines of a paste still arrive in one tick, so wait a tick for more.
         if (!isPasting) setImmediate(() => editor.line === '' && finish(lines.join('\n')));
       });
       editor.on('SIGINT', () => finish(editor.line || lines.length > 0 ? '' : undefined));
@@ -59,7 +62,7 @@ export class Keyboard extends EventEmitter {
     });
   }
 
-  #take(keys: string): void {
+  #onKeys(keys: string): void {
     if (this.#prompt) return void this.#prompt.write(keys);
     this.#typedAhead += keys.replaceAll(CTRL_C, '');
     if (keys.includes(CTRL_C)) this.emit('interrupt');

@@ -6,38 +6,39 @@ import type { CallData, ResultData } from '../../core/runs/stream/events.ts';
 import type { ApiEvent } from '../support/api-client.ts';
 import { oneLine, printable } from '../support/terminal.ts';
 
-type Style = 'dim' | 'red' | 'green' | 'bold';
+type TextStyle = 'dim' | 'red' | 'green' | 'bold';
 
 const LONGEST_ACTIVITY = 160;
-const DIFF_STYLES: Record<string, Style> = { '+': 'green', '-': 'red' };
+const DIFF_STYLES: Record<string, TextStyle> = { '+': 'green', '-': 'red' };
 
-/** Says something beside the answer, on stderr. */
-export function note(text: string, style: Style = 'dim'): void {
+/** Prints a line on standard error, which keeps standard output for the answer alone. */
+export function printStatus(text: string, style: TextStyle = 'dim'): void {
   const hasColors = process.stderr.isTTY && process.stderr.hasColors();
   console.error(hasColors ? styleText(style, printable(text), { validateStream: false }) : printable(text));
 }
 
-/** Shows one run. Text is streamed only to a terminal: a pipe could not give back what a reset takes. */
+/** Shows one run. Text is streamed only to a terminal, because a `text-reset` cannot erase what went into a pipe. */
 export class Screen {
-  /** What a reset would take back. */
+  /** The text since the last tool call, which is what a `text-reset` discards. */
   #draft = '';
+  /** False once a status line has been printed below the start of the draft. */
   #isErasable = true;
   #isMidLine = false;
 
   show({ type, data }: ApiEvent): void {
     if (type === 'text-delta') return this.#stream(printable(data.text));
-    if (type === 'text-reset') return this.#takeBack();
+    if (type === 'text-reset') return this.#eraseDraft();
     this.endLine();
     if (type === 'tool-call') this.#draft = '';
     this.#isErasable = this.#draft === '';
-    if (type === 'tool-call') showCall(data, '');
-    if (type === 'tool-result') showResult(data, '  ');
-    if (type === 'subagent-started') note(`  subagent: ${oneLine(data.description, LONGEST_ACTIVITY)}`);
-    if (type === 'subagent-tool-call') showCall(data, '    ');
-    if (type === 'subagent-tool-result') showResult(data, '      ');
-    if (type === 'subagent-finished') note(`  subagent ${oneLine(data.status)}`);
-    if (type === 'notice') note(oneLine(data.message));
-    if (type === 'question') showQuestion(data);
+    if (type === 'tool-call') printCall(data, '');
+    if (type === 'tool-result') printCallResult(data, '  ');
+    if (type === 'subagent-started') printStatus(`  subagent: ${oneLine(data.description, LONGEST_ACTIVITY)}`);
+    if (type === 'subagent-tool-call') printCall(data, '    ');
+    if (type === 'subagent-tool-result') printCallResult(data, '      ');
+    if (type === 'subagent-finished') printStatus(`  subagent ${oneLine(data.status)}`);
+    if (type === 'notice') printStatus(oneLine(data.message));
+    if (type === 'question') printQuestion(data);
   }
 
   endLine(): void {
@@ -52,7 +53,7 @@ export class Screen {
     this.#isMidLine = !text.endsWith('\n');
   }
 
-  #takeBack(): void {
+  #eraseDraft(): void {
     const { stdout } = process;
     if (!this.#draft) return;
     const rowsOf = (line: string): number => Math.max(1, Math.ceil(stringWidth(line) / stdout.columns));
@@ -63,7 +64,7 @@ export class Screen {
       clearScreenDown(stdout);
     } else {
       this.endLine();
-      note('That answer broke off. It starts again:');
+      printStatus('That answer broke off. It starts again:');
     }
     this.#draft = '';
     this.#isErasable = true;
@@ -71,16 +72,17 @@ export class Screen {
   }
 }
 
-function showCall({ name, input }: CallData, indent: string): void {
-  note(`${indent}• ${oneLine(`${name} ${JSON.stringify(input)}`, LONGEST_ACTIVITY)}`);
+function printCall({ name, input }: CallData, indent: string): void {
+  printStatus(`${indent}• ${oneLine(`${name} ${JSON.stringify(input)}`, LONGEST_ACTIVITY)}`);
 }
 
-function showResult({ text, is_error, diff }: ResultData, indent: string): void {
-  note(`${indent}${is_error ? 'failed: ' : ''}${oneLine(text, LONGEST_ACTIVITY)}`, is_error ? 'red' : 'dim');
-  for (const line of diff?.trimEnd().split('\n') ?? []) note(indent + line, DIFF_STYLES[line.charAt(0)]);
+function printCallResult({ text, is_error, diff }: ResultData, indent: string): void {
+  printStatus(`${indent}${is_error ? 'failed: ' : ''}${oneLine(text, LONGEST_ACTIVITY)}`, is_error ? 'red' : 'dim');
+  for (const line of diff?.trimEnd().split('\n') ?? []) printStatus(indent + line, DIFF_STYLES[line.charAt(0)]);
 }
 
-function showQuestion({ approval, text, choices }: Question): void {
-  note(approval ? `Allow this?\n${text}` : text, 'bold');
-  if (!approval) for (const [index, choice] of choices.entries()) note(`  ${index + 1}. ${oneLine(choice)}`, 'bold');
+function printQuestion({ approval, text, choices }: Question): void {
+  printStatus(approval ? `Allow this?\n${text}` : text, 'bold');
+  if (!approval)
+    for (const [index, choice] of choices.entries()) printStatus(`  ${index + 1}. ${oneLine(choice)}`, 'bold');
 }

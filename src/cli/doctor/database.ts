@@ -13,8 +13,9 @@ import { binaryFolders, findBinaries } from '../../platform/postgres/binaries.ts
 import { clusterFolder } from '../../platform/postgres/cluster.ts';
 import { hasCluster } from '../../platform/postgres/swap.ts';
 import { createLog } from '../../platform/telemetry/log.ts';
+import { UNKNOWN_OWNER } from '../support/subscription.ts';
 
-/** Makes and migrates nothing. */
+/** Changes nothing: it neither creates a cluster nor migrates. */
 export async function checkDatabase(config: Config): Promise<Finding> {
   const disk = measureDisk(config.dataDir);
   if (disk && disk.state !== 'ok')
@@ -46,11 +47,9 @@ function checkRoomForCluster({ dataDir, env }: Config): Finding {
 }
 
 async function checkAccounts(db: Db, config: Config): Promise<Finding | undefined> {
-  const { client, env } = config;
-  const { ownerId } = config;
+  const { client, env, ownerId } = config;
   if ((await tenantIds(db)).length === 0) return undefined;
-  if (ownerId && !(await findActor(db, ownerId)))
-    return failed('HANGO_CLAUDE_CLI_OWNER_USER_ID names nobody in this database. Run `hango init` to set it.');
+  if (ownerId && !(await findActor(db, ownerId))) return failed(UNKNOWN_OWNER);
   if (config.openai && !config.anthropic.apiKey && (await firstAgentIsOn(db, 'anthropic')))
     return failed('The first agent needs ANTHROPIC_API_KEY. Set it, or run `hango init --yes --openai-model NAME`.');
   // With HANGO_URL, the key may be for another server.

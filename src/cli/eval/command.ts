@@ -3,21 +3,20 @@ import { SUBSCRIPTION } from '../../core/agents/agent.ts';
 import type { Config } from '../../platform/config/config.ts';
 import { type ApiAgent, ApiClient } from '../support/api-client.ts';
 import { dollars, duration, oneLine, print, printableJson, table } from '../support/terminal.ts';
-import { type CaseResult, type Measures, playCase, totalOf } from './execute.ts';
 import { readCases } from './file.ts';
+import { type CaseResult, type Measurements, runCase, totalOf } from './run-case.ts';
 
-export interface EvalOptions {
-  agent: string[];
-  json: boolean;
-}
-
-interface Score extends Omit<ApiAgent, 'visibility'>, Measures {
+interface Score extends Omit<ApiAgent, 'visibility'>, Measurements {
   passed: number;
   cases: CaseResult[];
 }
 
-/** Plays one case at a time, so that no latency includes a wait for another. */
-export async function evaluate(config: Config, file: string, options: EvalOptions): Promise<void> {
+/** Runs one case at a time, so that no case's latency includes waiting for another. */
+export async function evaluate(
+  config: Config,
+  file: string,
+  options: { agent: string[]; json: boolean },
+): Promise<void> {
   const cases = await readCases(file);
   const api = new ApiClient(config);
   const agents = await Promise.all(options.agent.map((name) => api.findAgent(name)));
@@ -28,18 +27,18 @@ export async function evaluate(config: Config, file: string, options: EvalOption
       for (const each of cases) {
         if (process.stderr.isTTY)
           console.error(oneLine(`${name}, ${results.length + 1}/${cases.length}: ${each.name}`));
-        results.push(await playCase(api, id, each, signal));
+        results.push(await runCase(api, id, each, signal));
       }
       const passed = results.filter((result) => result.passed).length;
       scores.push({ id, name, provider, model, passed, ...totalOf(results), cases: results });
     }
   });
   const passed = scores.every((score) => score.passed === cases.length);
-  await print(options.json ? printableJson({ passed, agents: scores }) : report(scores));
+  await print(options.json ? printableJson({ passed, agents: scores }) : formatScores(scores));
   if (!passed) process.exitCode = 1;
 }
 
-function report(scores: Score[]): string {
+function formatScores(scores: Score[]): string {
   const row = (label: string, cell: (score: Score) => string): string[] => [label, ...scores.map(cell)];
   const comparison = table([
     row('', ({ name }) => name),

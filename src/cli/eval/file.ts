@@ -59,24 +59,24 @@ export type EvalCase = z.infer<typeof evalCase>;
 /** Throws `invalid_cases` with the line and cause of every mistake. */
 export async function readCases(file: string): Promise<EvalCase[]> {
   const lineCounter = new LineCounter();
-  const source = await readText(file);
+  const source = await readUtf8(file);
   const document = parseDocument(source, { lineCounter, prettyErrors: false, merge: true });
   const at = (offset: number, problem: string): string =>
     `${file}, line ${lineCounter.linePos(offset).line}: ${problem}`;
-  const flaws = [...document.errors, ...document.warnings].map(({ pos, message }) => at(pos[0], message));
-  const oddSpace = flaws.length > 0 ? source.search(/^ *\t|(?:^ *|:)\u00A0/m) : -1;
-  if (oddSpace >= 0) flaws.unshift(at(oddSpace, 'Replace the tab or no-break space with plain spaces.'));
+  const mistakes = [...document.errors, ...document.warnings].map(({ pos, message }) => at(pos[0], message));
+  const oddSpace = mistakes.length > 0 ? source.search(/^ *\t|(?:^ *|:)\u00A0/m) : -1;
+  if (oddSpace >= 0) mistakes.unshift(at(oddSpace, 'Replace the tab or no-break space with plain spaces.'));
   visit(document, {
     Alias(_, alias) {
-      if (!alias.resolve(document)) flaws.push(at(alias.range?.[0] ?? 0, 'Put text that starts with * in quotes.'));
+      if (!alias.resolve(document)) mistakes.push(at(alias.range?.[0] ?? 0, 'Put text that starts with * in quotes.'));
     },
-    // Outside a tool's arguments all is text as it was written: 1.50 is not 1.5.
+    // Outside a tool's arguments, numbers and booleans stay the text that was written, so 1.50 does not become 1.5.
     Pair: (_, { key }) => (isScalar(key) && key.value === 'arguments' ? visit.SKIP : undefined),
     Scalar(_, scalar) {
       if (typeof scalar.value === 'number' || typeof scalar.value === 'boolean') scalar.value = scalar.source;
     },
   });
-  if (flaws.length > 0) throw invalid(flaws);
+  if (mistakes.length > 0) throw invalidCases(mistakes);
 
   const parsed = evalFile.safeParse(document.toJS({ maxAliasCount: 10_000 }));
   if (parsed.success) return parsed.data.cases;
@@ -87,7 +87,7 @@ export async function readCases(file: string): Promise<EvalCase[]> {
     const node = pair?.key ?? document.getIn(path, true);
     return (isNode(node) ? node.range?.[0] : undefined) ?? offsetOf(path.slice(0, -1));
   };
-  throw invalid(
+  throw invalidCases(
     parsed.error.issues.flatMap((issue) => {
       const problem = `${subjectOf(issue.path)} ${issue.message}.`;
       if (issue.code !== 'unrecognized_keys') return at(offsetOf(issue.path), problem);
@@ -102,17 +102,17 @@ function subjectOf(path: PropertyKey[]): string {
   return `${path.at(-2) === 'turns' ? 'turn' : 'case'} ${last + 1}`;
 }
 
-async function readText(file: string): Promise<string> {
+async function readUtf8(file: string): Promise<string> {
   const bytes = await readFile(file).catch((error: unknown) => {
-    throw invalid([`${file} cannot be read (${codeOf(error)}). Give the path of a YAML file of cases.`]);
+    throw invalidCases([`${file} cannot be read (${codeOf(error)}). Give the path of a YAML file of cases.`]);
   });
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
   } catch {
-    throw invalid([`${file} is not UTF-8 text. Save it as UTF-8.`]);
+    throw invalidCases([`${file} is not UTF-8 text. Save it as UTF-8.`]);
   }
 }
 
-function invalid(problems: string[]): HangoError {
+function invalidCases(problems: string[]): HangoError {
   return new HangoError('invalid_cases', problems.map((problem) => oneLine(problem)).join('\n'));
 }

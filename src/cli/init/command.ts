@@ -6,13 +6,14 @@ import { inspectDatabase } from '../../platform/db/connection.ts';
 import { HangoError } from '../../platform/errors.ts';
 import { clusterFolder } from '../../platform/postgres/cluster.ts';
 import { hasCluster } from '../../platform/postgres/swap.ts';
+import { hasModel } from '../support/settings.ts';
+import { isSubscriptionOn } from '../support/subscription.ts';
 import { print, table } from '../support/terminal.ts';
-import { type Answers, configWith, type Flags, isSubscriptionOn, scriptedAnswers } from './answers.ts';
+import { type Answers, answered, askQuestions, configWith, type InitOptions, scriptedAnswers } from './answers.ts';
 import { type Household, setUpHousehold } from './household.ts';
-import { answered, askEverything } from './questions.ts';
 
-export async function init(flags: Flags): Promise<void> {
-  if (flags.yes || flags.stdin) return print(await apply(await scriptedAnswers(flags)));
+export async function init(options: InitOptions): Promise<void> {
+  if (options.yes || options.stdin) return print(await apply(await scriptedAnswers(options)));
   if (!process.stdin.isTTY || !process.stdout.isTTY) {
     throw new HangoError(
       'no_terminal',
@@ -20,38 +21,39 @@ export async function init(flags: Flags): Promise<void> {
     );
   }
   intro('Set up hango');
-  await converse(flags, false);
+  await askAndApply(options, false);
 }
 
-/** For `hango serve` on a terminal, when there is no `.env`. */
-export async function offerInit({ anthropic, openai, ownerId, databaseUrl, dataDir }: Config): Promise<void> {
-  if (anthropic.apiKey || openai || ownerId) return;
+/** Called by `hango serve` on a terminal without `.env`. Offers the questions if there is no model or database yet. */
+export async function offerInit(config: Config): Promise<void> {
+  const { databaseUrl, dataDir } = config;
+  if (hasModel(config)) return;
   if (databaseUrl ? (await inspectDatabase(databaseUrl)).isHango : hasCluster(clusterFolder(dataDir))) return;
   intro('Welcome to hango');
-  if (await answered(confirm({ message: 'No model is set up yet. Set up hango now?' }))) await converse({}, true);
+  if (await answered(confirm({ message: 'No model is set up yet. Set up hango now?' }))) await askAndApply({}, true);
   else outro('Run `hango init` when you are ready.');
 }
 
-async function converse(flags: Flags, isStarting: boolean): Promise<void> {
-  const answers = await askEverything(flags);
+async function askAndApply(options: InitOptions, isStarting: boolean): Promise<void> {
+  const answers = await askQuestions(options);
   log.step('Preparing the database');
   log.success(await apply(answers, isStarting));
   outro(isStarting ? 'Starting hango.' : 'Done.');
 }
 
-/** Returns what to tell the person. */
+/** Saves the settings and sets up the database. Returns the summary to print. */
 async function apply(answers: Answers, isStarting = false): Promise<string> {
   const config = configWith(answers.settings);
   if (answers.openaiModel && !config.openai)
     throw new HangoError('invalid_settings', '--openai-model needs OPENAI_API_KEY or OPENAI_BASE_URL. Set one.');
-  // First, so that trouble with the database costs no answer.
+  // Saved first, so that the answers are not lost if the database fails.
   saveSettings(process.cwd(), answers.settings);
   const subscription = answers.subscription ?? (isSubscriptionOn() || undefined);
   const household = await setUpHousehold(config, { ...answers, subscription });
   const saved = { ...answers.settings, ...household.saved };
   const summary = `Saved ${resolve('.env')}${saved.HANGO_KEY ? ', with your key as HANGO_KEY' : ''}. Only you can read it.`;
   const notes = [
-    ...overridden(saved),
+    ...overrideWarnings(saved),
     modelNote(config, household, Boolean(subscription)),
     answers.openaiModel &&
       !config.prices[answers.openaiModel] &&
@@ -60,7 +62,7 @@ async function apply(answers: Answers, isStarting = false): Promise<string> {
   return [summary, ...notes, nextSteps(config, household, isStarting)].filter(Boolean).join('\n\n');
 }
 
-function overridden(saved: Record<string, string>): string[] {
+function overrideWarnings(saved: Record<string, string>): string[] {
   return Object.entries(saved)
     .filter(([name, value]) => (process.env[name]?.trim() || value) !== value)
     .map(([name]) => `Your environment has another ${name}, which wins over .env. Run \`unset ${name}\`.`);

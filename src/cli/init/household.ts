@@ -12,25 +12,26 @@ import { inspectDatabase } from '../../platform/db/connection.ts';
 import { migrate } from '../../platform/db/migrate.ts';
 import { clusterFolder, startCluster } from '../../platform/postgres/cluster.ts';
 import { createLog } from '../../platform/telemetry/log.ts';
-import { letIn, withOutbox } from '../support/host-access.ts';
+import { issueCredential, withOutbox } from '../recover.ts';
+import { subscriptionSettings } from '../support/subscription.ts';
 import type { Answers } from './answers.ts';
 
 export interface Household {
   /** The settings that came from the database, and are now in `.env`. */
   saved: Record<string, string>;
-  /** Of the first shared agent. */
+  /** The provider of the first shared agent. */
   provider: string | undefined;
   isServed: boolean;
 }
 
-/** Makes what is missing of the database, the admin, a key in `.env` and the agents, whether or not hango is running. */
+/** Creates whichever are missing: the database, the admin, a key in `.env`, the agents. hango may be running. */
 export async function setUpHousehold(config: Config, answers: Answers): Promise<Household> {
   const log = await createLog(config.logLevel);
   const work = async ({ url }: { url: string }): Promise<Household> => {
     const { isHango, isServed } = await inspectDatabase(url);
-    // The tables must not change under a running hango, which may be an older one.
+    // The tables must not change under a running hango, which may be an older version.
     if (!isHango || !isServed) await migrate(url);
-    return { isServed, ...(await withOutbox(url, log, (outbox) => furnish(outbox, config, answers))) };
+    return { isServed, ...(await withOutbox(url, log, (outbox) => createMissing(outbox, config, answers))) };
   };
   if (config.databaseUrl || existsSync(clusterFolder(config.dataDir))) return withDatabase(config, log, work);
   return interruptible(async () => {
@@ -39,7 +40,7 @@ export async function setUpHousehold(config: Config, answers: Answers): Promise<
   });
 }
 
-async function furnish(outbox: Outbox, config: Config, answers: Answers): Promise<Omit<Household, 'isServed'>> {
+async function createMissing(outbox: Outbox, config: Config, answers: Answers): Promise<Omit<Household, 'isServed'>> {
   const { db } = outbox;
   const saved: Household['saved'] = {};
   const first = await seed(db, config);
@@ -47,20 +48,21 @@ async function furnish(outbox: Outbox, config: Config, answers: Answers): Promis
   const holder = key ? await authenticate(db, key) : undefined;
   const admin = holder?.role === 'admin' ? holder : await findPerson(db);
   // With HANGO_URL, the key may be for another server.
-  if (!holder && !(key && config.env.HANGO_URL)) saved.HANGO_KEY = first?.key ?? (await letIn(outbox, admin, 'key'));
+  if (!holder && !(key && config.env.HANGO_URL))
+    saved.HANGO_KEY = first?.key ?? (await issueCredential(outbox, admin, 'key'));
 
-  if (answers.subscription !== undefined) saved.HANGO_CLAUDE_CLI_ENABLED = String(answers.subscription);
+  if (answers.subscription === false) Object.assign(saved, subscriptionSettings(null));
   if (answers.subscription) {
-    const named = config.firstAdmin.id;
-    const ownerId = named && (await findActor(db, named)) ? named : admin.userId;
+    const configured = config.firstAdmin.id;
+    const ownerId = configured && (await findActor(db, configured)) ? configured : admin.userId;
     await seed(db, { ...config, ownerId });
-    saved.HANGO_CLAUDE_CLI_OWNER_USER_ID = ownerId;
+    Object.assign(saved, subscriptionSettings(ownerId));
   }
 
   let agent = (await usableAgents(db, null, admin)).find(({ visibility }) => visibility === 'tenant');
   if (agent && answers.openaiModel)
     agent = await updateAgent(db, null, admin, agent.id, { provider: 'openai', model: answers.openaiModel });
-  // Before the commit, so that no key is made without being kept.
+  // Saved before the transaction commits, so that a key which cannot be written to .env is rolled back.
   saveSettings(process.cwd(), saved);
   return { saved, provider: agent?.provider };
 }

@@ -1,46 +1,37 @@
+import type { User } from '../../core/accounts/users.ts';
+import type { Agent } from '../../core/agents/agent.ts';
 import type { Run } from '../../core/runs/run.ts';
 import type { RunEvent } from '../../core/runs/stream/events.ts';
 import type { Config } from '../../platform/config/config.ts';
+import type { Page } from '../../platform/db/page.ts';
 import { codeOf, type Failure, HangoError, messageOf } from '../../platform/errors.ts';
 import { type HttpClient, httpClient } from '../../platform/http/client.ts';
 import { followEvents } from '../../platform/http/follow-events.ts';
 import { named } from '../../platform/text/text.ts';
+import { loadConfig } from './settings.ts';
 import { oneLine } from './terminal.ts';
 
-/** A run as JSON carries it. */
-export type ApiRun = Omit<Run, 'created_at' | 'finished_at'> & { created_at: string; finished_at: string | null };
+/** A server's type as it arrives in JSON, with strings for dates. */
+export type Serialized<T> = { [Key in keyof T]: Date extends T[Key] ? Exclude<T[Key], Date> | string : T[Key] };
+
+export type ApiRun = Serialized<Run>;
+export type ApiUser = Serialized<User>;
+export type ApiAgent = Pick<Agent, 'id' | 'name' | 'provider' | 'model' | 'visibility'>;
 export type ApiEvent = Exclude<RunEvent, { type: 'run-finished' }> | { id: string; type: 'run-finished'; data: ApiRun };
-
-export interface ApiAgent {
-  id: string;
-  name: string;
-  provider: string;
-  model: string;
-  visibility: 'private' | 'tenant';
-}
-
-export interface ApiUser {
-  id: string;
-  name: string;
-  role: 'admin' | 'member';
-  timezone: string | null;
-  language: string | null;
-  monthly_budget_usd: number | null;
-}
 
 const REQUEST_TIMEOUT_MS = 30_000;
 /** After this long without a byte, a stream counts as broken. */
 const SILENCE_MS = 300_000;
-/** Enough for a restart. */
+/** How long to keep reconnecting a broken stream: long enough for the server to restart. */
 const RECONNECT_PATIENCE_MS = 30_000;
 
-/** The public HTTP API under one key. Every failure is a `HangoError` whose message can be printed. */
+/** A client of hango's HTTP API. Every failure is a `HangoError` whose message can be printed. */
 export class ApiClient {
   readonly #url: string;
   readonly #key: string;
   readonly #http: HttpClient;
 
-  constructor({ client: { url, key }, env }: Pick<Config, 'client' | 'env'>) {
+  constructor({ client: { url, key }, env }: Pick<Config, 'client' | 'env'> = loadConfig()) {
     if (!key)
       throw new HangoError(
         'no_key',
@@ -61,12 +52,12 @@ export class ApiClient {
     return (await response.json().catch(() => Promise.reject(this.#notHango(response)))) as T;
   }
 
-  /** Every page of a list. */
+  /** Fetches every page of a list. */
   async list<T>(path: string): Promise<T[]> {
     const items: T[] = [];
     const first = `${path}${path.includes('?') ? '&' : '?'}limit=500`;
     for (let next = first; ; ) {
-      const page = await this.request<{ data: T[]; next_cursor: string | null }>('GET', next);
+      const page = await this.request<Page<T>>('GET', next);
       items.push(...page.data);
       if (!page.next_cursor) return items;
       next = `${first}&cursor=${encodeURIComponent(page.next_cursor)}`;
@@ -74,16 +65,16 @@ export class ApiClient {
   }
 
   async findAgent(nameOrId: string): Promise<ApiAgent> {
-    return pick('agent', await this.list<ApiAgent>('/v1/agents'), nameOrId);
+    return findByName('agent', await this.list<ApiAgent>('/v1/agents'), nameOrId);
   }
 
-  /** Without a name, the key's holder. A member can find nobody else. */
+  /** Without `nameOrId`, finds the holder of the key. Only an admin can find anyone else. */
   async findUser(nameOrId?: string): Promise<ApiUser> {
     const me = await this.request<ApiUser>('GET', '/v1/me');
-    return nameOrId === undefined ? me : pick('user', await this.usersSeenBy(me), nameOrId);
+    return nameOrId === undefined ? me : findByName('user', await this.visibleUsers(me), nameOrId);
   }
 
-  async usersSeenBy(me: ApiUser): Promise<ApiUser[]> {
+  async visibleUsers(me: ApiUser): Promise<ApiUser[]> {
     return me.role === 'admin' ? this.list<ApiUser>('/v1/users') : [me];
   }
 
@@ -96,10 +87,7 @@ export class ApiClient {
     });
   }
 
-  async #send(
-    path: string,
-    init: Omit<RequestInit, 'headers'> & { headers?: Record<string, string> },
-  ): Promise<Response> {
+  async #send(path: string, init: RequestInit & { headers?: Record<string, string> }): Promise<Response> {
     const headers = { ...init.headers, authorization: `Bearer ${this.#key}` };
     const response = await this.#http
       .fetch(this.#url + path, { ...init, headers }, SILENCE_MS)
@@ -111,10 +99,8 @@ export class ApiClient {
         throw new HangoError('no_server', `hango does not answer at ${this.#url} (${cause}). ${remedy}`, 503);
       });
     if (response.ok) return response;
-    const refusal = (await response.json().catch(() => null)) as {
-      error?: Partial<Failure>;
-    } | null;
-    const { code, message } = refusal?.error ?? {};
+    const body = (await response.json().catch(() => null)) as { error?: Partial<Failure> } | null;
+    const { code, message } = body?.error ?? {};
     if (!code || !message || response.headers.has('x-unknown-route')) throw this.#notHango(response);
     const rejected = `hango at ${this.#url} does not accept the key. Set HANGO_KEY to a key of yours.`;
     throw new HangoError(
@@ -130,8 +116,8 @@ export class ApiClient {
   }
 }
 
-/** By id, by exact name, or else by name without case and accents. */
-export function pick<T extends { id: string; name: string }>(kind: string, items: T[], nameOrId: string): T {
+/** Finds one item by id, by exact name, or else by name ignoring case and accents. `kind` names it in errors. */
+export function findByName<T extends { id: string; name: string }>(kind: string, items: T[], nameOrId: string): T {
   const exact = items.filter(({ id, name }) => id === nameOrId.toLowerCase() || name === nameOrId);
   const found = exact.length > 0 ? exact : named(items, nameOrId);
   if (found[0] && found.length === 1) return found[0];

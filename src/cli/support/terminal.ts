@@ -1,21 +1,24 @@
 import stringWidth from 'string-width';
 import { truncate } from '../../platform/text/text.ts';
 
-/** Control characters but tab and newline, and those that reorder text. Without its first, a sequence is plain text. */
+/** Control characters other than tab and newline, and the Unicode controls that reorder text. */
 const CONTROLS = /[^\P{Cc}\t\n]|[\u202A-\u202E\u2066-\u2069]/gu;
 
-/** Text that cannot command a terminal. It is safe on the pieces of a stream too. */
+/**
+ * Makes text safe to print. An escape sequence without its control character is plain text, so this also works on a
+ * stream whose chunks split a sequence.
+ */
 export function printable(text: string): string {
   return text.replace(CONTROLS, '');
 }
 
-/** Printable text on one line, cut after `limit`. */
+/** Printable text on one line, cut after `limit` characters. */
 export function oneLine(text: string, limit: number = Number.POSITIVE_INFINITY): string {
   const line = printable(text).replace(/\s+/g, ' ').trim();
   return line.length > limit ? `${truncate(line, limit)}…` : line;
 }
 
-/** JSON with the same value, whose every control character is escaped. */
+/** JSON that is safe to print. Control characters are escaped, not dropped, so the value is unchanged. */
 export function printableJson(value: unknown): string {
   return JSON.stringify(value, null, 2).replace(
     CONTROLS,
@@ -45,7 +48,7 @@ export function dollars(amount: number): string {
 /** Resolves once a pipe has taken all of `text`, which an exit would otherwise cut short. */
 export function print(text: string): Promise<void> {
   return new Promise((resolve) => {
-    // A reader such as `head` may leave early.
+    // A reader such as `head` may close the pipe early.
     process.stdout.once('error', () => resolve()).write(`${text}\n`, () => resolve());
   });
 }

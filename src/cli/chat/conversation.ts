@@ -1,30 +1,42 @@
 import { HangoError } from '../../platform/errors.ts';
 import type { ApiAgent, ApiClient, ApiRun } from '../support/api-client.ts';
 
-export interface TargetOptions {
+export interface ConversationOptions {
   agent?: string;
   session?: string;
   continue?: boolean;
 }
 
-/** Where messages go. Without a session, the next one starts it. */
-export interface Target {
-  agent: ApiAgent;
-  sessionId?: string | undefined;
-  /** A run of the session that holds up later ones until its question is answered. */
-  waiting?: ApiRun | undefined;
+export interface UserInput {
+  input: string;
+  attachments: { name: string; data: string }[];
 }
 
-interface ApiSession {
-  id: string;
-  agent_id: string;
-  sandbox: boolean;
-  updated_at: string;
+type ApiSession = { id: string; agent_id: string; sandbox: boolean; updated_at: string };
+
+/** Where the chat's messages go. */
+export class Conversation {
+  constructor(
+    readonly api: ApiClient,
+    readonly agent: ApiAgent,
+    /** While it is undefined, the next message starts a session. */
+    public sessionId?: string | undefined,
+    /** A run that waits for the answer to a question. Later runs of the session queue behind it. */
+    readonly waiting?: ApiRun,
+  ) {}
+
+  async send(message: UserInput): Promise<ApiRun> {
+    const to = this.sessionId ? { session_id: this.sessionId } : { agent_id: this.agent.id };
+    const run = await this.api.request<ApiRun>('POST', '/v1/runs', { ...to, ...message });
+    this.sessionId = run.session_id;
+    return run;
+  }
 }
 
-export async function findTarget(api: ApiClient, options: TargetOptions): Promise<Target> {
+export async function findConversation(api: ApiClient, options: ConversationOptions): Promise<Conversation> {
   const named = options.agent === undefined ? undefined : await api.findAgent(options.agent);
-  if (options.session === undefined && !options.continue) return { agent: named ?? (await defaultAgent(api)) };
+  if (options.session === undefined && !options.continue)
+    return new Conversation(api, named ?? (await defaultAgent(api)));
   const session =
     options.session === undefined
       ? await latestSession(api, named)
@@ -33,7 +45,8 @@ export async function findTarget(api: ApiClient, options: TargetOptions): Promis
     api.request<ApiAgent>('GET', `/v1/agents/${session.agent_id}`),
     api.request<{ data: ApiRun[] }>('GET', `/v1/runs?session_id=${session.id}&limit=20`),
   ]);
-  return { agent, sessionId: session.id, waiting: runs.data.find(({ status }) => status === 'waiting') };
+  const waiting = runs.data.find(({ status }) => status === 'waiting');
+  return new Conversation(api, agent, session.id, waiting);
 }
 
 async function defaultAgent(api: ApiClient): Promise<ApiAgent> {

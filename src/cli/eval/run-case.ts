@@ -1,31 +1,32 @@
+import { promptTokens } from '../../core/usage/tokens.ts';
 import { HangoError } from '../../platform/errors.ts';
 import type { ApiClient, ApiRun } from '../support/api-client.ts';
-import { type Reply, shortcomings } from './checks.ts';
+import { type AgentOutput, unmetExpectations } from './checks.ts';
 import type { EvalCase } from './file.ts';
 
-export interface Measures {
+export interface Measurements {
   latency_ms: number;
-  /** With the cached ones. */
+  /** Includes cached tokens. */
   input_tokens: number;
   output_tokens: number;
   /** On the subscription, what the API would have cost. */
   cost_usd: number;
 }
 
-export interface CaseResult extends Measures {
+export interface CaseResult extends Measurements {
   name: string;
   passed: boolean;
   failures: string[];
   output: string;
 }
 
-interface PlayedTurn extends Reply, Measures {
+interface TurnResult extends AgentOutput, Measurements {
   /** Why the run did not succeed. */
-  trouble: string | undefined;
+  failure: string | undefined;
 }
 
-export function totalOf(parts: readonly Measures[]): Measures {
-  const sum = (key: keyof Measures): number => parts.reduce((total, part) => total + part[key], 0);
+export function totalOf(parts: readonly Measurements[]): Measurements {
+  const sum = (key: keyof Measurements): number => parts.reduce((total, part) => total + part[key], 0);
   return {
     latency_ms: sum('latency_ms'),
     input_tokens: sum('input_tokens'),
@@ -34,8 +35,8 @@ export function totalOf(parts: readonly Measures[]): Measures {
   };
 }
 
-/** Plays a case in a sandbox session, and deletes that whatever happens. Only the last turn is judged. */
-export async function playCase(
+/** Runs a case in a sandbox session, which is always deleted afterwards. Only the last turn is judged. */
+export async function runCase(
   api: ApiClient,
   agentId: string,
   { name, turns, expect }: EvalCase,
@@ -43,16 +44,16 @@ export async function playCase(
 ): Promise<CaseResult> {
   const session = await api.request<{ id: string }>('POST', '/v1/sessions', { agent_id: agentId, sandbox: true });
   try {
-    const played: PlayedTurn[] = [];
+    const results: TurnResult[] = [];
     let failures: string[] = [];
     for (const input of turns) {
       signal.throwIfAborted();
-      const turn = await playTurn(api, session.id, input, signal);
-      played.push(turn);
-      failures = turn.trouble ? [turn.trouble] : shortcomings(expect, turn);
-      if (turn.trouble) break;
+      const turn = await runTurn(api, session.id, input, signal);
+      results.push(turn);
+      failures = turn.failure ? [turn.failure] : unmetExpectations(expect, turn);
+      if (turn.failure) break;
     }
-    return { name, passed: failures.length === 0, failures, output: played.at(-1)?.output ?? '', ...totalOf(played) };
+    return { name, passed: failures.length === 0, failures, output: results.at(-1)?.output ?? '', ...totalOf(results) };
   } finally {
     await api.request('DELETE', `/v1/sessions/${session.id}`).catch((error: HangoError) => {
       console.error(`The sandbox session ${session.id} is left for you to delete: ${error.message}`);
@@ -60,10 +61,10 @@ export async function playCase(
   }
 }
 
-async function playTurn(api: ApiClient, sessionId: string, input: string, signal: AbortSignal): Promise<PlayedTurn> {
+async function runTurn(api: ApiClient, sessionId: string, input: string, signal: AbortSignal): Promise<TurnResult> {
   const startedAt = performance.now();
   const { id } = await api.request<ApiRun>('POST', '/v1/runs', { session_id: sessionId, input });
-  const calls: Reply['calls'] = [];
+  const calls: AgentOutput['calls'] = [];
   let question: string | undefined;
   for await (const { type, data } of api.follow(id, signal)) {
     if (type === 'tool-call') calls.push(data);
@@ -76,9 +77,9 @@ async function playTurn(api: ApiClient, sessionId: string, input: string, signal
     return {
       output: data.output ?? '',
       calls,
-      trouble: troubleOf(data, question),
+      failure: whyRunFailed(data, question),
       latency_ms: Math.round(performance.now() - startedAt),
-      input_tokens: usage.input_tokens + usage.cache_read_input_tokens + usage.cache_creation_input_tokens,
+      input_tokens: promptTokens(usage),
       output_tokens: usage.output_tokens,
       cost_usd: usage.cost_usd + (usage.tasks_cost_usd ?? 0) + (usage.api_equivalent_cost_usd ?? 0),
     };
@@ -86,7 +87,7 @@ async function playTurn(api: ApiClient, sessionId: string, input: string, signal
   throw new HangoError('internal_error', `The events of run ${id} stopped before its end.`);
 }
 
-function troubleOf({ status, error }: ApiRun, question: string | undefined): string | undefined {
+function whyRunFailed({ status, error }: ApiRun, question: string | undefined): string | undefined {
   if (question !== undefined) return `the run was cancelled, because it asked "${question}"`;
   if (error) return `the run failed with ${error.code}: ${error.message}`;
   return status === 'succeeded' ? undefined : `the run was ${status}`;

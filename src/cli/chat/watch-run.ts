@@ -2,25 +2,25 @@ import type { Question } from '../../core/runs/run.ts';
 import { HangoError, messageOf } from '../../platform/errors.ts';
 import type { ApiClient, ApiRun } from '../support/api-client.ts';
 import type { Keyboard } from './keyboard.ts';
-import { note, Screen } from './screen.ts';
+import { printStatus, Screen } from './screen.ts';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
 
-/** Shows a run to its end. Ctrl-C cancels it, and so does a question that there is no keyboard to answer. */
+/** Shows a run until it ends. Ctrl-C cancels the run, and so does a question if there is no `keyboard` to answer it. */
 export async function watchRun(api: ApiClient, starting: Promise<ApiRun>, keyboard?: Keyboard): Promise<ApiRun> {
   const screen = new Screen();
   const following = new AbortController();
   const post = async (action: string, body?: object): Promise<void> =>
     api.request('POST', `/v1/runs/${(await starting).id}/${action}`, body);
   const cancel = (): void => void post('cancel').catch((error: unknown) => following.abort(error));
-  const lost = (): void => {
+  const onLost = (): void => {
     screen.endLine();
-    note('The connection is lost. Trying again.');
+    printStatus('The connection is lost. Trying again.');
   };
-  let open: { callId: string; closing: AbortController } | undefined;
+  let openQuestion: { callId: string; closing: AbortController } | undefined;
   let isUnanswerable = false;
 
-  /** Runs beside the stream, because the question may expire or be answered elsewhere. */
+  /** Events keep being read while this waits, because the question may expire or be answered from another client. */
   async function ask(keys: Keyboard, question: Question, closed: AbortSignal): Promise<void> {
     while (!closed.aborted) {
       const typed = await keys.read(question.approval ? `${question.choices.join(' or ')}? ` : '? ', closed);
@@ -28,9 +28,9 @@ export async function watchRun(api: ApiClient, starting: Promise<ApiRun>, keyboa
       if (typed === undefined) return cancel();
       if (!typed.trim()) continue;
       try {
-        return await post('answer', { answer: answerOf(typed.trim(), question), question_id: question.id });
+        return await post('answer', { answer: expandAnswer(typed.trim(), question), question_id: question.id });
       } catch (error) {
-        note(messageOf(error), 'red');
+        printStatus(messageOf(error), 'red');
       }
     }
   }
@@ -39,14 +39,14 @@ export async function watchRun(api: ApiClient, starting: Promise<ApiRun>, keyboa
   for (const signal of SIGNALS) process.on(signal, cancel);
   try {
     const { id } = await starting;
-    for await (const event of api.follow(id, following.signal, lost)) {
+    for await (const event of api.follow(id, following.signal, onLost)) {
       const { type, data } = event;
-      const isSettled = type === 'tool-result' && data.id === open?.callId;
-      if (isSettled || ['question', 'text-delta', 'run-finished'].includes(type)) open?.closing.abort();
+      const isSettled = type === 'tool-result' && data.id === openQuestion?.callId;
+      if (isSettled || ['question', 'text-delta', 'run-finished'].includes(type)) openQuestion?.closing.abort();
       screen.show(event);
       if (type === 'question' && keyboard) {
-        open = { callId: data.call_id, closing: new AbortController() };
-        ask(keyboard, data, open.closing.signal).catch((error: unknown) => following.abort(error));
+        openQuestion = { callId: data.call_id, closing: new AbortController() };
+        ask(keyboard, data, openQuestion.closing.signal).catch((error: unknown) => following.abort(error));
       } else if (type === 'question') {
         isUnanswerable = true;
         cancel();
@@ -60,15 +60,15 @@ export async function watchRun(api: ApiClient, starting: Promise<ApiRun>, keyboa
     }
     throw new HangoError('internal_error', `The events of run ${id} stopped before its end.`);
   } finally {
-    open?.closing.abort();
+    openQuestion?.closing.abort();
     screen.endLine();
     keyboard?.off('interrupt', cancel);
     for (const signal of SIGNALS) process.off(signal, cancel);
   }
 }
 
-/** A number stands for that choice, unless it is a choice itself. */
-function answerOf(typed: string, { approval, choices }: Question): string {
+/** Expands "y" to "yes" for an approval, and a number to the choice at that position, unless the number is a choice. */
+function expandAnswer(typed: string, { approval, choices }: Question): string {
   if (approval) return /^y$/i.test(typed) ? 'yes' : typed;
   return /^\d+$/.test(typed) && !choices.includes(typed) ? (choices[Number(typed) - 1] ?? typed) : typed;
 }

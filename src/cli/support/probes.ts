@@ -7,14 +7,16 @@ import type { Address } from '../../platform/http/model-api.ts';
 
 const TIMEOUT_MS = 8000;
 
+export type Endpoint = Address & { tls?: Tls };
+
 const modelList = z.object({ data: z.array(z.object({ id: z.string() })).nullable() });
 const botReply = z.object({ result: z.object({ username: z.string() }) });
 
-/** One request to the service that `setting` names: a POST if it has a body. An error quotes neither URL nor reply. */
-export async function ask(
+/** Sends a GET, or a POST if there is a body. Errors name the host and `setting`, since a full URL may hold a secret. */
+export async function probe(
   env: Environment,
   setting: string,
-  { url, headers, tls }: Address & { tls?: Tls },
+  { url, headers, tls }: Endpoint,
   body?: string,
 ): Promise<{ status: number; json: unknown }> {
   const http = httpClient(env);
@@ -31,9 +33,13 @@ export async function ask(
   }
 }
 
-/** Listing models costs nothing, and needs a valid key. */
-export async function askModels(env: Environment, prefix: 'ANTHROPIC' | 'OPENAI', address: Address): Promise<string[]> {
-  const { status, json } = await ask(env, `${prefix}_BASE_URL`, address);
+/** Also serves to test a key, since listing models needs a valid one and costs nothing. */
+export async function fetchModelNames(
+  env: Environment,
+  prefix: 'ANTHROPIC' | 'OPENAI',
+  address: Address,
+): Promise<string[]> {
+  const { status, json } = await probe(env, `${prefix}_BASE_URL`, address);
   const { host } = address.url;
   if (status === 401 || status === 403)
     throw new HangoError('refused', `${host} refuses the key. Set a valid ${prefix}_API_KEY with \`hango init\`.`);
@@ -48,10 +54,10 @@ export async function askModels(env: Environment, prefix: 'ANTHROPIC' | 'OPENAI'
   );
 }
 
-/** `getMe` leaves a server that is polling for updates undisturbed. */
-export async function askBotName(env: Environment, apiRoot: string, token: string): Promise<string> {
+/** Uses `getMe`, which does not disturb a running hango that is polling for updates. */
+export async function fetchBotName(env: Environment, apiRoot: string, token: string): Promise<string> {
   const url = new URL(`${apiRoot}/bot${token}/getMe`);
-  const { status, json } = await ask(env, 'HANGO_TELEGRAM_API_ROOT', { url, headers: {} });
+  const { status, json } = await probe(env, 'HANGO_TELEGRAM_API_ROOT', { url, headers: {} });
   const username = botReply.safeParse(json).data?.result.username;
   if (username) return username;
   throw new HangoError(

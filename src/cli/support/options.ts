@@ -1,4 +1,0 @@
-/** The parser of an option that may be repeated. */
-export function collect(value: string, earlier?: string[]): string[] {
-  return [...(earlier ?? []), value];
-}
