@@ -1,7 +1,7 @@
 import { HangoError } from '../src/platform/errors.ts';
 import type { Page } from './types.ts';
 
-/** `id` is known for a key that came from a link, which is the console's own to revoke. */
+/** Only a key from a sign-in link has an `id`. The console revokes such a key when the person signs out. */
 interface Credential {
   key: string;
   id?: string;
@@ -14,13 +14,13 @@ export function credential(): Credential | null {
   return JSON.parse(sessionStorage.getItem(STORED) ?? localStorage.getItem(STORED) ?? 'null') as Credential | null;
 }
 
-/** Only a key that expires outlives its tab. */
+/** A key from a link expires, so it may stay in `localStorage`. A typed key is kept only until the tab closes. */
 export function keepCredential(next: Credential | null): void {
   for (const storage of [sessionStorage, localStorage]) storage.removeItem(STORED);
   if (next) (next.id ? localStorage : sessionStorage).setItem(STORED, JSON.stringify(next));
 }
 
-/** Throws a `HangoError` with the server's own words. Paths are relative, so a proxy may add a prefix. */
+/** Throws a `HangoError` with the server's message. Paths are relative, so a proxy may add a prefix. */
 export async function send(
   path: string,
   init: Omit<RequestInit, 'headers'> & { headers?: Record<string, string> },

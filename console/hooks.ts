@@ -12,13 +12,13 @@ export interface Loaded<Value> {
 export interface Action {
   busy: boolean;
   error?: string;
-  /** Does nothing while the last work is under way. */
+  /** Does nothing while an earlier `work` is still running. */
   run: (work: () => Promise<unknown>) => void;
 }
 
 export type Listed<Item> = Loaded<Page<Item>> & { more: () => void };
 
-/** Loads again when `inputs` change. The last value stays meanwhile, and through a failure. */
+/** Loads again when `inputs` change. The previous value stays during the load, and if it fails. */
 export function useLoad<Value>(load: () => Promise<Value>, inputs: unknown[] = []): Loaded<Value> {
   const [state, setState] = useState<{ value?: Value; error?: string }>({});
   const [round, setRound] = useState(0);

@@ -1,4 +1,4 @@
-/** What the console reads of the API's answers. /openapi.json has all of it. */
+/** The fields of the API's responses that the console reads. /openapi.json describes them all. */
 
 export interface Page<Item> {
   data: Item[];
@@ -6,7 +6,7 @@ export interface Page<Item> {
 }
 
 export interface User {
-  /** Only for oneself. */
+  /** Only in the response of `GET /v1/me`. */
   default_agent_id?: string | null;
   id: string;
   name: string;
@@ -37,7 +37,7 @@ export interface Call {
   input: unknown;
 }
 
-export interface Result {
+export interface CallResult {
   text: string;
   is_error: boolean;
   diff?: string;
@@ -48,7 +48,7 @@ export type Block =
   | { type: 'note'; text: string }
   | { type: 'attachment'; name: string }
   | ({ type: 'tool_call' } & Call)
-  | ({ type: 'tool_result'; call_id: string } & Result);
+  | ({ type: 'tool_result'; call_id: string } & CallResult);
 
 export interface Message {
   run_id: string | null;
@@ -79,10 +79,10 @@ export type RunEvent =
   | { type: 'run-started' | 'text-reset' }
   | { type: 'text-delta'; data: { text: string } }
   | { type: 'tool-call'; data: Call }
-  | { type: 'tool-result'; data: Result & { id: string } }
+  | { type: 'tool-result'; data: CallResult & { id: string } }
   | { type: 'subagent-started'; data: { id: string; description: string } }
   | { type: 'subagent-tool-call'; data: Call & { subagent_id: string } }
-  | { type: 'subagent-tool-result'; data: Result & { id: string } }
+  | { type: 'subagent-tool-result'; data: CallResult & { id: string } }
   | { type: 'subagent-finished'; data: { id: string; status: string; report: string } }
   | { type: 'question'; data: Question }
   | { type: 'notice'; data: { message: string } }

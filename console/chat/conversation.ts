@@ -19,11 +19,11 @@ export interface Conversation extends State {
   add: (turn: Turn) => void;
 }
 
-/** The run that a new chat began with, handed to the view of its session: until it starts, only the sender has its words. */
+/** The first turn of each new chat, by session id. The API has no message for it until its run starts. */
 export const openingTurns = new Map<string, Turn>();
 
 async function load(sessionId: string): Promise<State> {
-  // Runs before messages: one that ends in between is then replayed whole, and never shown in part.
+  // Runs are read before messages, so that a run that ends in between is replayed from its events, and not cut short.
   const [session, { data: runs }] = await Promise.all([
     get<Session>(`sessions/${sessionId}`),
     get<Page<Run>>(`runs?session_id=${sessionId}&limit=50`),
@@ -58,7 +58,7 @@ export function useConversation(sessionId: string | undefined, onTurnEnd: () => 
     const hasPrompt = current.entries.some(({ kind }) => kind === 'prompt');
     const leaving = new AbortController();
     let pending: RunEvent[] = [];
-    /** Once a frame, however fast the events come. */
+    /** Applies the pending events. It runs once per animation frame, however fast they come. */
     function show(): void {
       const events = pending;
       pending = [];
@@ -68,7 +68,7 @@ export function useConversation(sessionId: string | undefined, onTurnEnd: () => 
       }));
       if (events.at(-1)?.type !== 'run-finished') return;
       onTurnEnd();
-      // The words of a run that was queued elsewhere are not among its events.
+      // Events do not carry a run's input, so a run that another client queued needs the messages loaded again.
       if (sessionId && !hasPrompt) load(sessionId).then(merge, fail);
     }
     async function follow(signal: AbortSignal): Promise<void> {

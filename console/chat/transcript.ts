@@ -1,9 +1,9 @@
-import type { Call, Message, Question, Result, Run, RunEvent } from '../types.ts';
+import type { Call, CallResult, Message, Question, Run, RunEvent } from '../types.ts';
 
 export interface CallEntry extends Call {
   kind: 'call';
-  result?: Result;
-  /** For a call that started a subagent: what that has done. */
+  result?: CallResult;
+  /** For a call that started a subagent: the subagent's own calls. */
   steps?: CallEntry[];
 }
 
@@ -29,7 +29,7 @@ export function entriesOf(messages: Message[]): Entry[] {
     else if (role === 'user' && (text || files.length > 0)) entries.push({ kind: 'prompt', text, files });
     else if (role === 'assistant' && text) entries.push({ kind: 'text', text });
     for (const block of content) {
-      // Outside any run, a note tells of a reminder or of someone's message.
+      // A note outside any run is a reminder or someone's message. It is stored in square brackets, for the model.
       if (block.type === 'note' && run_id === null) entries.push({ kind: 'notice', text: block.text.slice(1, -1) });
       if (block.type === 'tool_call') {
         const call: CallEntry = { kind: 'call', ...block };
@@ -48,7 +48,7 @@ const CUT_SHORT: Record<string, string> = {
   refusal: 'The model declined to go on.',
 };
 
-/** What there is to say about how a run ended. */
+/** The notice or failure to show after a run, unless it ended normally. */
 export function endingOf({ error, status, stop_reason }: Run): Entry[] {
   if (status === 'cancelled') return [{ kind: 'notice', text: 'Stopped.' }];
   if (error) return [{ kind: 'failure', text: error.message }];
