@@ -81,7 +81,7 @@ export function Dialog({ title, onClose, children }: Titled & { onClose: () => v
   useLayoutEffect(() => {
     const element = dialog.current;
     element?.showModal();
-    // Closing the dialog gives the focus back to where it was, which only unmounting it would not.
+    // Closing the dialog returns the focus to where it was. Unmounting alone would lose it.
     return () => element?.close();
   }, []);
   return (

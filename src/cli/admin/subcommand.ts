@@ -8,7 +8,7 @@ import { oneLine, print, printable, printableJson } from '../support/terminal.ts
 export type Output = { json: unknown; text: string };
 /** The values of a subcommand's options, by their names in camel case. A flag such as `yes` is only set or not. */
 export type Options = Partial<Record<string, string>>;
-type Action<Outcome> = (api: ApiClient, options: Options, ...args: string[]) => Promise<Outcome>;
+type ApiCall<Outcome> = (api: ApiClient, options: Options, ...args: string[]) => Promise<Outcome>;
 
 export interface Deletion {
   listPath: string;
@@ -19,7 +19,7 @@ export interface Deletion {
 }
 
 /** Makes `command` call `action` with a client of the API, and print what it returns. */
-export function withAction(command: Command, action: Action<Output>, jsonHelp: string = 'print JSON'): Command {
+export function withAction(command: Command, action: ApiCall<Output>, jsonHelp: string = 'print JSON'): Command {
   return command.option('--json', jsonHelp).action(async () => {
     const { json: asJson, ...options } = command.opts<Options>();
     const { json, text } = await action(new ApiClient(), options, ...command.args);
@@ -27,12 +27,12 @@ export function withAction(command: Command, action: Action<Output>, jsonHelp: s
   });
 }
 
-export function subcommand(parent: Command, usage: string, description: string, action: Action<Output>): Command {
+export function subcommand(parent: Command, usage: string, description: string, action: ApiCall<Output>): Command {
   return withAction(parent.command(usage).description(description), action);
 }
 
 /** Adds a subcommand that deletes what `find` returns, once the person has agreed or has given `--yes`. */
-export function deleteCommand(parent: Command, usage: string, description: string, find: Action<Deletion>): void {
+export function deleteCommand(parent: Command, usage: string, description: string, find: ApiCall<Deletion>): void {
   subcommand(parent, usage, description, async (api, options, ...args) => {
     const { listPath, id, action, done } = await find(api, options, ...args);
     if (!options.yes) await confirm(action);

@@ -6,7 +6,7 @@ import type { ApiClient, ApiUser } from '../support/api-client.ts';
 import { dollars, table } from '../support/terminal.ts';
 import { type Options, type Output, withAction } from './subcommand.ts';
 
-interface ApiUsage {
+interface UsageResponse {
   month: string;
   cost_usd: number;
   quota: QuotaView;
@@ -26,7 +26,7 @@ export function defineUsage(command: Command): void {
 
 async function getUsage(api: ApiClient, { month }: Options): Promise<Output> {
   const query = month === undefined ? '' : `?month=${encodeURIComponent(month)}`;
-  const usage = await api.request<ApiUsage>('GET', `/v1/usage${query}`);
+  const usage = await api.request<UsageResponse>('GET', `/v1/usage${query}`);
   const people = await api.visibleUsers(await api.findUser());
   return { json: usage, text: `${byPerson(usage.data, people)}\n\n${totals(usage).join('\n')}` };
 }
@@ -43,7 +43,7 @@ function byPerson(days: UsageDay[], people: ApiUser[]): string {
   return table([['Person', 'Provider', 'Calls', 'Tokens in', 'Tokens out', 'Cost'], ...rows]);
 }
 
-function totals({ month, cost_usd, quota, budget, subscription }: ApiUsage): string[] {
+function totals({ month, cost_usd, quota, budget, subscription }: UsageResponse): string[] {
   const household =
     quota.spent_usd === undefined ? QUOTA_WORDS[quota.state] : `${dollars(quota.spent_usd)} of $${quota.limit_usd}`;
   const lines = [

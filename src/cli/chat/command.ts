@@ -5,9 +5,9 @@ import { codeOf, HangoError } from '../../platform/errors.ts';
 import { ApiClient, type ApiRun } from '../support/api-client.ts';
 import { collect } from '../support/settings.ts';
 import { oneLine, print, printable } from '../support/terminal.ts';
-import { type Conversation, type ConversationOptions, findConversation, type UserInput } from './conversation.ts';
 import { Keyboard } from './keyboard.ts';
 import { printStatus } from './screen.ts';
+import { type ChatOptions, type ChatSession, findChatSession, type UserInput } from './session.ts';
 import { watchRun } from './watch-run.ts';
 
 /** A little over what the server accepts, so that a huge file or pipe is not read into memory for nothing. */
@@ -23,32 +23,32 @@ export function defineChat(command: Command): void {
     .addOption(new Option('-s, --session <id>', 'go on in this conversation').conflicts(['continue', 'agent']))
     .option('-c, --continue', 'go on in your latest conversation')
     .option('--attach <file>', 'an image, PDF or text file; repeat it for more', collect)
-    .action(async (given: string | undefined, options: ConversationOptions & { attach?: string[] }) => {
+    .action(async (given: string | undefined, options: ChatOptions & { attach?: string[] }) => {
       const api = new ApiClient();
       const attachments = await Promise.all((options.attach ?? []).map(readFileToAttach));
-      const conversation = await findConversation(api, options);
+      const session = await findChatSession(api, options);
       const { stdin, stderr } = process;
-      if (given === undefined && stdin.isTTY && stderr.isTTY) return chatInteractively(conversation, attachments);
+      if (given === undefined && stdin.isTTY && stderr.isTTY) return chatInteractively(session, attachments);
       const input = [given, stdin.isTTY ? '' : await readPipe()].filter((part) => part?.trim()).join('\n\n');
-      return answerOnce(conversation, { input, attachments });
+      return answerOnce(session, { input, attachments });
     });
 }
 
-async function answerOnce(conversation: Conversation, message: UserInput): Promise<void> {
-  const { api, waiting, sessionId } = conversation;
+async function answerOnce(session: ChatSession, message: UserInput): Promise<void> {
+  const { api, waiting, sessionId } = session;
   if (!message.input && message.attachments.length === 0)
     throw new HangoError('invalid_request', 'There is no message. Give one as an argument, or pipe it in.');
   if (waiting)
     throw new HangoError('unanswered', `A question is open there. Answer it with: hango chat -s ${sessionId}`);
   // In a pipeline the terminal may belong to another program, such as a pager.
   const hasTerminal = [process.stdin, process.stdout, process.stderr].every(({ isTTY }) => isTTY);
-  const run = await watchRun(api, conversation.send(message), hasTerminal ? new Keyboard() : undefined);
+  const run = await watchRun(api, session.send(message), hasTerminal ? new Keyboard() : undefined);
   await printOutcome(run);
   if (run.status !== 'succeeded') process.exitCode = run.status === 'cancelled' ? EXIT_INTERRUPTED : 1;
 }
 
-async function chatInteractively(conversation: Conversation, attachments: UserInput['attachments']): Promise<void> {
-  const { api, agent, waiting } = conversation;
+async function chatInteractively(session: ChatSession, attachments: UserInput['attachments']): Promise<void> {
+  const { api, agent, waiting } = session;
   const keyboard = new Keyboard();
   const showRun = async (starting: Promise<ApiRun>): Promise<void> => {
     try {
@@ -64,12 +64,12 @@ async function chatInteractively(conversation: Conversation, attachments: UserIn
   for (let input = await keyboard.readMessage(); input !== undefined; input = await keyboard.readMessage()) {
     const word = input.trim();
     if (word === '/new') {
-      conversation.sessionId = undefined;
+      session.sessionId = undefined;
       printStatus('New conversation.\n');
     } else if (/^\/[a-z]+$/.test(word)) printStatus(`${HELP}\n`);
-    else if (word) await showRun(conversation.send({ input, attachments: attachments.splice(0) }));
+    else if (word) await showRun(session.send({ input, attachments: attachments.splice(0) }));
   }
-  if (conversation.sessionId) printStatus(`To go on: hango chat -s ${conversation.sessionId}`);
+  if (session.sessionId) printStatus(`To go on: hango chat -s ${session.sessionId}`);
 }
 
 async function printOutcome({ status, output, error, stop_reason }: ApiRun): Promise<void> {

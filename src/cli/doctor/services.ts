@@ -2,7 +2,7 @@ import type { Config, Environment } from '../../platform/config/config.ts';
 import { type Finding, failed, off, ok } from '../../platform/finding.ts';
 import { anthropicAddress } from '../../platform/http/model-api.ts';
 import { langfuseEndpoint, otlpEndpoint, otlpTls } from '../../platform/telemetry/endpoints.ts';
-import { addressOf } from '../../runtimes/loop/providers/openai.ts';
+import { addressOf } from '../../runtimes/loop/providers/openai/openai.ts';
 import { type Endpoint, fetchBotName, fetchModelNames, probe } from '../support/probes.ts';
 
 /** An export without spans, in each protocol. */

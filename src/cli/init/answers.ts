@@ -3,7 +3,7 @@ import * as prompts from '@clack/prompts';
 import { type Config, type Environment, parseConfig, settings } from '../../platform/config/config.ts';
 import { loadEnvironment, parseSettings } from '../../platform/config/env-file.ts';
 import { HangoError, messageOf } from '../../platform/errors.ts';
-import { addressOf } from '../../runtimes/loop/providers/openai.ts';
+import { addressOf } from '../../runtimes/loop/providers/openai/openai.ts';
 import { fetchModelNames } from '../support/probes.ts';
 import { isSubscriptionOn, signedInVersion, subscriptionOffer, subscriptionSettings } from '../support/subscription.ts';
 import { oneLine } from '../support/terminal.ts';

@@ -25,7 +25,7 @@ export function isSubscriptionOn(): boolean {
 
 /** Returns Claude Code's version, or throws unless it is signed in to a subscription. Only this loads the runtime. */
 export async function signedInVersion(config: Config): Promise<string> {
-  return (await import('../../runtimes/claude-cli/account/sign-in.ts')).requireSignedIn(config);
+  return (await import('../../runtimes/claude-cli/index.ts')).requireSignedIn(config);
 }
 
 /** Whether `init` can offer the subscription, and what it says either way. Never rejects. */

@@ -1,7 +1,7 @@
 import { HangoError } from '../../platform/errors.ts';
 import type { ApiAgent, ApiClient, ApiRun } from '../support/api-client.ts';
 
-export interface ConversationOptions {
+export interface ChatOptions {
   agent?: string;
   session?: string;
   continue?: boolean;
@@ -15,7 +15,7 @@ export interface UserInput {
 type ApiSession = { id: string; agent_id: string; sandbox: boolean; updated_at: string };
 
 /** Where the chat's messages go. */
-export class Conversation {
+export class ChatSession {
   constructor(
     readonly api: ApiClient,
     readonly agent: ApiAgent,
@@ -33,10 +33,10 @@ export class Conversation {
   }
 }
 
-export async function findConversation(api: ApiClient, options: ConversationOptions): Promise<Conversation> {
+export async function findChatSession(api: ApiClient, options: ChatOptions): Promise<ChatSession> {
   const named = options.agent === undefined ? undefined : await api.findAgent(options.agent);
   if (options.session === undefined && !options.continue)
-    return new Conversation(api, named ?? (await defaultAgent(api)));
+    return new ChatSession(api, named ?? (await defaultAgent(api)));
   const session =
     options.session === undefined
       ? await latestSession(api, named)
@@ -46,7 +46,7 @@ export async function findConversation(api: ApiClient, options: ConversationOpti
     api.request<{ data: ApiRun[] }>('GET', `/v1/runs?session_id=${session.id}&limit=20`),
   ]);
   const waiting = runs.data.find(({ status }) => status === 'waiting');
-  return new Conversation(api, agent, session.id, waiting);
+  return new ChatSession(api, agent, session.id, waiting);
 }
 
 async function defaultAgent(api: ApiClient): Promise<ApiAgent> {
