@@ -6,8 +6,6 @@ import type { ProviderFailure } from './provider-errors.ts';
 
 // A provider's error text may quote keys or the conversation. These functions make it safe to show.
 
-type Conversation = Pick<Turn, 'agent' | 'history' | 'readAttachment'>;
-
 const LONGEST_QUOTE = 500;
 
 /** Keys by their usual prefixes (also half masked), credentials in headers and URLs, and long random strings. */
@@ -15,8 +13,8 @@ const SECRETS =
   /\b(?:sk-|gsk_|xai-|hf_|AIza)[\w*.-]{6,}|(?<=\bBearer )\S{8,}|(?<=:\/\/)[^\s/@]+(?=@)|(?<=[?&][\w-]{0,20}(?:key|token)=)[^\s&]+|[A-Za-z0-9+]{32,}/g;
 
 /**
- * Ends a failure's message with the provider's own words, without secrets. They may quote the request, so the message is
- * only for the person whose run it is. `wordsForAdmins` makes the version that others may read.
+ * Ends a failure's message with the provider's own words, without secrets. They may quote the request, so the message
+ * is only for the person whose run it is. `wordsForAdmins` makes the version that others may read.
  */
 export function quoteProvider({ code, message }: Failure, words: string, apiKey?: string): ProviderFailure {
   const quote = withoutSecrets(words, apiKey);
@@ -31,11 +29,8 @@ export function withoutSecrets(words: string, apiKey: string | undefined): strin
 }
 
 /** A provider's words, without anything from the conversation. */
-export async function wordsForAdmins(quote: string, turn: Conversation): Promise<string> {
-  return withoutPrivateText(quote, await privateTextOf(turn), turn.agent.model);
-}
-
-async function privateTextOf({ agent, history, readAttachment }: Conversation): Promise<string> {
+export async function wordsForAdmins(quote: string, turn: Turn): Promise<string> {
+  const { agent, history } = turn;
   const texts = agent.visibility === 'private' ? [agent.name, agent.systemPrompt] : [];
   const blocks = history.flatMap(({ content }) => content);
   for (const part of blocks) {
@@ -44,8 +39,8 @@ async function privateTextOf({ agent, history, readAttachment }: Conversation): 
     else if (part.type === 'provider') texts.push(JSON.stringify(part.data ?? ''));
   }
   for (const { id, name, media_type } of filesOf(blocks))
-    texts.push(name, media_type.startsWith('text/') ? String(await readAttachment(id)) : '');
-  return texts.join('\n');
+    texts.push(name, media_type.startsWith('text/') ? String(await turn.readAttachment(id)) : '');
+  return withoutPrivateText(quote, texts.join('\n'), agent.model);
 }
 
 /** This many words in a row that the conversation also has are a quotation, however ordinary each one is. */

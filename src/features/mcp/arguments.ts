@@ -2,17 +2,15 @@ import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/client/valida
 import type { z } from 'zod';
 import { isBlank, unknownArguments, withoutUnused } from '../../core/tools/arguments.ts';
 import type { ToolSpec } from '../../core/tools/tool.ts';
-import { jsonObject } from './schema.ts';
-
-export type Arguments = Record<string, unknown>;
+import { type JsonObject, jsonObject } from './schema.ts';
 
 /** Checks arguments against the server's own schema. `shown` is the simplified one that the model was given. */
-export function argumentsFor(schema: object, shown: ToolSpec['inputSchema']): z.ZodType<Arguments> {
+export function argumentsFor(schema: object, shown: ToolSpec['inputSchema']): z.ZodType<JsonObject> {
   const known = Object.keys(shown.properties ?? {});
   const takesAny = known.length === 0 || Boolean(shown.additionalProperties) || 'patternProperties' in shown;
   const isUnknown = (name: string): boolean => !takesAny && !known.includes(name);
   return jsonObject.transform((given, context) => {
-    const named = withoutUnused(given, (value, name) => isBlank(value) && isUnknown(name)) as Arguments;
+    const named = withoutUnused(given, (value, name) => isBlank(value) && isUnknown(name)) as JsonObject;
     const input = withoutRefusedBlanks(named, schema);
     const unknown = Object.keys(input).filter(isUnknown);
     const message = unknown.length > 0 ? unknownArguments(unknown, known) : validationErrors(input, schema);
@@ -25,7 +23,7 @@ export function argumentsFor(schema: object, shown: ToolSpec['inputSchema']): z.
  * Models fill optional arguments with blank values. A blank that the schema allows can mean "clear this field", so
  * only those that add a validation error are dropped.
  */
-function withoutRefusedBlanks(given: Arguments, schema: object): Arguments {
+function withoutRefusedBlanks(given: JsonObject, schema: object): JsonObject {
   const input = structuredClone(given);
   const blanks = blanksIn(input);
   const errorsLength = (): number => validationErrors(input, schema)?.length ?? 0;
@@ -39,16 +37,16 @@ function withoutRefusedBlanks(given: Arguments, schema: object): Arguments {
 }
 
 /** The blank properties at every depth, each with the object that holds it. */
-function blanksIn(json: unknown): { holder: Arguments; name: string; value: unknown }[] {
+function blanksIn(json: unknown): { holder: JsonObject; name: string; value: unknown }[] {
   if (typeof json !== 'object' || json === null) return [];
   if (Array.isArray(json)) return json.flatMap(blanksIn);
-  const holder = json as Arguments;
+  const holder = json as JsonObject;
   return Object.entries(holder).flatMap(([name, value]) =>
     isBlank(value) ? { holder, name, value } : blanksIn(value),
   );
 }
 
-function validationErrors(input: Arguments, schema: object): string | undefined {
+function validationErrors(input: JsonObject, schema: object): string | undefined {
   try {
     return new CfWorkerJsonSchemaValidator({ shortcircuit: false }).getValidator(schema)(input).errorMessage;
   } catch {
@@ -58,7 +56,7 @@ function validationErrors(input: Arguments, schema: object): string | undefined 
 }
 
 /** The texts and numbers that a call would disclose. Those in the schema do not count: the server wrote them. */
-export function chosenWords(input: Arguments, schema: object): string[] {
+export function chosenWords(input: JsonObject, schema: object): string[] {
   const offered = new Set(leavesOf(schema).filter((leaf) => typeof leaf === 'string'));
   return leavesOf(input).flatMap((leaf) => (typeof leaf === 'string' && offered.has(leaf) ? [] : String(leaf)));
 }

@@ -92,7 +92,7 @@ function describe(key: string, issue: z.core.$ZodIssue): string {
   return `${[key, ...issue.path].join('.')} ${issue.message}`;
 }
 
-/** Uses the YAML parser, because `JSON.parse` accepts repeated keys, and its errors quote the input and name no line. */
+/** Uses the YAML parser: `JSON.parse` accepts repeated keys, and its errors quote the input and name no line. */
 function readJson(file: string): unknown {
   let source: string;
   try {

@@ -62,7 +62,7 @@ export class ServerConnection {
     }
   }
 
-  /** Whether the server has forgotten the session, and so did not run the call. The protocol says 404; many send 400. */
+  /** Whether the server has lost the session, and so did not run the call. The protocol says 404; many send 400. */
   isSessionGone(error: unknown): boolean {
     if (!(error instanceof SdkHttpError) || !this.#hadSession) return false;
     return error.status === 404 || (error.status === 400 && /session|not initialized/i.test(error.message));

@@ -6,10 +6,10 @@ import { type CatalogEntry, refusal, type ToolOutput } from '../../core/tools/to
 import type { HttpClient } from '../../platform/http/client.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
 import { clean } from '../../platform/text/text.ts';
-import type { Arguments } from './arguments.ts';
 import { readServers, type ServerConfig } from './config-file.ts';
 import { causeOf, ServerConnection } from './connection.ts';
 import { outputOf } from './result.ts';
+import type { JsonObject } from './schema.ts';
 import { entryOf } from './tools.ts';
 
 /** If a server has never listed its tools, runs wait for them until this long after a connection was started. */
@@ -85,7 +85,7 @@ class McpServer implements ToolServer {
     });
   }
 
-  async #call(tool: ListedTool, input: Arguments, signal: AbortSignal, isRetry = false): Promise<ToolOutput> {
+  async #call(tool: ListedTool, input: JsonObject, signal: AbortSignal, isRetry = false): Promise<ToolOutput> {
     const connection = this.#liveConnection();
     let outcome = 'The call was not made.';
     try {

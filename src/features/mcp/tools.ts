@@ -6,7 +6,7 @@ import { serverOf } from '../../core/tools/servers.ts';
 import type { CatalogEntry, Tool, ToolOutput } from '../../core/tools/tool.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
 import { clean, cleanValue, truncate } from '../../platform/text/text.ts';
-import { type Arguments, argumentsFor, chosenWords } from './arguments.ts';
+import { argumentsFor, chosenWords } from './arguments.ts';
 import { acceptableSchema, type JsonObject, jsonObject, repairedSchema } from './schema.ts';
 
 const LONGEST_DESCRIPTION = 3900;
@@ -15,12 +15,12 @@ const LONGEST_DESCRIPTION = 3900;
 export function entryOf(
   listed: ListedTool,
   settings: Pick<Tool, 'name' | 'needsApproval' | 'timeoutMs'>,
-  call: (input: Arguments, signal: AbortSignal) => Promise<ToolOutput>,
+  call: (input: JsonObject, signal: AbortSignal) => Promise<ToolOutput>,
 ): CatalogEntry {
   const readOnly = listed.annotations?.readOnlyHint === true;
   const description = clean(truncate(listed.description || listed.title || listed.name, LONGEST_DESCRIPTION));
   const inputSchema = acceptableSchema(listed.inputSchema);
-  const tool: Tool<Arguments> = {
+  const tool: Tool<JsonObject> = {
     ...settings,
     description,
     input: argumentsFor(listed.inputSchema, inputSchema),

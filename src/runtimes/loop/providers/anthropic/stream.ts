@@ -86,8 +86,8 @@ export class MessageReader implements EventReader {
   }
 
   /**
-   * A gateway may ignore the request for progress updates, or pass the call to another model. Thinking then holds private
-   * reasoning. So a block is shown only if it stands just before a tool call, and its model writes updates.
+   * A gateway may ignore the request for progress updates, or pass the call to another model. Thinking then holds
+   * private reasoning. So a block is shown only if it stands just before a tool call, and its model writes updates.
    */
   #showUpdate(partial: PartialBlock | undefined): void {
     if (partial?.block.type !== 'thinking' || !this.askedForUpdates || !writesUpdates(this.#model ?? '')) return;

@@ -147,7 +147,7 @@ export class CompletionReader implements EventReader {
   }
 }
 
-/** Joins the fragments of a text or a summary, whose signature holds only for the whole. Encrypted entries come whole. */
+/** Joins the fragments of a text or a summary, since a signature is valid only for the whole. */
 function addDetail(details: ReasoningDetail[], fragment: ReasoningDetail): void {
   const last = details.at(-1);
   const field = fragment.type === 'reasoning.summary' ? 'summary' : 'text';

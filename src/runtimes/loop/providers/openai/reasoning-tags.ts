@@ -32,11 +32,10 @@ export class ReasoningSplitter {
   #state: 'start' | 'inside' | 'undecided' | 'answer' = 'start';
   #mayLackOpeningTag = true;
   #tag: Tag | undefined;
-  /** Text that is neither in `reasoning` nor in `answer` yet. */
+  /** Text that may still turn out to be either reasoning or answer. */
   #held = '';
   /** In the state `start`, text that may be the beginning of a tag. Otherwise the end of the text searched so far. */
   #tail = '';
-  #hasShown = false;
 
   /** With `expectsNoOpeningTag`, undecided text is held back and not shown. */
   constructor(
@@ -59,12 +58,11 @@ export class ReasoningSplitter {
     }
   }
 
-  /** Decides whether the text that is still held is answer or reasoning. `isComplete` is false for an answer that was cut short. */
+  /** Decides whether held text is answer or reasoning. `isComplete` is false for a response that was cut short. */
   end(isComplete: boolean): void {
     const held = this.#held;
     if (this.#state === 'start') this.#show(held + this.#tail);
-    else if (this.#state === 'undecided' && this.#hasShown) this.answer = held;
-    else if (this.#state !== 'answer') {
+    else if (this.#state !== 'answer' && !this.answer) {
       // A finished text such as "<think> is a tag" is an answer about the tag.
       const isAnswer = this.#state === 'undecided' || /^ \p{Ll}/u.test(held.trimStart().slice(this.#tag?.open.length));
       if (isComplete && isAnswer) this.#show(held);
@@ -109,19 +107,16 @@ export class ReasoningSplitter {
     const text = delta.slice(0, found?.end);
     this.#held += text;
     if (found && endsReasoning(this.#held, found.tag)) {
-      if (this.#hasShown) this.sink.onTextReset();
+      if (this.answer) this.sink.onTextReset();
+      this.answer = '';
       this.lackedOpeningTag = true;
       this.#endReasoning();
       return delta.slice(found.end);
     }
-    if (!this.expectsNoOpeningTag) {
-      this.#hasShown = true;
-      this.sink.onText(text);
-    }
+    if (!this.expectsNoOpeningTag) this.#show(text);
     if (!found) return '';
     // The text talks about tags, so later ones are not examined.
-    if (this.#hasShown) this.answer = this.#held;
-    else this.#show(this.#held);
+    if (this.expectsNoOpeningTag) this.#show(this.#held);
     this.#state = 'answer';
     return delta.slice(found.end);
   }

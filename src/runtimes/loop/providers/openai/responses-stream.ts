@@ -30,7 +30,6 @@ export class ResponseReader implements EventReader {
   /** By `output_index`. */
   readonly #partials = new Map<number, PartialItem>();
   readonly #meter: UsageMeter;
-  #hasText = false;
 
   constructor(
     private readonly call: ProviderCall,
@@ -52,7 +51,7 @@ export class ResponseReader implements EventReader {
     return undefined;
   }
 
-  /** Undefined until the model begins. OpenAI refuses some requests after `response.created`, and bills none of those. */
+  /** Undefined until there is output: OpenAI refuses some requests after `response.created`, and does not bill them. */
   usage(): CallUsage | undefined {
     return this.#partials.size > 0 || this.#meter.counts ? this.#meter.usage() : undefined;
   }
@@ -97,8 +96,7 @@ export class ResponseReader implements EventReader {
 
   #addText(partial: PartialItem, delta: string): void {
     if (!delta) return;
-    const separator = this.#hasText && !partial.text ? MESSAGE_BREAK : '';
-    this.#hasText = true;
+    const separator = !partial.text && [...this.#partials.values()].some(({ text }) => text) ? MESSAGE_BREAK : '';
     partial.separator += separator;
     partial.text += delta;
     this.call.onText(separator + delta);
