@@ -36,8 +36,8 @@ function writersOf(table) {
 }
 
 test.each(tables)('only its owner writes %s', (table) => {
-  const [owner] = Object.entries(OWNERS).find(([, owned]) => owned.includes(table)) ?? [];
-  expect(writersOf(table)).toEqual([owner ?? expect.stringMatching(/^features\//)]);
+  const [owner = /^features\//] = Object.entries(OWNERS).find(([, owned]) => owned.includes(table)) ?? [];
+  expect(writersOf(table)).toEqual([expect.stringMatching(owner)]);
 });
 
 test('no write hides its table in a variable', () => {
@@ -68,5 +68,5 @@ test('the CLI runtime is named in at most 15 files outside its folder', () => {
       ({ path, text }) => !path.startsWith('runtimes/claude-cli/') && /claude.?(cli|code)|\bcli_[a-z]/i.test(text),
     )
     .map(({ path }) => path);
-  expect(naming.length, naming.join('\n')).toBeLessThanOrEqual(15);
+  expect(naming.length > 15 ? naming : []).toEqual([]);
 });

@@ -30,8 +30,7 @@ import { createAnthropicProvider } from '../runtimes/loop/providers/anthropic/an
 import { createOpenAiProvider } from '../runtimes/loop/providers/openai/openai.ts';
 import type { Telegram } from '../telegram/telegram.ts';
 import { dailyBackup } from './daily-backup.ts';
-import { measureDisk } from './disk.ts';
-import { startDiskWarning } from './disk-warning.ts';
+import { measureDisk, startDiskWarning } from './disk.ts';
 import { FEATURES, hooksOf } from './features.ts';
 import { finishRestore } from './finish-restore.ts';
 import { housekeeping } from './housekeeping.ts';
@@ -63,7 +62,7 @@ export async function startApp(config: Config, log: Log, features: readonly Feat
   };
   try {
     defer(await startTelemetry(config, log));
-    // Each of the two waits for another program.
+    // One waits for PostgreSQL and the other for the CLI, so they run side by side.
     const [connected, checked] = await Promise.allSettled([
       connect(config, log, features, defer),
       startSubscription(config, log),
@@ -92,7 +91,7 @@ export async function startApp(config: Config, log: Log, features: readonly Feat
     });
     const url = await listen(api, config);
     defer(() => api.close());
-    // Last of all that can fail, so that the first key is made only by a start that goes on to show it.
+    // The first key is shown only once, so it is made after every other step that can fail.
     const first = await services.db.transaction(async (tx) => {
       const made = await seed(tx, config);
       services.contentLevel = await contentRule(tx, config);

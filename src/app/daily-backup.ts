@@ -7,7 +7,7 @@ import type { Services } from '../core/runs/services.ts';
 import type { Job } from '../platform/jobs.ts';
 import { backupFolder, writeBackup } from '../platform/postgres/backup.ts';
 
-/** The first moments belong to the runs that a restart has interrupted. */
+/** The backup waits, so that it does not slow down the runs that a restart has interrupted. */
 const FIRST_LOOK_MS = 15_000;
 const LOOK_MS = 15 * 60_000;
 const KEPT = 7;
@@ -32,7 +32,7 @@ export async function backUpIfDue(services: Services, url: string, signal: Abort
   try {
     const earlier = existsSync(folder) ? (await readdir(folder)).filter((name) => DAILY.test(name)).sort() : [];
     await writeBackup({ url, env: config.env, signal }, join(folder, today));
-    // By count and only after a success: failures and days switched off cost no good backup.
+    // Old backups go by count and only after a success, so failures and days without power cost no good one.
     for (const name of earlier.slice(0, 1 - KEPT)) await rm(join(folder, name));
   } catch (err) {
     if (signal.aborted) return;

@@ -33,7 +33,7 @@ export function withDatabase<T>(config: Config, log: Log, work: (target: Target)
   });
 }
 
-/** What root made in another account's data folder would be closed to that account. */
+/** Files that root made in another account's data folder could not be read by that account. */
 export function requireOwnDataDir({ dataDir }: Config): void {
   const owner = statSync(dataDir, { throwIfNoEntry: false })?.uid;
   if (!isRoot() || !owner) return;

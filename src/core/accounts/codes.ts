@@ -72,7 +72,7 @@ export function redeemSignInCode(db: Db, code: string): Promise<{ id: string; ke
     }
     await tx.rows(sql`delete from api_keys where user_id = ${actor.userId} and expires_at < now()`);
     const expiresAt = new Date(Date.now() + KEY_LIFE_MS);
-    // Like the code, it belongs to whoever has the chat account, and so goes when an invite replaces that.
+    // Whoever has the person's chat account got this key, so it is revoked when an invite replaces that account.
     const holder = { ...actor, keyKnownTo: actor.userId };
     return { ...(await issueKey(tx, holder, actor.userId, { name: 'console', expiresAt })), expires_at: expiresAt };
   });

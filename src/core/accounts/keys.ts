@@ -24,7 +24,7 @@ interface NewKey {
 export async function authenticate(db: Db, key: string): Promise<Actor | undefined> {
   const [found] = await db.rows<{ actor: Actor; unused: boolean; known_to: string | null }>(
     prepared(sql`
-    select ${actorJson()} as actor, u.first_used_at is null as unused, known_to
+    select ${actorJson()} as actor, u.first_used_at is null as unused, k.known_to
     from api_keys k join users u on u.id = k.user_id
     where k.hash = ${sha256(key)} and (k.expires_at is null or k.expires_at > now())`),
   );
@@ -36,7 +36,10 @@ export async function markUsed(db: Db, userId: string): Promise<void> {
   await db.rows(sql`update users set first_used_at = coalesce(first_used_at, now()) where id = ${userId}`);
 }
 
-/** People let themselves in; an admin lets someone in only until the account is first used. Call it in the transaction that issues. */
+/**
+ * People issue keys and invites for themselves. An admin may for someone else only until that account is first used,
+ * or they could read its conversations. Call it in the transaction that issues.
+ */
 export async function requireMayIssue(tx: Db, actor: Actor, userId: string): Promise<void> {
   await tx.rows(sql`select from users where id = ${userId} for share`);
   const user = await getUser(tx, actor, userId);

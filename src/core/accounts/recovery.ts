@@ -21,7 +21,7 @@ export async function findPerson(db: Db, nameOrId?: string): Promise<Actor> {
   );
 }
 
-/** With the invites and sign-in codes that a finder could have made. Returns how many keys there were. */
+/** Also revokes invites and sign-in codes, which someone with a stolen key could have made. Returns the number of keys. */
 export async function revokeAllKeys(tx: Db, person: Actor): Promise<number> {
   await tx.rows(sql`with invites as (delete from invites where user_id = ${person.userId})
     delete from sign_in_codes where user_id = ${person.userId}`);

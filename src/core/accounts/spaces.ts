@@ -12,7 +12,7 @@ export async function personAt(db: Db, address: string): Promise<Actor | undefin
   return row?.actor;
 }
 
-/** `person` as they act in the group at `address`, which the first member to speak brings in. Undefined for another tenant's group. */
+/** `person` as they act in the group at `address`, whose space is made at its first message. Undefined for another tenant's group. */
 export async function inGroupAt(db: Db, person: Actor, address: string): Promise<Actor | undefined> {
   const [space] = await db.rows<{ id: string; tenant_id: string }>(sql`
     with known as (
@@ -25,7 +25,10 @@ export async function inGroupAt(db: Db, person: Actor, address: string): Promise
   return space?.tenant_id === person.tenantId ? { ...person, spaceId: space.id } : undefined;
 }
 
-/** Everything of a group follows it to its new address, late messages to the old one included. A space that was begun there meanwhile gives way. */
+/**
+ * Gives a group a new address, and keeps the old one for messages that arrive late. If a message from the new address
+ * has already made a second space, that one loses the address.
+ */
 export async function moveGroup(db: Db, from: string, to: string): Promise<void> {
   await db.transaction(async (tx) => {
     await tx.rows(sql`update spaces set address = null where address = ${to} and kind = 'group'
@@ -48,8 +51,9 @@ export async function reachablePeople(db: Db, tenantId: string): Promise<Set<str
 export async function adminToInvite(db: Db): Promise<Actor | undefined> {
   const [row] = await db.rows<{ actor: Actor }>(sql`
     select ${actorJson()} as actor from users u
-    where role = 'admin' and not exists (select from users a join spaces s on s.id = a.id where a.role = 'admin' and address is not null)
-    order by created_at limit 1`);
+    where u.role = 'admin'
+      and not exists (select from users a join spaces s on s.id = a.id where a.role = 'admin' and s.address is not null)
+    order by u.created_at limit 1`);
   return row?.actor;
 }
 

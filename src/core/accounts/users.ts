@@ -82,7 +82,7 @@ export async function updateUser(db: Db, actor: Actor, id: string, changes: Part
   });
 }
 
-/** Messages go out under a person's name. */
+/** Messages go out under a person's name, so a member may not take one that looks like someone else's. */
 async function requireOwnName(db: Db, actor: Actor, name: string): Promise<void> {
   const looks = (text: string): string =>
     text

@@ -61,7 +61,7 @@ export async function firstAgentIsOn(db: Db, provider: ProviderName): Promise<bo
   return (await db.rows(query)).length > 0;
 }
 
-/** With a `seed` that the actor has had before, even if it was changed or deleted since, nothing is stored. */
+/** A `seed` agent is made once for each person. If they have changed or deleted it, a later start does not bring it back. */
 export async function createAgent(
   db: Db,
   ownerId: string | null,
@@ -134,7 +134,7 @@ function changed(
   if (!mayUseProvider(ownerId, actor, agent)) throw providerNotAllowed(ownerId);
   if (agent.systemPrompt !== before.systemPrompt)
     agent.instructionsBy = ['', SYSTEM_PROMPT].includes(agent.systemPrompt.trim()) ? null : actor.userId;
-  if (agent.visibility === 'private') agent.createdBy = keeperOfPrivate(actor, before);
+  if (agent.visibility === 'private') agent.createdBy = ownerWhenPrivate(actor, before);
   if (agent.provider === SUBSCRIPTION)
     return {
       ...agent,
@@ -148,7 +148,7 @@ function changed(
 }
 
 /** Only its creator sees a private agent. One whose creator has been removed goes to the admin who makes it private. */
-function keeperOfPrivate({ userId }: Actor, { createdBy }: Agent): string {
+function ownerWhenPrivate({ userId }: Actor, { createdBy }: Agent): string {
   if ((createdBy ?? userId) === userId) return userId;
   throw new HangoError('forbidden', 'Only its creator can make this agent private. Ask them, or delete it.', 403);
 }

@@ -83,8 +83,9 @@ export const NO_USAGE: RunUsage = {
 };
 
 /** The columns of a `Run`. */
-export const RUN: Sql = sql`id, session_id, status, output, stop_reason, iterations, usage, error, trace_id, trace_url, created_at,
-  finished_at, case when status = 'waiting' then question - 'fingerprint' end as question`;
+export const RUN: Sql = sql`runs.id, runs.session_id, runs.status, runs.output, runs.stop_reason, runs.iterations, runs.usage,
+  runs.error, runs.trace_id, runs.trace_url, runs.created_at, runs.finished_at,
+  case when runs.status = 'waiting' then runs.question - 'fingerprint' end as question`;
 
 export async function getRun(db: Db, actor: Actor, id: string): Promise<Run> {
   const [run] = await db.rows<Run>(sql`select ${RUN} from runs where id = ${id} and ${inSpaceOf(actor, 'runs')}`);

@@ -10,14 +10,14 @@ import { deleteSessions, getSession, insertFork, moveHead, type Session, sandbox
 import { wordsIn } from '../words/index.ts';
 import { dropRuns } from './queue/cancel.ts';
 import type { Services } from './services.ts';
-import { withdrawnBehind } from './worker/withdrawal.ts';
+import { withdrawnMessageIds } from './worker/withdrawal.ts';
 
 /** Tells the node that serves the subscription that a new session may soon have a run, so that it can prepare. */
 export function expectRun({ config, db, bus }: Services, actor: Actor, sessionId: string): void {
   if (actor.spaceId === config.ownerId) db.afterCommit(() => bus.publish('session', sessionId));
 }
 
-// Each of these only moves or copies a pointer. No message is deleted, and a runtime sees the change in its history.
+// Fork, rewind and clear only move or copy a pointer. No message is deleted, and a runtime sees the change in its history.
 
 /** A new session with the same agent, and the history up to `messageId`, or all of it. */
 export function forkSession({ db }: Services, actor: Actor, id: string, messageId?: string): Promise<Session> {
@@ -46,7 +46,7 @@ export function rewindSession(
     const kept = messageId ? indexIn(path, messageId) + 1 : path.findIndex(({ runId }) => runId === asked?.runId);
     const session = await moveHead(tx, id, path[kept - 1]?.id ?? null);
     const dropped = path.slice(kept);
-    const messageIds = [...dropped.map((message) => message.id), ...(await withdrawnBehind(tx, id, dropped))];
+    const messageIds = [...dropped.map((message) => message.id), ...(await withdrawnMessageIds(tx, id, dropped))];
     for (const hooks of services.hooks) await hooks.onRewind?.({ ...services, db: tx }, id, messageIds);
     return { ...session, askerId: asked?.authorId };
   });

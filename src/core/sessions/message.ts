@@ -71,7 +71,7 @@ export type AttachmentBlock = z.infer<typeof attachmentBlock>;
 export type ToolCallBlock = z.infer<typeof toolCallBlock>;
 export type ToolResultBlock = z.infer<typeof toolResultBlock>;
 
-/** A message never changes and names its parent, so its id stands for the whole history up to it. */
+/** A message never changes, and it names its parent, so its id stands for the whole history up to it. */
 export interface Message {
   id: string;
   parentId: string | null;

@@ -72,7 +72,7 @@ export async function deletedSessions(db: Db, ids: string[]): Promise<string[]> 
   return rows.map(({ id }) => id);
 }
 
-/** Undefined unless the source is listed: any other is deleted without a thought for its forks. */
+/** Undefined for a task's or a throwaway session. Those are deleted without handing their messages over to a fork. */
 export async function insertFork(db: Db, sourceId: string, headId: string | null): Promise<Session | undefined> {
   const [fork] = await db.rows<Session>(sql`
     insert into sessions (id, tenant_id, space_id, agent_id, family_id, forked_from, sandbox_id, title, head_id)

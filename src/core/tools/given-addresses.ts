@@ -11,7 +11,7 @@ import type { Disclosure } from './tool.ts';
 // Opening an address sends its text to whoever owns it. If a model wrote the address, that text can be anything that
 // the model knows. An address that the model was given, and only repeats, holds none of the person's words.
 
-/** A name that someone had to register, and nothing more, has no room for a secret. */
+/** A bare domain cannot carry a secret, since its owner had to register it beforehand. */
 const FRONT_PAGE = /^[^./]+\.(?:(?:co|com|org|net|gov|edu|ac)\.)?\p{L}+$/u;
 /** Bounds the work on a text that is nothing but links. Older ones do not count as given. */
 const MOST_LINKS_A_HOST = 2000;
@@ -22,7 +22,10 @@ interface Context {
   history: readonly Message[];
 }
 
-/** `trusted`: the person, their memory or a search gave it. `outside`: it is in outside text. `model`: a steered model put it in a call. */
+/**
+ * `trusted`: the person, their memory or a search gave it. `outside`: it is in outside text. `model`: a model that
+ * someone else could have steered put it in a call.
+ */
 type SourcedLink = Link & { source: 'trusted' | 'outside' | 'model' };
 
 /** What opening `url` would disclose. */
@@ -70,7 +73,7 @@ function trustedLinksIn(part: Block): Link[] {
 }
 
 async function outsideLinksIn(part: Block, { db, run }: Context): Promise<Link[]> {
-  // A block that lists its addresses gives no others, unless another person wrote in it, as in a list of memories.
+  // If outside text has `addresses`, only those count, and `trustedLinksIn` has them. Another person's words are always searched.
   const isOutside = comesFrom(part, 'other_person') || (comesFrom(part, 'outside') && !part.addresses);
   // An error can repeat the model's own arguments.
   if (!isOutside || comesFrom(part, 'influenced') || (part.type === 'tool_result' && part.is_error)) return [];

@@ -79,7 +79,7 @@ async function fireNext(services: Services): Promise<boolean> {
     await fire(services, due);
   } catch (err) {
     if (isOutage(err)) throw err;
-    // It must not stand in the way of everyone else's.
+    // Otherwise this reminder would stay the first that is due, and block all others.
     services.log.error({ err, reminder_id: due.id }, 'a reminder could not fire, and is put off');
     await db.rows(sql`rollback to firing`);
     await db.rows(sql`update reminders set due_at = now() + interval '10 minutes' where id = ${due.id}`);
@@ -89,7 +89,7 @@ async function fireNext(services: Services): Promise<boolean> {
 
 async function fire(services: Services, due: Due): Promise<void> {
   const { db } = services;
-  // Counting from now makes all the occurrences that were missed into this one.
+  // The next occurrence is counted from now, so any that were missed fire as this one. A wake-up rests for an hour.
   const restsUntil = due.wake_up ? due.due_at.getTime() + WAKE_UP_INTERVAL_MS - LATE_MS : 0;
   const next =
     due.cron && nextAfter(new Date(Math.max(due.now.getTime(), restsUntil)), due.cron, due.timezone ?? 'UTC');
@@ -98,7 +98,8 @@ async function fire(services: Services, due: Due): Promise<void> {
       ? sql`update reminders set due_at = ${next}, restored = false, pulled_from = null where id = ${due.id}`
       : sql`delete from reminders where id = ${due.id}`,
   );
-  // If it is back where `pullBack` found it, the clock was behind and has been put right, and nothing was missed.
+  // `pullBack` also moves reminders while the clock is wrongly behind. If that is corrected, they look overdue though
+  // nothing was missed. The sign of this is that the next occurrence is the one from before the move.
   const isLongOverdue = due.now.getTime() - due.due_at.getTime() > CLOCK_SLACK_MS;
   if (isLongOverdue && next && next.getTime() === due.pulledFrom?.getTime()) return;
   await (due.wake_up ? wakeUp(services, due) : remind(services, due));
@@ -114,7 +115,7 @@ function timing(due: Due): string {
 
 function remind(services: Services, due: Due, ...remarks: string[]): Promise<void> {
   const { actor, chatId, sessionId } = due;
-  // In a group, the next to speak may be someone else.
+  // In a group, the next run may be someone else's, and to them the note holds another person's words.
   const marks = isInPrivate(actor) ? due.marks : combined([due.marks, OTHER_PERSON]);
   const words = wordsIn(actor.language);
   const late = isLate(due) ? [words.late(timeFor({ ...actor, timezone: due.timezone }, due.due_at))] : [];

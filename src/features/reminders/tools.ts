@@ -38,7 +38,7 @@ const createTool = defineTool({
     person_is_there: z.boolean().default(false).describe('They said that they live in timezone; it is kept as theirs.'),
   }),
   effect: 'database',
-  // Its session ends with the task.
+  // A task's session is not one that the person reads, so a reminder could not fire there.
   offer: ({ parentId }) => (parentId ? 'never' : 'by_default'),
   run: async ({ person_is_there, ...request }, { db, actor, run, marksFor }) => {
     const isChained = request.wake_up && !isFromPerson(run.origin);

@@ -10,15 +10,15 @@ const PROGRAM = `
   const { parentPort, workerData: { from, html, url } } = require('node:worker_threads');
   parentPort.postMessage((${convert.toString()})(require('node:module').createRequire(from), html, url));`;
 
-/** The end of each person's line. Their pages take turns, which bounds memory and holds up nobody else. */
-const lines = new Map<string, Promise<unknown>>();
+/** Each person's last conversion. Their pages are converted one at a time, which bounds memory and delays nobody else. */
+const queues = new Map<string, Promise<unknown>>();
 
 /** Converts in a thread of its own, so that no page can stall the server or use up its memory. */
 export function toMarkdown(page: Page, userId: string, signal: AbortSignal): Promise<string> {
-  const markdown = (lines.get(userId) ?? Promise.resolve()).then(() => convertInThread(page, signal));
-  const leave = (): boolean => lines.get(userId) === end && lines.delete(userId);
+  const markdown = (queues.get(userId) ?? Promise.resolve()).then(() => convertInThread(page, signal));
+  const leave = (): boolean => queues.get(userId) === end && queues.delete(userId);
   const end: Promise<boolean> = markdown.then(leave, leave);
-  lines.set(userId, end);
+  queues.set(userId, end);
   return markdown;
 }
 

@@ -40,12 +40,12 @@ export async function cancelInChat(
     order by "mayStop" desc, status <> 'running', created_by <> ${actor.userId}, attempt = 0, seq
     limit ${which === 'current' ? 1 : null}`);
   if (runs.some(({ mayStop }) => !mayStop)) throw notYours();
-  // The last goes first, so that none starts meanwhile.
+  // Later runs are cancelled first, or one could start when the run ahead of it ends.
   for (const { id } of runs.reverse()) await cancelRun(services, actor, id);
   return runs.length;
 }
 
-/** For a run whose question cannot reach its person. */
+/** Cancels a run whose question cannot be delivered, since it could only expire. */
 export async function cancelUnaskable(services: Services, id: string): Promise<void> {
   const [run] = await services.db.rows<{ actor: Actor }>(sql`
     select ${actorJson(sql`r.space_id`)} as actor from runs r join users u on u.id = r.created_by where r.id = ${id}`);
@@ -54,7 +54,7 @@ export async function cancelUnaskable(services: Services, id: string): Promise<v
 
 /**
  * Ends the session's turn in progress, keeping what it has done. A run that has not started is left to be answered.
- * In a group, another person's answer is not the actor's to interrupt, and their question holds nobody up.
+ * In a group, another person's turn may not be interrupted. If it only waits for their answer, it is in nobody's way.
  */
 export async function interruptTurn(services: Services, actor: Actor, sessionId: string): Promise<void> {
   const [run] = await services.db.rows<{ id: string; isOwn: boolean; asks: boolean }>(sql`

@@ -108,7 +108,10 @@ async function accept(services: Services, actor: Actor, request: RunRequest, inp
   return (input && (await joinQueued(db, actor, request, input))) ?? enqueue(services, actor, request, agent, input);
 }
 
-/** Adds the input to the session's last run, if that is the same person's in the same chat, has not started, and has room. */
+/**
+ * In a chat, messages that pile up are answered together. This adds the input to the session's last run, if that run
+ * is the same person's, has not started, and stays within the limits on size.
+ */
 async function joinQueued(
   db: Db,
   actor: Actor,
@@ -129,7 +132,10 @@ async function joinQueued(
   return run;
 }
 
-/** → queued */
+/**
+ * Inserts the run as queued, unless its creator has too many waiting. For fairness, runs start in the order of their
+ * `round`: each of a person's queued runs is one round after their last, and their first joins the round in progress.
+ */
 async function enqueue(
   { config, db, bus }: Services,
   actor: Actor,

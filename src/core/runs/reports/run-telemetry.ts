@@ -42,7 +42,7 @@ export function observeQueues(db: Db): void {
   });
 }
 
-/** Any node can derive it. The end of a run's id is random. */
+/** The ids of the run's root span. The span's is the random half of the run's id, so every node arrives at the same. */
 export function rootOf({ id, traceId }: Traced): SpanIds {
   return { traceId, spanId: id.replaceAll('-', '').slice(16) };
 }

@@ -3,18 +3,11 @@ import { type Db, sql } from '../../../platform/db/database.ts';
 import { HangoError } from '../../../platform/errors.ts';
 import { timeOf } from '../../../platform/ids.ts';
 import type { Block, Message } from '../../sessions/message.ts';
+import type { TokenColumns } from '../../usage/tokens.ts';
 import { type Origin, RUN, type Run, type RunStatus, type RunUsage } from '../run.ts';
 import { type ContentLevel, type ContentRule, visibleContent } from './content-rule.ts';
 
-interface ModelCall {
-  provider: string;
-  model: string;
-  input_tokens: number;
-  output_tokens: number;
-  cache_read_input_tokens: number;
-  cache_creation_input_tokens: number;
-  cost_usd: number;
-}
+type BilledCall = TokenColumns & { provider: string; model: string; cost_usd: number };
 
 interface ToolCall {
   name: string;
@@ -26,7 +19,7 @@ interface ToolCall {
 export type Step = { at: Date } & (
   | { type: 'accepted'; origin: Origin }
   | { type: 'attempt'; attempt: number; queue_wait_ms: number | null }
-  | ({ type: 'model_call' } & ModelCall)
+  | ({ type: 'model_call' } & BilledCall)
   | ({ type: 'tool_call' } & ToolCall)
   | { type: 'message'; role: Message['role']; content: Block[] }
   | { type: 'end'; status: RunStatus; stop_reason: string | null; error: { code: string; message?: string } | null }
@@ -74,7 +67,7 @@ export function requireRunId(text: string): void {
   throw new HangoError('invalid_id', 'That is not a run id. Give the UUID in a run’s `id`, or in `run_id` in the log.');
 }
 
-/** A run keeps the times of its last claim only, and those of its wait until it is queued again. */
+/** Only the last claim's time is stored. If the run has been queued again since, its wait before that claim is unknown. */
 function lastAttempt({ attempt, queued_at, claimed_at }: StoredRun): Step[] {
   if (!claimed_at) return [];
   const waited = claimed_at.getTime() - queued_at.getTime();
@@ -84,7 +77,7 @@ function lastAttempt({ attempt, queued_at, claimed_at }: StoredRun): Step[] {
 /** Rows are committed in batches, so it is their ids that tell when things happened. */
 async function recordedSteps(db: Db, run: StoredRun, level: ContentLevel): Promise<Step[]> {
   const [modelCalls, toolCalls, messages] = await Promise.all([
-    db.rows<ModelCall & { id: string; type: 'model_call' }>(sql`
+    db.rows<BilledCall & { id: string; type: 'model_call' }>(sql`
       select id, 'model_call' as type, provider, model, input_tokens, output_tokens, cache_read_input_tokens,
         cache_creation_input_tokens, cost_usd
       from usage_records where run_id = ${run.id}`),

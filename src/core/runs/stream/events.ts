@@ -12,7 +12,7 @@ export type Activity =
   | { type: 'subagent-tool-result'; data: ResultData & { subagent_id: string } }
   | { type: 'subagent-finished'; data: { id: string; status: string; report: string } };
 
-/** What an attempt reports. A bare string is a text delta: there are so many that they are kept lean. */
+/** An event as an attempt reports and stores it, without an id. Text deltas are by far the most, so they are bare strings. */
 export type Report =
   | string
   | { type: 'text-reset'; data: object }
@@ -31,7 +31,7 @@ export type RunEvent = { id: string } & (
 );
 
 /** A place in a run's stream: after report `seq`, counted from 1, of `attempt`. */
-export interface Position {
+export interface StreamPosition {
   attempt: number;
   seq: number;
 }
@@ -40,13 +40,13 @@ export const STARTED_ID = '0-0';
 export const FINISHED_ID = 'end';
 export const EVENT_ID = /^(\d{1,9}-\d{1,9}|end)$/;
 
-export function positionOf(eventId: string): Position {
+export function positionOf(eventId: string): StreamPosition {
   const [attempt = 0, seq = 0] = eventId.split('-').map(Number);
   return { attempt, seq };
 }
 
 /** `reports` are those that come right after `from`. */
-export function eventsOf(from: Position, reports: readonly Report[]): RunEvent[] {
+export function eventsOf(from: StreamPosition, reports: readonly Report[]): RunEvent[] {
   return reports.map((report, index) => {
     const id = `${from.attempt}-${from.seq + index + 1}`;
     return typeof report === 'string' ? { id, type: 'text-delta', data: { text: report } } : { id, ...report };
@@ -71,7 +71,7 @@ export function insertReports(run: Fence, lastSeq: number, reports: readonly Rep
 }
 
 /** The next stored events after `after`; empty when there are no more. */
-export async function readEvents(db: Db, runId: string, after: Position): Promise<RunEvent[]> {
+export async function readEvents(db: Db, runId: string, after: StreamPosition): Promise<RunEvent[]> {
   const batches = await db.rows<{ attempt: number; last_seq: number; events: Report[] }>(sql`
     select attempt, last_seq, events from run_events
     where run_id = ${runId} and (attempt, last_seq) > (${after.attempt}, ${after.seq})

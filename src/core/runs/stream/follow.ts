@@ -5,13 +5,13 @@ import { getRun, type Run } from '../run.ts';
 import type { Services } from '../services.ts';
 import { eventsOf, FINISHED_ID, positionOf, type RunEvent, readEvents, STARTED_ID } from './events.ts';
 
-/** For a hint that was lost. */
+/** A hint can be lost, so a follower also looks this often. */
 const LOOK_AGAIN_MS = 1000;
 const REPORTS_PER_BATCH = 1000;
 
 /**
  * A run's events after `lastEventId`, in batches, until it finishes or `signal` aborts. They come from memory
- * while this node plays the run, and otherwise from the database. A follower holds nothing but its position, so a
+ * while this node executes the run, and otherwise from the database. A follower holds nothing but its position, so a
  * slow one delays nobody. Throws `not_found` if the run is deleted meanwhile.
  */
 export async function* followRun(
@@ -36,16 +36,18 @@ export async function* followRun(
       if (feed?.attempt === 1 && position.attempt === 0) position = { attempt: 1, seq: 0 };
       let events: RunEvent[];
       let latest: Run | null | undefined;
-      if (feed?.attempt === position.attempt && (feed.left === undefined || feed.left?.finished_at)) {
+      // If the attempt is over and the run is not, a later attempt may be anywhere, so only the database can tell.
+      if (feed?.attempt === position.attempt && (feed.lastRun === undefined || feed.lastRun?.finished_at)) {
         const end = Math.min(feed.released, position.seq + REPORTS_PER_BATCH);
         events = eventsOf(position, feed.reports.slice(position.seq, end));
-        if (end === feed.released) latest = feed.left;
+        if (end === feed.released) latest = feed.lastRun;
       } else {
         // The run is read first: if it had finished by then, all its events were stored.
         const stored = await throughOutage(signal, () => getRun(db, actor, run.id));
         events = await throughOutage(signal, () => readEvents(db, run.id, position));
         if (events.length === 0) latest = stored;
-        if (events.length === 0 && feed && feed.left === undefined && feed.attempt > position.attempt) {
+        // Nothing more is stored, and a later attempt is running on this node, so its feed is next.
+        if (events.length === 0 && feed && feed.lastRun === undefined && feed.attempt > position.attempt) {
           position = { attempt: feed.attempt, seq: 0 };
           continue;
         }

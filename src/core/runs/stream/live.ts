@@ -8,11 +8,11 @@ export interface Feed {
   reports: Report[];
   /** How many of them followers may have. */
   released: number;
-  /** The run as the attempt left it; null if the attempt lost it. */
-  left?: Run | null;
+  /** Set when the attempt is over: the run as it was stored, or null if another attempt has taken it over. */
+  lastRun?: Run | null;
 }
 
-/** Long enough for followers that keep up; the others go on from the database. */
+/** How long a feed stays after its attempt. A follower that is further behind reads the rest from the database. */
 const LINGER_MS = 500;
 
 /** Emits a run's id when there may be more to read of it. */
@@ -34,8 +34,8 @@ export class LiveRuns extends EventEmitter<Record<string, []>> {
     return feed;
   }
 
-  close(runId: string, feed: Feed, left: Run | null): void {
-    feed.left = left;
+  close(runId: string, feed: Feed, lastRun: Run | null): void {
+    feed.lastRun = lastRun;
     this.emit(runId);
     setTimeout(() => this.#feeds.get(runId) === feed && this.#feeds.delete(runId), LINGER_MS).unref();
   }

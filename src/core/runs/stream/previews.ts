@@ -8,11 +8,10 @@ type ChatRun = Run & { actor: Actor; address: string; topic: string };
 /** Those whose chat has an address that starts with `scheme`. */
 export function unfinishedChatRuns(db: Db, scheme: string): Promise<ChatRun[]> {
   return db.rows<ChatRun>(sql`
-    select ${RUN}, actor, address, topic from runs r, lateral (
-      select ${actorJson(sql`r.space_id`)} as actor, address, topic
-      from chats c join spaces s on s.id = c.space_id join users u on u.id = r.created_by
-      where c.id = r.chat_id and starts_with(address, ${scheme})) chat
-    where chat_id is not null and finished_at is null and (status <> 'waiting' or question is null)`);
+    select ${RUN}, ${actorJson(sql`runs.space_id`)} as actor, s.address, c.topic
+    from runs join chats c on c.id = runs.chat_id join spaces s on s.id = c.space_id join users u on u.id = runs.created_by
+    where runs.chat_id is not null and runs.finished_at is null and (runs.status <> 'waiting' or runs.question is null)
+      and starts_with(s.address, ${scheme})`);
 }
 
 /** Whether the run is running, and its chat has been sent all that came before. */

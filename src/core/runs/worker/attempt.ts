@@ -103,7 +103,7 @@ export class Attempt {
       () => this.interrupt('deadline'),
       Math.max(0, services.config.runs.deadlineMs - claim.elapsedMs),
     );
-    let left: Run | null = null;
+    let stored: Run | null = null;
     let journal: Journal | undefined;
     let history: Message[] = [];
     try {
@@ -122,20 +122,20 @@ export class Attempt {
       const ending = this.#endingWithoutTurn() ?? (await this.#runTurn(recorder));
       // A chat shows no events, so it is told in words.
       if (recorder.hasCutHistory && claim.chatId) ending.notice ??= wordsIn(claim.actor.language).answers.historyCut;
-      if ('stopReason' in ending) recorder.settle(ending);
-      left = await journal.end(abandoned.aborted ? null : ending);
-      if (left) histories.keep(history);
+      if ('stopReason' in ending) recorder.closeHistory(ending);
+      stored = await journal.end(abandoned.aborted ? null : ending);
+      if (stored) histories.keep(history);
     } catch (error) {
       this.#lose(error);
       await journal?.end(null);
     }
     clearTimeout(deadline);
-    trace.end(left, history);
-    this.#log[left?.error ? 'warn' : 'info'](
-      { status: left?.status ?? 'lost', attempt: claim.attempt, error: left?.error?.code },
+    trace.end(stored, history);
+    this.#log[stored?.error ? 'warn' : 'info'](
+      { status: stored?.status ?? 'lost', attempt: claim.attempt, error: stored?.error?.code },
       'run',
     );
-    return left;
+    return stored;
   }
 
   /** What features add to the run's input, such as recalled memories. A sandbox gets none of a person's data. */

@@ -106,14 +106,15 @@ const WITH_TASKS = sql`|| (
 function changesToRun(claim: Claim, { progress, ending }: Batch): Sql {
   const renewal = sql`lease_until = now() + ${LEASE}`;
   if (!progress) return renewal;
-  // An attempt that waits again before the model has spoken leaves the model as ignorant as it found it.
+  // `paused` means that the model knows all that the run has done. After an interruption, that is true again only
+  // once the model has been called.
   const paused = ending?.status === 'waiting' && (claim.paused || progress.iterations !== claim.iterations);
   return sql`inputs = '[]', base_id = ${progress.baseId}, iterations = ${progress.iterations}, output = ${progress.output},
     usage = ${json(progress.usage)}::jsonb ${claim.attempt > 1 ? WITH_TASKS : empty}, influenced = ${progress.influenced},
     ${ending ? sql`paused = ${paused}, ${STOP_CLOCK}` : renewal}`;
 }
 
-/** What a deleted run had spent still counts, or deleting a session in mid-answer would be a way round the budgets. */
+/** What a deleted run had spent still counts. Otherwise deleting a session in mid-answer would be a way round the budgets. */
 export async function billDeleted(db: Db, claim: Claim, usage: UsageRecord[]): Promise<void> {
   const deleted = sql`not exists (select from runs where id = ${claim.id})`;
   await db.rows(sql`with ${recordUsage(claim.actor, usage, claim.slot, deleted)} select`);

@@ -22,7 +22,7 @@ export async function compact(turn: Turn, runtime: Runtime): Promise<Outcome> {
   if (!turn.history.some(({ role }) => role === 'assistant')) return { status: 'succeeded', stopReason: 'end_turn' };
   let shown = turn.history;
   let { outcome, last } = await summarise(turn, shown, runtime);
-  // A model with less room than the history has taken is shown its end, and the summary before.
+  // If the history is too long even to summarise, drop its oldest quarter until it fits, but keep an earlier summary.
   while (outcome.status === 'failed' && outcome.error.code === 'context_too_long' && shown.length > FEWEST_MESSAGES) {
     shown = shown.filter(({ summary }, index, { length }) => summary || index > length / 4);
     ({ outcome, last } = await summarise(turn, shown, runtime));
@@ -63,7 +63,7 @@ export async function summarise(
     isSummary: true,
     iterationsLeft: ITERATIONS,
     tools: { specs: turn.tools.specs, call: async () => NO_TOOLS },
-    recorder: aside(turn.recorder, add),
+    recorder: billingOnly(turn.recorder, add),
   });
   return { outcome, last: history.at(-1) };
 }
@@ -76,8 +76,8 @@ export function currentRequest({ history, runId }: Pick<Turn, 'history' | 'runId
     .map((part) => (part.type === 'text' ? { ...part, type: 'note' } : part));
 }
 
-/** Bills an exchange, and keeps it out of the log and the stream. */
-function aside(recorder: Recorder, add: (role: Message['role'], content: Block[]) => void): Recorder {
+/** A recorder that bills the request for a summary, and keeps that request out of the log and the stream. */
+function billingOnly(recorder: Recorder, add: (role: Message['role'], content: Block[]) => void): Recorder {
   const ignore = (): void => {};
   return {
     text: ignore,

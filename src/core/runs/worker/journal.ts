@@ -20,12 +20,13 @@ export interface JournalOwner {
 
 /**
  * Gathers an attempt's writes, commits them one batch after another, and releases its reports to followers.
- * Text leaves before it is stored, since a `text-reset` takes it back after a crash. A report that ends a message
- * cannot be taken back, so it and everything behind it wait for the commit.
+ * Followers get text before it is stored, since a `text-reset` takes it back after a crash. A tool call or a question
+ * cannot be taken back, so it and all later reports wait for their commit.
  */
 export class Journal {
   readonly #feed: Feed;
   #rows: Rows = { messages: [], usage: [], audit: [] };
+  // Reports are numbered from 1. These are the last that is in a batch, that must wait for its commit, and that is stored.
   #batchedSeq = 0;
   #awaitedSeq = 0;
   #storedSeq = 0;
@@ -63,8 +64,8 @@ export class Journal {
     setImmediate(() => this.#commitInBackground());
   }
 
-  /** Keeps what is waiting for the next commit that something else causes. */
-  hold(): void {
+  /** Cancels the timed commit. What is waiting is stored with the next commit instead. */
+  cancelTimer(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
   }
@@ -78,7 +79,7 @@ export class Journal {
   async end(ending: Ending | null): Promise<Run | null> {
     const written = ending && this.#enqueue(ending).catch(() => undefined);
     this.#ended = true;
-    this.hold();
+    this.cancelTimer();
     const run = (await written) ?? null;
     if (!run) await this.#billIfDeleted();
     this.services.live.close(this.claim.id, this.#feed, run);
@@ -96,7 +97,7 @@ export class Journal {
   }
 
   #commitInBackground(): void {
-    // The owner has been told of a failure.
+    // `#write` has already passed any failure to `owner.lost`.
     this.commit().catch(() => {});
   }
 
@@ -108,7 +109,7 @@ export class Journal {
   async #write(ending: Ending | undefined): Promise<Run | undefined> {
     // Once the attempt is ending, what is left goes into its last commit.
     if (this.#ended && !ending) return undefined;
-    this.hold();
+    this.cancelTimer();
     const rows = this.#rows;
     const reports = this.#feed.reports.slice(this.#batchedSeq);
     const progressed = ending !== undefined || Object.values(rows).some((added) => added.length > 0);

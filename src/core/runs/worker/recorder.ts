@@ -25,7 +25,7 @@ import type { Activity } from '../stream/events.ts';
 import type { AttemptTrace } from './attempt-trace.ts';
 import type { Ending, Progress } from './commit.ts';
 import type { Journal } from './journal.ts';
-import { isSpoiled, withdrawal } from './withdrawal.ts';
+import { mustWithdraw, withdrawal } from './withdrawal.ts';
 
 /** Keeps an attempt's history, output and usage, and hands each change to the journal. */
 export class RunRecorder implements Recorder {
@@ -34,7 +34,7 @@ export class RunRecorder implements Recorder {
   answered = false;
   /** Whether some of the conversation has left the model's prompt without a summary. */
   hasCutHistory = false;
-  /** The first question of this attempt. It is put when the attempt ends. */
+  /** The first question that a call has asked in this attempt. The person gets it when the attempt ends. */
   question: Omit<PendingQuestion, 'id' | 'expires_at'> | undefined;
   /** The runs that suspended calls are waiting for. */
   readonly awaitedRuns: string[] = [];
@@ -58,14 +58,14 @@ export class RunRecorder implements Recorder {
     this.#baseId = claim.baseId;
     this.#output = claim.output;
     this.#usage = claim.usage;
-    this.#influenced = claim.influenced || this.#hasOthersSay(history);
+    this.#influenced = claim.influenced || this.#isInfluencedBy(history);
   }
 
-  /** Whether someone else could have steered a call. What has joined the prompt since its message does not count. */
+  /** Whether someone else could have steered a call. Only what the model had read when it made the call counts. */
   influences(callId: string): boolean {
     const asking = this.history.findLastIndex(({ role }) => role === 'assistant');
     const isRecorded = callsOf(this.history[asking]?.content ?? []).some(({ id }) => id === callId);
-    return this.#influenced && (!isRecorded || this.#hasOthersSay(this.history.slice(0, asking + 1)));
+    return this.#influenced && (!isRecorded || this.#isInfluencedBy(this.history.slice(0, asking + 1)));
   }
 
   /** Puts the run's inputs in the history, unless an earlier attempt has. `leftOpen` answers the calls of the run before. */
@@ -115,7 +115,7 @@ export class RunRecorder implements Recorder {
       this.journal.reportOnceStored({ type: 'tool-call', data: { id, name, input } });
     // An answer is stored with the run's end, so that no crash can come between the two and have it given twice.
     this.answered = calls.length === 0 && generation.stopReason === 'end_turn';
-    if (calls.length === 0) this.journal.hold();
+    if (calls.length === 0) this.journal.cancelTimer();
   }
 
   failedCall(startedAt: number, errorCode: string): void {
@@ -131,7 +131,7 @@ export class RunRecorder implements Recorder {
   }
 
   summary(content: Block[]): void {
-    // In a group, the next to speak may be someone else.
+    // In a group, the next run may be someone else's, and to them this summary holds another person's words.
     const marks = this.#influenced || !isInPrivate(this.claim.actor) ? INFLUENCED : {};
     // The blocks after the first restate the request, and keep their own provenance.
     const marked = content.map((part, index) => (index === 0 ? { ...part, ...marks } : part));
@@ -179,17 +179,17 @@ export class RunRecorder implements Recorder {
   }
 
   /** Leaves a history that the next run can go on from: what was said is kept, and every call has a result. */
-  settle(ending: Ending): void {
+  closeHistory(ending: Ending): void {
     for (const call of unansweredCalls(this.history)) this.toolResult(call, INTERRUPTED);
     if (this.#unfinished.trim()) this.#appendAnswer([{ type: 'text', text: clean(this.#unfinished) }]);
-    if (!isSpoiled(ending)) return;
+    if (!mustWithdraw(ending)) return;
     const { headId, notes } = withdrawal(this.claim, ending, [...this.#summarised, ...this.history], this.#baseId);
     for (const note of notes) this.journal.add('messages', note);
     this.#baseId = headId;
   }
 
   progress(ending: Ending | undefined): Progress {
-    const isWithdrawn = isSpoiled(ending);
+    const isWithdrawn = mustWithdraw(ending);
     const headId = isWithdrawn ? this.#baseId : (this.history.at(-1)?.id ?? null);
     const run = !ending ? 'running' : 'stopReason' in ending ? 'ended' : 'paused';
     return {
@@ -252,11 +252,11 @@ export class RunRecorder implements Recorder {
     const parentId = this.history.at(-1)?.id ?? null;
     const message = { id: newId(), parentId, runId: this.claim.id, role, authorId: null, content, ...fields };
     this.history.push(message);
-    this.#influenced ||= this.#hasOthersSay([message]);
+    this.#influenced ||= this.#isInfluencedBy([message]);
     this.journal.add('messages', message);
   }
 
-  #hasOthersSay(messages: readonly Message[]): boolean {
+  #isInfluencedBy(messages: readonly Message[]): boolean {
     const { agent, actor } = this.claim;
     return hasOthersInstructions(agent, actor.userId) || messages.some((each) => holdsOthersWords(each, actor.userId));
   }

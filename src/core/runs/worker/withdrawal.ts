@@ -6,11 +6,13 @@ import { combined } from '../../sessions/provenance.ts';
 import type { Claim } from '../queue/claim.ts';
 import type { Ending } from './commit.ts';
 
-/** After these, what the run added would fail every later run too, so it leaves the history. */
-const SPOILING = ['input_refused', 'context_too_long'];
+// A message that the model refuses would fail every later run too, so such a run is withdrawn: the session's head
+// moves back to before it. Its messages stay in the table.
 
-export function isSpoiled(ending: Ending | undefined): boolean {
-  return isRefusal(ending) || (ending?.status === 'failed' && SPOILING.includes(ending.error.code));
+const WITHDRAWING_CODES = ['input_refused', 'context_too_long'];
+
+export function mustWithdraw(ending: Ending | undefined): boolean {
+  return isRefusal(ending) || (ending?.status === 'failed' && WITHDRAWING_CODES.includes(ending.error.code));
 }
 
 /** A model that has declined a turn goes on declining for as long as the turn is in its prompt. */
@@ -18,7 +20,7 @@ function isRefusal(ending: Ending | undefined): boolean {
   return ending?.status === 'succeeded' && ending.stopReason === 'refusal';
 }
 
-/** How the history ends without the run: at `headId`, after adding `notes`. */
+/** The history without the run: the `notes` to add in place of what is taken out, and the session's new head. */
 export function withdrawal(
   claim: Claim,
   ending: Ending,
@@ -27,11 +29,11 @@ export function withdrawal(
 ): { headId: string | null; notes: Message[] } {
   const before = history.slice(0, history.findIndex(({ id }) => id === baseId) + 1);
   const unanswered = before.slice(before.findLastIndex(({ role, summary }) => role !== 'user' || summary) + 1);
-  // The cause may be an input whose run failed before the model saw it. A model can also decline a note, such as
-  // another person's message.
-  const isSuspect = (message: Message): boolean => isRefusal(ending) || isInput(message);
-  const first = unanswered.find(isSuspect);
-  const kept = first ? unanswered.slice(unanswered.indexOf(first)).filter((message) => !isSuspect(message)) : [];
+  // Messages just before the run may be new to the model too, because their own run failed early. Any of them could
+  // be the cause, so they go as well. Notes stay, unless the model declined: it may have declined one of them.
+  const mayBeTheCause = (message: Message): boolean => isRefusal(ending) || isInput(message);
+  const first = unanswered.find(mayBeTheCause);
+  const kept = first ? unanswered.slice(unanswered.indexOf(first)).filter((message) => !mayBeTheCause(message)) : [];
   let headId = first ? first.parentId : baseId;
   const notes = [...kept, ...noteOfCalls(claim, history)].map((note) => {
     const parentId = headId;
@@ -54,11 +56,14 @@ function noteOfCalls({ id: runId, actor }: Claim, history: readonly Message[]): 
   return [{ runId, role: 'user', authorId: actor.userId, content: [{ type: 'note', text, ...combined(calls) }] }];
 }
 
-/** A withdrawn run that used tools leaves a note in the history. For such notes among `links`, gives the ids of the runs' messages. */
-export async function withdrawnBehind(db: Db, sessionId: string, links: Link[]): Promise<string[]> {
+/**
+ * A withdrawn run that used tools leaves only a note in the history. When a rewind takes that note back, the tools'
+ * edits must be undone too, so this finds the withdrawn messages of each such note in `links`.
+ */
+export async function withdrawnMessageIds(db: Db, sessionId: string, links: Link[]): Promise<string[]> {
   const rows = await db.rows<{ id: string }>(sql`
     select id from messages where session_id = ${sessionId} and run_id in (
       select id from runs where id = any(${links.flatMap(({ runId }) => runId ?? [])})
-        and (stop_reason = 'refusal' or error ->> 'code' = any(${SPOILING})))`);
+        and (stop_reason = 'refusal' or error ->> 'code' = any(${WITHDRAWING_CODES})))`);
   return rows.map(({ id }) => id);
 }
