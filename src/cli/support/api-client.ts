@@ -87,7 +87,10 @@ export class ApiClient {
     });
   }
 
-  async #send(path: string, init: RequestInit & { headers?: Record<string, string> }): Promise<Response> {
+  async #send(
+    path: string,
+    init: Omit<RequestInit, 'headers'> & { headers?: Record<string, string> },
+  ): Promise<Response> {
     const headers = { ...init.headers, authorization: `Bearer ${this.#key}` };
     const response = await this.#http
       .fetch(this.#url + path, { ...init, headers }, SILENCE_MS)
