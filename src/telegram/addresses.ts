@@ -21,7 +21,7 @@ export function placeOf(address: string, topic: string): Place {
   return { chatId: Number(address.slice(SCHEME.length)), threadId: topic ? Number(topic) : undefined };
 }
 
-export function isPrivate({ chatId }: Place): boolean {
+export function isPrivate({ chatId }: Pick<Place, 'chatId'>): boolean {
   return chatId > 0;
 }
 

@@ -44,7 +44,7 @@ export class Bot {
   readonly id: number;
   readonly api: Api;
   readonly #filesRoot: string;
-  #identity: Promise<BotIdentity> | undefined;
+  #username: string | undefined;
 
   constructor(
     token: string,
@@ -62,16 +62,10 @@ export class Bot {
     });
   }
 
-  /** Asks Telegram the first time, and again after a failure. */
-  identity(): Promise<BotIdentity> {
-    this.#identity ??= this.api.getMe(forGrammy(this.draining)).then(
-      ({ username }) => ({ id: this.id, username }),
-      (error: unknown) => {
-        this.#identity = undefined;
-        throw error;
-      },
-    );
-    return this.#identity;
+  /** Asks Telegram until it has answered once. */
+  async identity(): Promise<BotIdentity> {
+    this.#username ??= (await this.api.getMe(forGrammy(this.draining))).username;
+    return { id: this.id, username: this.#username };
   }
 
   /** One try, outside the outbox and the rate limiter. */

@@ -1,11 +1,8 @@
 // What hango does with what people send in a chat, once the channel has read it.
 
 import { timeOf } from '../../platform/ids.ts';
-import { languageOf } from '../../platform/languages.ts';
-import { redeemInvite } from '../accounts/codes.ts';
 import { inGroupAt, personAt } from '../accounts/spaces.ts';
-import { updateUser } from '../accounts/users.ts';
-import { deliver, forwardWaiting } from '../outbox/outbox.ts';
+import { deliver } from '../outbox/outbox.ts';
 import { createRun, type RunRequest } from '../runs/queue/create.ts';
 import { answerQuestion } from '../runs/queue/waiting.ts';
 import type { Run } from '../runs/run.ts';
@@ -13,7 +10,6 @@ import type { Services } from '../runs/services.ts';
 import { wordsIn } from '../words/index.ts';
 import { openChat, sessionOf } from './chats.ts';
 import type { ChatContext, ChatReply } from './commands/command.ts';
-import { welcome } from './commands/index.ts';
 import { moveHeldUpRuns, type OpenQuestion, openQuestions, questionText } from './questions.ts';
 
 /** Who wrote, and where. In a private chat the two addresses are the same. */
@@ -92,31 +88,4 @@ export async function answerOrStart({ services, actor, chat, words }: ChatContex
  */
 function isOwnWords({ author, sentAt }: RepliedMessage, sessionId: string): boolean {
   return author === 'sender' || (author === 'bot' && sentAt >= timeOf(sessionId));
-}
-
-/** The name that the first admin is created with. */
-const PLACEHOLDER_NAME = 'Admin';
-
-/** Lets `sender` into the account that `code` is for, and welcomes them. False for a bad code. Needs a transaction. */
-export async function joinByInvite(
-  services: Services,
-  sender: Sender,
-  code: string,
-  profile: { name: string; language: string | undefined },
-): Promise<boolean> {
-  const { db } = services;
-  const invited = await redeemInvite(db, code, sender.address);
-  // This may be a retry after a commit whose confirmation was lost. Then the code is used up, and the sender is in.
-  if (!invited) return (await personAt(db, sender.address)) !== undefined;
-  await updateUser(db, invited, invited.userId, {
-    name: invited.role === 'admin' && invited.name === PLACEHOLDER_NAME ? profile.name : invited.name,
-    language: invited.language ?? languageOf(profile.language) ?? null,
-  });
-  // Alerts go to the chat outside topics, so that one has to exist.
-  await openChat(db, invited, '');
-  await actInChat(services, sender, async ({ actor, chat, words }) => {
-    await forwardWaiting(db, actor.userId, chat.id);
-    return welcome(actor, words);
-  });
-  return true;
 }

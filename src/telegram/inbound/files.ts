@@ -17,8 +17,10 @@ const RETRY_PAUSES_MS = [200, 600, 1800];
 const BYTES_A_SECOND = 4000;
 
 export interface DownloadContext extends BotContext {
+  /** Aborts when the sender stops their message, or the node stops. */
+  signal: AbortSignal;
   /** While Telegram is down altogether, a download waits for it instead of failing. */
-  isOnline(): boolean;
+  isOnline: () => boolean;
 }
 
 /** What became of a message's file: exactly one of these. A refusal is a code for `explain`. */
@@ -27,6 +29,8 @@ export interface FileResult {
   transcript?: string;
   refusal?: string;
 }
+
+const TOO_LARGE: FileResult = { refusal: 'attachment_too_large' };
 
 /** A file as Telegram declares it. Its duration is in seconds. */
 type TelegramFile = Document & { file_name: string; duration?: number };
@@ -38,11 +42,7 @@ type Carrier = Message | ExternalReplyInfo;
  * One result for each carrier; undefined where it has no file. One bad file does not spoil the others. The first
  * carrier is a message, whose sender pays for every transcription, also of a recording that they reply to.
  */
-export async function fetchFiles(
-  context: DownloadContext,
-  carriers: Carrier[],
-  signal: AbortSignal,
-): Promise<(FileResult | undefined)[]> {
+export async function fetchFiles(context: DownloadContext, carriers: Carrier[]): Promise<(FileResult | undefined)[]> {
   const declared = allowance();
   const results = await Promise.all(
     carriers.map(async (carrier): Promise<FileResult | undefined> => {
@@ -51,15 +51,13 @@ export async function fetchFiles(
       if (!item) return undefined;
       const size = item.file_size ?? 0;
       if (size > limitOf(item)) return TOO_LARGE;
-      return declared(size) ?? fetchItem(context, item, carriers[0] as Message, signal);
+      return declared(size) ?? fetchItem(context, item, carriers[0] as Message);
     }),
   );
   // Telegram may declare no size, so the limits are checked again on what was downloaded.
   const actual = allowance();
   return results.map((result) => (result?.upload && actual(result.upload.bytes.length)) ?? result);
 }
-
-const TOO_LARGE: FileResult = { refusal: 'attachment_too_large' };
 
 /** Counts files towards the limits of one message, and returns the refusal for one that does not fit. */
 function allowance(): (size: number) => FileResult | undefined {
@@ -88,13 +86,8 @@ function limitOf({ mime_type = '' }: TelegramFile): number {
 }
 
 /** Downloads a file, and transcribes a recording at the cost of whoever sent `message`. */
-async function fetchItem(
-  context: DownloadContext,
-  item: TelegramFile,
-  message: Message,
-  signal: AbortSignal,
-): Promise<FileResult> {
-  const { services } = context;
+async function fetchItem(context: DownloadContext, item: TelegramFile, message: Message): Promise<FileResult> {
+  const { services, signal } = context;
   const isRecording = item.mime_type?.startsWith('audio/');
   const endpoint = isRecording ? services.config.transcribe : undefined;
   if (isRecording && !endpoint) return { refusal: 'transcription_off' };
@@ -102,7 +95,7 @@ async function fetchItem(
   try {
     const sender = addressOf(message.from?.id ?? 0);
     const payer = endpoint && (await throughOutage(signal, () => requirePayer(services, sender, endpoint)));
-    const upload = { name: item.file_name, bytes: await download(context, item, signal) };
+    const upload = { name: item.file_name, bytes: await download(context, item) };
     if (!payer) {
       // Throws for a type that no model reads.
       mediaTypeOf(upload);
@@ -124,18 +117,17 @@ async function fetchItem(
 }
 
 /** Tries a few times, and without limit through flood control or an outage of Telegram. */
-async function download(context: DownloadContext, item: TelegramFile, signal: AbortSignal): Promise<Buffer> {
+async function download({ bot, isOnline, signal }: DownloadContext, item: TelegramFile): Promise<Buffer> {
   for (let tries = 0; ; tries++) {
     try {
-      const file = await context.bot.api.getFile(item.file_id, forGrammy(signal));
+      const file = await bot.api.getFile(item.file_id, forGrammy(signal));
       if ((file.file_size ?? 0) > limitOf(item)) break;
-      return await context.bot.download(file.file_path ?? '', signal);
+      return await bot.download(file.file_path ?? '', signal);
     } catch (error) {
       const refusal = error instanceof GrammyError ? error : undefined;
       if (refusal?.description.includes('too big')) break;
       const floodMs = (refusal?.parameters.retry_after ?? 0) * 1000;
-      if (error instanceof HangoError || (tries >= RETRY_PAUSES_MS.length && context.isOnline() && !floodMs))
-        throw error;
+      if (error instanceof HangoError || (tries >= RETRY_PAUSES_MS.length && isOnline() && !floodMs)) throw error;
       await sleep(floodMs || (RETRY_PAUSES_MS[tries] ?? RETRY_PAUSES_MS.at(-1)), undefined, { signal });
     }
   }

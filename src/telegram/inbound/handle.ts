@@ -17,7 +17,7 @@ import { readMessages } from './read-message.ts';
 
 const RETRY_PAUSES_MS = [100, 500];
 
-export interface HandlerContext extends DownloadContext {
+export interface HandlerContext extends Omit<DownloadContext, 'signal'> {
   outbound: Outbound;
   commands: readonly Command[];
 }
@@ -54,7 +54,7 @@ async function prepare(context: HandlerContext, batch: Batch, interrupted: Abort
   if (head.kind !== 'message')
     return ({ services, actor, chat }) => cancelInChat(services, actor, chat, 'current').then(() => null);
   const messages = batch.filter(isMessage).map(({ message }) => message);
-  const { message, refusals } = await readMessages(context, messages, interrupted);
+  const { message, refusals } = await readMessages({ ...context, signal: interrupted }, messages);
   if (interrupted.aborted) return async ({ words }) => words.answers.stopped;
   return async (chat) => {
     const run = message && (await answerOrStart(chat, message));

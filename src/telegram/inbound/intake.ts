@@ -4,29 +4,15 @@ import { personAt } from '../../core/accounts/spaces.ts';
 import { actInChat } from '../../core/chat/incoming.ts';
 import { explain } from '../../core/words/index.ts';
 import { type Db, reportTo, throughOutage } from '../../platform/db/database.ts';
-import { addressOf, isPrivate, type Place, senderOf } from '../addresses.ts';
+import { addressOf, type Place, senderOf } from '../addresses.ts';
 import { type BotContext, type BotIdentity, forGrammy } from '../bot.ts';
 import { type Arrival, isAddressed, isMessage, type MessageArrival, readUpdate } from './arrival.ts';
 import { markSeen, storeArrivals } from './inbox.ts';
-import {
-  belongTogether,
-  continuesPaste,
-  deleteSeries,
-  expireSeries,
-  loadSeries,
-  type Series,
-  saveSeries,
-  waitAfter,
-} from './series.ts';
+import { belongTogether, continuesPaste, expireSeries, loadSeries, type SeriesByKey, saveSeries } from './series.ts';
 import { Strangers } from './strangers.ts';
 
 /** How long a series is kept after its last message, counting only time in which more could have arrived. */
 const REMEMBER_MS = 10_000;
-
-/** Whether later messages may belong to the series. Ordinary talk in a group does not count, so it is never stored. */
-function mayContinue({ last, addressed }: Series): boolean {
-  return waitAfter(last.message) > 0 || (addressed && !isPrivate(last.place));
-}
 
 /** Decides which updates enter the inbox: what known people say to the bot, and nothing else. */
 export class Intake {
@@ -58,7 +44,7 @@ export class Intake {
     if (!this.hasSeries) return;
     try {
       const expired = listeningMs >= REMEMBER_MS ? await expireSeries(db, REMEMBER_MS) : [];
-      for (const series of expired) this.#rememberAlbum(series);
+      for (const { last, addressed } of expired) this.#rememberAlbum(last, addressed);
       this.hasSeries = (await loadSeries(db, this.context.bot.id)).size > 0;
     } catch (error) {
       reportTo(log, 'could not delete old Telegram messages')(error);
@@ -72,25 +58,18 @@ export class Intake {
     const kept: Arrival[] = [];
     for (const update of updates) kept.push(...(await this.#admit(update, me, latest)));
     if (kept.length > 0) await this.#query((db) => storeArrivals(db, me.id, kept));
-
-    this.hasSeries ||= stored.size > 0;
-    for (const [key, series] of latest) {
-      if (series === stored.get(key)) continue;
-      if (mayContinue(series)) {
-        this.hasSeries = true;
-        await this.#query((db) => saveSeries(db, me.id, key, series));
-      } else if (stored.has(key)) await this.#query((db) => deleteSeries(db, me.id, key));
-    }
+    this.hasSeries ||= latest.size > 0;
+    await this.#query((db) => saveSeries(db, me.id, latest, stored));
     for (const item of kept.filter(isMessage)) {
       if (this.#wasAddressed(item) !== false) continue;
       // This item addresses the bot, but came so late that the earlier items of its album have been deleted.
-      this.#rememberAlbum({ last: item, addressed: true });
+      this.#rememberAlbum(item, true);
       await this.#tell(item, 'album_incomplete');
     }
   }
 
   /** What `update` adds to the inbox. `latest` holds each sender's series, and is brought up to date. */
-  async #admit(update: Update, me: BotIdentity, latest: Map<string, Series>): Promise<Arrival[]> {
+  async #admit(update: Update, me: BotIdentity, latest: SeriesByKey): Promise<Arrival[]> {
     const arrival = readUpdate(update, me);
     if (!arrival) return [];
     if (arrival.kind === 'moved') return [arrival];
@@ -114,7 +93,7 @@ export class Intake {
 
     // In a group, a whole series is meant for the bot if any of its messages is.
     const series = previous && belongTogether(previous.last.message, current.message) ? previous : undefined;
-    if (previous && !series) this.#rememberAlbum(previous);
+    if (previous && !series) this.#rememberAlbum(previous.last, previous.addressed);
     const addressed = series?.addressed || isAddressed(current, me) || this.#wasAddressed(current) === true;
     // After a crash, Telegram repeats unacknowledged updates, so this one may be among the withheld already.
     const parts = [...(series?.withheld.filter((part) => part.id !== id) ?? []), current];
@@ -122,9 +101,8 @@ export class Intake {
     return addressed ? parts : [];
   }
 
-  #rememberAlbum({ last, addressed }: Pick<Series, 'last' | 'addressed'>): void {
-    const album = last.message.media_group_id;
-    if (album) this.#endedAlbums.set(album, addressed);
+  #rememberAlbum({ message }: MessageArrival, addressed: boolean): void {
+    if (message.media_group_id) this.#endedAlbums.set(message.media_group_id, addressed);
   }
 
   /** Whether the album of a late item addressed the bot. Undefined unless its series has been deleted already. */

@@ -45,7 +45,7 @@ export class Poller {
     const request = { offset: this.#offset, timeout, allowed_updates: KINDS };
     const updates = await bot.api.getUpdates(request, forGrammy(stopping));
     const last = updates.at(-1);
-    if (last) await this.#store(updates);
+    if (last) await this.#store(updates).finally(this.onStored);
     // The offset is dropped once it has been used: after a quiet week, ids may start again lower.
     this.#offset = last && last.update_id + 1;
     if (timeout > 0) this.#pauseMs = FIRST_PAUSE_MS;
@@ -57,12 +57,7 @@ export class Poller {
 
   async #store(updates: Update[]): Promise<void> {
     this.isStoring = true;
-    try {
-      await this.intake.take(updates);
-    } finally {
-      this.isStoring = false;
-      this.onStored();
-    }
+    await this.intake.take(updates).finally(() => (this.isStoring = false));
   }
 
   async #backOff(err: unknown): Promise<void> {

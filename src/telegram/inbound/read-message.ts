@@ -24,16 +24,12 @@ interface ReadResult {
 }
 
 /** Turns a series of Telegram's messages, with their files, into one message for the core. */
-export async function readMessages(
-  context: DownloadContext,
-  messages: Message[],
-  signal: AbortSignal,
-): Promise<ReadResult> {
+export async function readMessages(context: DownloadContext, messages: Message[]): Promise<ReadResult> {
   const receivedAt = new Date();
   // Each item of an album repeats what the album replies to.
   const reply = messages.find((message) => repliedTo(message) ?? message.external_reply);
   const replied = reply && (repliedTo(reply) ?? reply.external_reply);
-  const files = await fetchFiles(context, replied ? [...messages, replied] : messages, signal);
+  const files = await fetchFiles(context, replied ? [...messages, replied] : messages);
 
   const notes: string[] = [];
   const quotes: string[] = [];

@@ -1,5 +1,6 @@
 import type { Message } from 'grammy/types';
 import { type Db, json, sql } from '../../platform/db/database.ts';
+import { isPrivate } from '../addresses.ts';
 import type { MessageArrival } from './arrival.ts';
 
 // An album, a long paste or a set of forwards comes as a series of messages, and nothing marks the last.
@@ -43,7 +44,7 @@ export function separatorAfter({ text = '' }: Message): string {
 }
 
 /** Someone's latest series in one place. It is stored, so that a restart in the middle of it loses nothing. */
-export interface Series {
+interface Series {
   userId: string;
   last: MessageArrival;
   /** Whether any of its messages addresses the bot. */
@@ -52,22 +53,28 @@ export interface Series {
   withheld: MessageArrival[];
 }
 
-/** By a key that names the place and the sender. */
-export async function loadSeries(db: Db, botId: number): Promise<Map<string, Series>> {
+/** The key names the place and the sender. */
+export type SeriesByKey = Map<string, Series>;
+
+export async function loadSeries(db: Db, botId: number): Promise<SeriesByKey> {
   const rows = await db.rows<{ key: string; series: Series }>(
     sql`select key, series from telegram_series where bot_id = ${botId}`,
   );
   return new Map(rows.map(({ key, series }) => [key, series]));
 }
 
-export async function saveSeries(db: Db, botId: number, key: string, series: Series): Promise<void> {
-  await db.rows(sql`
-    insert into telegram_series (bot_id, key, user_id, series) values (${botId}, ${key}, ${series.userId}, ${json(series)})
-    on conflict (bot_id, key) do update set user_id = excluded.user_id, series = excluded.series, updated_at = now()`);
-}
-
-export async function deleteSeries(db: Db, botId: number, key: string): Promise<void> {
-  await db.rows(sql`delete from telegram_series where bot_id = ${botId} and key = ${key}`);
+/** Writes what has changed since `stored` was loaded. Only a series that later messages may belong to is kept. */
+export async function saveSeries(db: Db, botId: number, latest: SeriesByKey, stored: SeriesByKey): Promise<void> {
+  for (const [key, series] of latest) {
+    if (series === stored.get(key)) continue;
+    // Ordinary talk in a group meets neither condition, so it is never stored.
+    if (waitAfter(series.last.message) > 0 || (series.addressed && !isPrivate(series.last.place))) {
+      await db.rows(sql`
+        insert into telegram_series (bot_id, key, user_id, series) values (${botId}, ${key}, ${series.userId}, ${json(series)})
+        on conflict (bot_id, key) do update set user_id = excluded.user_id, series = excluded.series, updated_at = now()`);
+    } else if (stored.has(key))
+      await db.rows(sql`delete from telegram_series where bot_id = ${botId} and key = ${key}`);
+  }
 }
 
 /** Deletes and returns the series that have not grown for `ms`, also those of a bot that hango used before. */

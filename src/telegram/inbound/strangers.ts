@@ -1,8 +1,8 @@
 import type { User } from 'grammy/types';
 import { LRUCache } from 'lru-cache';
-import { joinByInvite } from '../../core/chat/incoming.ts';
+import { joinByInvite } from '../../core/chat/joining.ts';
 import { explain, wordsIn } from '../../core/words/index.ts';
-import { throughOutage } from '../../platform/db/database.ts';
+import { type Db, throughOutage } from '../../platform/db/database.ts';
 import { isPrivate, senderOf } from '../addresses.ts';
 import type { BotContext } from '../bot.ts';
 import type { Arrival, CommandArrival } from './arrival.ts';
@@ -30,24 +30,21 @@ export class Strangers {
   }
 
   /** Resolves to the words of a refusal, or to undefined if they are in. */
-  async #join(
-    command: CommandArrival,
-    { first_name: name, language_code: language }: User,
-  ): Promise<string | undefined> {
+  async #join(command: CommandArrival, user: User): Promise<string | undefined> {
     const { services, bot, stopping } = this.context;
+    const profile = { name: user.first_name, language: user.language_code };
+    const join = async (db: Db): Promise<boolean> => {
+      const joined = await joinByInvite({ ...services, db }, senderOf(command), command.argument, profile);
+      if (joined) await markSeen(db, bot.id, command.id);
+      return joined;
+    };
     try {
-      return await throughOutage(stopping, () =>
-        services.db.transaction(async (db) => {
-          if (!(await joinByInvite({ ...services, db }, senderOf(command), command.argument, { name, language })))
-            return wordsIn(language).joining.badInvite;
-          await markSeen(db, bot.id, command.id);
-          return undefined;
-        }),
-      );
+      const joined = await throughOutage(stopping, () => services.db.transaction(join));
+      return joined ? undefined : wordsIn(profile.language).joining.badInvite;
     } catch (err) {
       if (stopping.aborted) throw err;
       services.log.error({ err }, 'an invite could not be redeemed');
-      return explain(wordsIn(language), 'internal_error');
+      return explain(wordsIn(profile.language), 'internal_error');
     }
   }
 }

@@ -11,7 +11,7 @@ import { startJob } from '../../platform/jobs.ts';
 import { LANGUAGES } from '../../platform/languages.ts';
 import { type Place, placeOf, SCHEME } from '../addresses.ts';
 import { Messenger } from './messenger.ts';
-import { PreviewStream, previewIdIn } from './preview.ts';
+import { type LivePreview, previewIdIn, startPreview } from './preview.ts';
 import { RateLimiter } from './rate-limiter.ts';
 import { sendDelivery } from './send-delivery.ts';
 
@@ -36,21 +36,17 @@ export function startOutbound(services: Services, api: Api, commands: readonly C
   const { db, log } = services;
   const limiter = new RateLimiter(log);
   const messenger = new Messenger(api, limiter);
-  const previews = new Map<string, PreviewStream>();
+  const previews = new Map<string, LivePreview>();
   const stopping = new AbortController();
 
   const drain = startDrain(services, SCHEME, async (delivery, save, signal) => {
     const { id, payload, address, topic, inGroup } = delivery;
     const runId = payload.type === 'question' ? payload.run_id : id;
     // The preview ends first, so that none of it appears after the message.
-    await previews.get(runId)?.end();
+    await endPreview(runId);
     const saved = payload.type !== 'text' && inGroup ? await readPreview(db, runId) : null;
-    return sendDelivery(db, delivery, {
-      messenger,
-      previewId: previewIdIn(placeOf(address, topic), saved),
-      save,
-      signal,
-    });
+    const previewId = previewIdIn(placeOf(address, topic), saved);
+    return sendDelivery(db, delivery, { messenger, previewId, save, signal });
   });
 
   // Finds the runs that `show` was not called for: those from before this start, from another node or from a command.
@@ -79,18 +75,21 @@ export function startOutbound(services: Services, api: Api, commands: readonly C
 
   function show(run: Run, actor: Actor, place: Place): void {
     if (previews.has(run.id) || stopping.signal.aborted) return;
-    const preview = new PreviewStream(services, messenger, run, actor, place, stopping.signal);
+    const preview = startPreview({ services, messenger, stopping: stopping.signal }, run, actor, place);
     previews.set(run.id, preview);
     void preview.done.then(() => previews.delete(run.id));
+  }
+
+  async function endPreview(runId: string): Promise<void> {
+    previews.get(runId)?.abort();
+    await previews.get(runId)?.done;
   }
 
   async function stop(atOnce: boolean = false): Promise<void> {
     stopping.abort();
     if (atOnce) drain.abort();
     const idle = new Alarm();
-    void Promise.all([finder.stop(), ...[...previews.values()].map((each) => each.end()), drain.finish()]).then(
-      idle.ring,
-    );
+    void Promise.all([finder.stop(), ...[...previews.keys()].map(endPreview), drain.finish()]).then(idle.ring);
     const finished = await idle.wait(LAST_SENDS_MS);
     drain.abort();
     if (!finished) await idle.wait(LAST_REPLIES_MS);

@@ -1,21 +1,22 @@
 import type { Api } from 'grammy';
-import type { InlineKeyboardMarkup, MessageEntity } from 'grammy/types';
+import type { Message, MessageEntity } from 'grammy/types';
 import { LRUCache } from 'lru-cache';
-import type { Button } from '../../core/outbox/outbox.ts';
+import type { ChatText } from '../../core/outbox/outbox.ts';
 import { isPrivate } from '../addresses.ts';
 import type { GrammySignal } from '../bot.ts';
 import { richMessage } from '../markdown/index.ts';
 import { isApiError } from './errors.ts';
 import type { ApiRequest, CallOptions, RateLimiter } from './rate-limiter.ts';
 
-export type MessageContent = { markdown: string } | { text: string; entities?: MessageEntity[]; buttons?: Button[] };
+export type PlainContent = ChatText & { entities?: MessageEntity[] };
+export type MessageContent = { markdown: string } | PlainContent;
 
 /** A link preview would have Telegram fetch whatever address a model wrote. */
 const NO_LINK_PREVIEW = { link_preview_options: { is_disabled: true } };
 
 /** The Bot API's ways to show content. Each throws a `BotApiError`. */
 export class Messenger {
-  #richExists = true;
+  #hasRichMessages = true;
   /** What recent messages in groups show, so that an edit which changes nothing is skipped. */
   readonly #shown = new LRUCache<string, string>({ max: 100 });
 
@@ -24,15 +25,15 @@ export class Messenger {
     readonly limiter: RateLimiter,
   ) {}
 
-  /** Whether `show` took the Markdown. If not, the caller falls back to ordinary text. */
-  async tryRich(markdown: string, show: (content: MessageContent) => Promise<unknown>): Promise<boolean> {
-    if (!this.#richExists) return false;
+  /** Whether there was Markdown and `show` took it. If not, the caller falls back to ordinary text. */
+  async tryRich(markdown: string | undefined, show: (content: MessageContent) => Promise<unknown>): Promise<boolean> {
+    if (markdown === undefined || !this.#hasRichMessages) return false;
     try {
       await show({ markdown });
       return true;
     } catch (error) {
       if (!isApiError(error, 'refused', 'no_such_method')) throw error;
-      if (error.kind === 'no_such_method') this.#richExists = false;
+      if (error.kind === 'no_such_method') this.#hasRichMessages = false;
       return false;
     }
   }
@@ -51,8 +52,8 @@ export class Messenger {
   /** Empty text shows Telegram's thinking placeholder. */
   async draft(call: CallOptions, content: MessageContent, draftId: number): Promise<void> {
     const { chatId, threadId } = call.place;
-    const options = { ...inThread(threadId), can_stop: true };
-    await this.limiter.call(call, (signal) =>
+    const options = { message_thread_id: threadId, can_stop: true };
+    await this.limiter.paced(call, (signal) =>
       'markdown' in content
         ? this.api.sendRichMessageDraft(chatId, draftId, richMessage(content.markdown), options, signal)
         : this.api.sendMessageDraft(chatId, draftId, content.text, { ...options, ...formatOf(content) }, signal),
@@ -62,23 +63,23 @@ export class Messenger {
   /** Shows the typing indicator, unless it would have to wait for a turn and so hold up the first text. */
   async typing(call: CallOptions): Promise<void> {
     const action: CallOptions = { ...call, priority: 'action' };
-    if (this.limiter.isReady(action)) await this.limiter.call(action, (signal) => this.#sendTyping(call, signal));
+    if (this.limiter.isReady(action)) await this.limiter.paced(action, (signal) => this.#sendTyping(call, signal));
   }
 
   #sendTyping({ place }: CallOptions, signal: GrammySignal): Promise<true> {
-    return this.api.sendChatAction(place.chatId, 'typing', inThread(place.threadId), signal);
+    return this.api.sendChatAction(place.chatId, 'typing', { message_thread_id: place.threadId }, signal);
   }
 
   /** Sends or edits a message. If that keeps failing, a typing indicator tests whether the chat takes other calls. */
   #call<T>(call: CallOptions, request: ApiRequest<T>): Promise<T> {
-    return this.limiter.call(call, request, () =>
+    return this.limiter.paced(call, request, () =>
       this.limiter.unpaced('action', (signal) => this.#sendTyping(call, signal)).catch(() => false),
     );
   }
 
   async #send(call: CallOptions, content: MessageContent): Promise<number> {
     const { chatId, threadId } = call.place;
-    const thread = inThread(threadId);
+    const thread = { message_thread_id: threadId };
     const sent = await this.#call<{ message_id: number }>(call, (signal) =>
       'markdown' in content
         ? this.api.sendRichMessage(chatId, richMessage(content.markdown), thread, signal)
@@ -102,14 +103,7 @@ export class Messenger {
   }
 }
 
-function inThread(threadId: number | undefined): { message_thread_id?: number } {
-  return threadId === undefined ? {} : { message_thread_id: threadId };
-}
-
-function formatOf({ entities = [], buttons = [] }: Extract<MessageContent, { text: string }>): {
-  entities?: MessageEntity[];
-  reply_markup?: InlineKeyboardMarkup;
-} {
+function formatOf({ entities = [], buttons = [] }: PlainContent): Pick<Message, 'entities' | 'reply_markup'> {
   const inline_keyboard = buttons.map(({ label, command }) => [{ text: label, callback_data: command }]);
   return { ...(entities.length > 0 && { entities }), ...(buttons.length > 0 && { reply_markup: { inline_keyboard } }) };
 }

@@ -35,125 +35,103 @@ export function previewIdIn(place: Place, saved: unknown): number | undefined {
   return preview?.chatId === place.chatId ? preview.messageId : undefined;
 }
 
+export interface LivePreview {
+  /** Resolves when the preview is over and its last call has returned. Never rejects. */
+  done: Promise<unknown>;
+  abort(): void;
+}
+
 /** Shows a run in progress: as a draft in a private chat, and as one edited message in a group. */
-export class PreviewStream {
-  /** Resolves when the run has finished or the stream was ended, and its last call is over. Never rejects. */
-  readonly done: Promise<unknown>;
-  readonly #ending = new AbortController();
-  readonly #changed = new Alarm();
-  readonly #view: RunPreview;
-  readonly #call: CallOptions;
-  #messageId: number | undefined;
+export function startPreview(
+  { services, messenger, stopping }: { services: Services; messenger: Messenger; stopping: AbortSignal },
+  run: Run,
+  actor: Actor,
+  place: Place,
+): LivePreview {
+  const { db, log } = services;
+  const ending = new AbortController();
+  const { signal } = ending;
+  const call: CallOptions = { place, priority: 'preview', signal };
+  const inGroup = !isPrivate(place);
+  const view = new RunPreview(wordsIn(actor.language));
+  const changed = new Alarm();
+  let messageId: number | undefined;
 
-  constructor(
-    private readonly services: Services,
-    private readonly messenger: Messenger,
-    private readonly run: Run,
-    actor: Actor,
-    place: Place,
-    /** Ends the wait for the database during an outage. */
-    private readonly stopping: AbortSignal,
-  ) {
-    this.#view = new RunPreview(wordsIn(actor.language));
-    this.#call = { place, priority: 'preview', signal: this.#ending.signal };
-    const report = (error: unknown): void => this.#report(error);
-    const following = this.#follow(actor).catch(report);
-    this.done = Promise.all([following, this.#render().catch(report)]);
-    void following.then(() => this.end());
+  function abort(): void {
+    ending.abort();
+    changed.ring();
   }
 
-  /** Resolves when no more of the preview can appear. */
-  end(): Promise<unknown> {
-    this.#ending.abort();
-    this.#changed.ring();
-    return this.done;
-  }
-
-  async #follow(actor: Actor): Promise<void> {
-    for await (const events of followRun(this.services, actor, this.run, undefined, this.#ending.signal)) {
+  async function follow(): Promise<void> {
+    for await (const events of followRun(services, actor, run, undefined, signal)) {
       if (events.at(-1)?.type === 'run-finished') return;
-      for (const event of events) this.#view.apply(event);
-      if (events.some(({ type }) => type !== 'run-started')) this.#changed.ring();
+      for (const event of events) view.apply(event);
+      if (events.some(({ type }) => type !== 'run-started')) changed.ring();
     }
   }
 
-  async #render(): Promise<void> {
-    const { place, signal } = this.#call;
-    await this.#changed.wait(THINKING_MS);
-    await this.#waitForTurn();
-    if (!isPrivate(place)) this.#messageId = previewIdIn(place, await this.#query(readPreview));
-    const gapMs = isPrivate(place) ? GAP_MS.draft : GAP_MS.edit;
+  async function render(): Promise<void> {
+    await changed.wait(THINKING_MS);
+    await waitForTurn();
+    if (inGroup) messageId = previewIdIn(place, await throughOutage(signal, () => readPreview(db, run.id)));
     let shown: string | undefined;
     let renewAt = 0;
     for (;;) {
-      await this.messenger.limiter.ready(this.#call);
+      await messenger.limiter.ready(call);
       signal.throwIfAborted();
-      const { markdown, length } = this.#view;
+      const { markdown, length } = view;
       const part = renderPreview(markdown);
       const content = JSON.stringify(part ?? null);
       if (content !== shown || performance.now() >= renewAt) {
-        shown = (await this.#tryToShow(part)) ? content : undefined;
-        renewAt = performance.now() + (isPrivate(place) || part ? RENEW_MS.draft : RENEW_MS.typing);
+        shown = (await tryToShow(part)) ? content : undefined;
+        renewAt = performance.now() + (inGroup && !part ? RENEW_MS.typing : RENEW_MS.draft);
       }
       // Pause after an unchanged preview too, or a model that repeats itself would be rendered at every delta.
-      if (part || length > FIRST_TEXT_LENGTH) await sleep(gapMs, undefined, { signal });
+      if (part || length > FIRST_TEXT_LENGTH) await sleep(inGroup ? GAP_MS.edit : GAP_MS.draft, undefined, { signal });
       if (shown === undefined) continue;
       // A run that has gone quiet may be waiting or queued again, and its preview must then not be renewed.
-      if (!(await this.#changed.wait(Math.ceil(renewAt - performance.now())))) await this.#waitForTurn();
+      if (!(await changed.wait(Math.ceil(renewAt - performance.now())))) await waitForTurn();
     }
   }
 
   /** Waits until the run is running and its chat's outbox is empty, so that previews and messages stay in order. */
-  async #waitForTurn(): Promise<void> {
-    const { signal } = this.#call;
-    while (!signal.aborted && !(await this.#query(mayShowPreview))) {
-      if (this.#view.length > 0 || this.#view.markdown) await sleep(THINKING_MS / 2, undefined, { signal });
-      else await this.#changed.wait(THINKING_MS);
+  async function waitForTurn(): Promise<void> {
+    while (!signal.aborted && !(await throughOutage(signal, () => mayShowPreview(db, run.id)))) {
+      if (view.length > 0 || view.markdown) await sleep(THINKING_MS / 2, undefined, { signal });
+      else await changed.wait(THINKING_MS);
     }
     signal.throwIfAborted();
   }
 
   /** False if it is worth trying again. Throws if this chat takes no previews. */
-  async #tryToShow(part: AnswerPart | undefined): Promise<boolean> {
+  async function tryToShow(part: AnswerPart | undefined): Promise<boolean> {
     try {
-      if (!part) await this.#showNothing();
-      else if (part.markdown === undefined || !(await this.messenger.tryRich(part.markdown, this.#show))) {
-        const tail = part.plain.at(-1);
-        if (tail) await this.#show(tail);
-      }
+      if (!part && inGroup && messageId === undefined) await messenger.typing(call).catch(report);
+      else if (!part) await show({ text: inGroup ? '…' : '' });
+      else if (!(await messenger.tryRich(part.markdown, show)) && part.plain[0]) await show(part.plain[0]);
       return true;
     } catch (error) {
       if (!isApiError(error, 'throttled', 'unavailable', 'refused')) throw error;
       // The group may have got the first message although the call failed, and each further try could leave another.
-      if (error.kind === 'unavailable' && !isPrivate(this.#call.place) && this.#messageId === undefined) throw error;
+      if (error.kind === 'unavailable' && inGroup && messageId === undefined) throw error;
       return error.kind === 'refused';
     }
   }
 
-  #showNothing(): Promise<void> {
-    if (isPrivate(this.#call.place)) return this.#show({ text: '' });
-    if (this.#messageId !== undefined) return this.#show({ text: '…' });
-    return this.messenger.typing(this.#call).catch((error: unknown) => this.#report(error));
-  }
-
-  readonly #show = async (content: MessageContent): Promise<void> => {
-    const { place } = this.#call;
+  async function show(content: MessageContent): Promise<void> {
     // The draft's id comes from the run's, so that it is the same on every node and survives a takeover.
-    if (isPrivate(place)) return this.messenger.draft(this.#call, content, Number(`0x${this.run.id.slice(-7)}`) + 1);
-    const messageId = await this.messenger.put(this.#call, content, this.#messageId);
-    if (messageId === this.#messageId) return;
-    this.#messageId = messageId;
-    const preview: SavedPreview = { chatId: place.chatId, messageId };
-    await throughOutage(this.stopping, () => savePreview(this.services.db, this.run.id, preview));
-  };
-
-  #query<T>(read: (db: Services['db'], runId: string) => Promise<T>): Promise<T> {
-    return throughOutage(this.#ending.signal, () => read(this.services.db, this.run.id));
+    if (!inGroup) return messenger.draft(call, content, Number(`0x${run.id.slice(-7)}`) + 1);
+    const saved: SavedPreview = { chatId: place.chatId, messageId: await messenger.put(call, content, messageId) };
+    if (saved.messageId === messageId) return;
+    messageId = saved.messageId;
+    // This waits through an outage even after `abort`, because the answer needs the id to replace the preview.
+    await throughOutage(stopping, () => savePreview(db, run.id, saved));
   }
 
-  #report(err: unknown): void {
-    const { log } = this.services;
-    if (err instanceof BotApiError || err instanceof HangoError) log.debug({ err }, 'a run is not shown as it goes');
-    else if (!this.#ending.signal.aborted) reportTo(log, 'could not show a run')(err);
+  function report(err: unknown): void {
+    if (err instanceof BotApiError || err instanceof HangoError) log.debug({ err }, 'a run has no preview');
+    else if (!signal.aborted) reportTo(log, 'could not show a run')(err);
   }
+
+  return { abort, done: Promise.all([follow().catch(report).finally(abort), render().catch(report)]) };
 }

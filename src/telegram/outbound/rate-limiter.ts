@@ -100,7 +100,10 @@ const GIVE_UP = { afterMs: 600_000, failures: 3 };
 /** Makes calls within Telegram's flood limits, with one pacer for each chat. */
 export class RateLimiter {
   readonly #overall = new Pacer(LIMITS.overall);
-  readonly #chats = new LRUCache<number, Pacer>({ max: 10_000 });
+  readonly #chats = new LRUCache<number, Pacer>({
+    max: 10_000,
+    memoMethod: (chatId) => new Pacer(isPrivate({ chatId }) ? LIMITS.private : LIMITS.group),
+  });
   readonly #inFlight = new Set<AbortController>();
 
   constructor(private readonly log: Log) {}
@@ -119,7 +122,7 @@ export class RateLimiter {
    * Throws a `BotApiError`. A message is tried again through flood control and outages; a preview would be stale by then.
    * `isChatUp` tells an outage from a message that Telegram always fails on, which would block its chat for good.
    */
-  async call<T>(call: CallOptions, request: ApiRequest<T>, isChatUp?: () => Promise<boolean>): Promise<T> {
+  async paced<T>(call: CallOptions, request: ApiRequest<T>, isChatUp?: () => Promise<boolean>): Promise<T> {
     const { place, priority, signal } = call;
     const startedAt = performance.now();
     let failuresAlone = 0;
@@ -127,12 +130,12 @@ export class RateLimiter {
       // Another call may take the turn before this one resumes, hence the loop.
       while (!this.isReady(call)) await this.ready(call);
       signal.throwIfAborted();
-      for (const pacer of [this.#overall, this.#pacerOf(place)]) pacer.count(priority, performance.now());
+      for (const pacer of [this.#overall, this.#chats.memo(place.chatId)]) pacer.count(priority, performance.now());
       try {
         return await this.unpaced(priority, request);
       } catch (error) {
         if (!isApiError(error, 'throttled', 'unavailable')) throw error;
-        this.#pacerOf(place).hold(priority, performance.now() + (error.retryAfterMs ?? backoffMs));
+        this.#chats.memo(place.chatId).hold(priority, performance.now() + (error.retryAfterMs ?? backoffMs));
         if (priority !== 'message') throw error;
         if (backoffMs === FIRST_BACKOFF_MS) this.log.warn({ reason: error.message }, 'a Telegram message is delayed');
         const isSuspect = error.kind === 'unavailable' && performance.now() - startedAt > GIVE_UP.afterMs;
@@ -165,12 +168,8 @@ export class RateLimiter {
   }
 
   #delay({ place, priority }: CallOptions): number {
-    return Math.max(this.#overall.nextAt(priority), this.#pacerOf(place).nextAt(priority)) - performance.now();
-  }
-
-  #pacerOf(place: Place): Pacer {
-    const pacer = this.#chats.get(place.chatId) ?? new Pacer(isPrivate(place) ? LIMITS.private : LIMITS.group);
-    this.#chats.set(place.chatId, pacer);
-    return pacer;
+    return (
+      Math.max(this.#overall.nextAt(priority), this.#chats.memo(place.chatId).nextAt(priority)) - performance.now()
+    );
   }
 }

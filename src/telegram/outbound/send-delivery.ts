@@ -1,19 +1,19 @@
 import { moveGroup } from '../../core/accounts/spaces.ts';
 import type { SendResult } from '../../core/chat/drain.ts';
 import { ownWordsOf } from '../../core/chat/wording.ts';
-import type { Button, Delivery } from '../../core/outbox/outbox.ts';
+import type { Delivery } from '../../core/outbox/outbox.ts';
 import type { Db } from '../../platform/db/database.ts';
 import { addressOf, placeOf } from '../addresses.ts';
 import { renderAnswer, splitPlain } from '../markdown/index.ts';
-import { type PlainMessage, withoutMentions } from '../markdown/plain.ts';
+import { withoutMentions } from '../markdown/plain.ts';
 import { isApiError } from './errors.ts';
-import type { MessageContent, Messenger } from './messenger.ts';
+import type { MessageContent, Messenger, PlainContent } from './messenger.ts';
 import type { CallOptions } from './rate-limiter.ts';
 
 /** One rich message, or else its `plain` pieces. hango's own words have only those. */
 interface Part {
   markdown?: string;
-  plain: (PlainMessage & { buttons?: Button[] })[];
+  plain: PlainContent[];
 }
 
 /** The next message to send. Once a part's first plain piece has gone, the rest of that part goes plain too. */
@@ -81,10 +81,9 @@ async function sendParts(delivery: Delivery, options: SendOptions): Promise<Send
   }
 
   for (let part = parts[at.part]; part; part = parts[at.part]) {
-    const { markdown } = part;
-    const wentRich = markdown !== undefined && at.piece === 0 && (await messenger.tryRich(markdown, put));
+    const wentRich = at.piece === 0 && (await messenger.tryRich(part.markdown, put));
     const piece = wentRich ? undefined : part.plain[at.piece];
-    if (piece && markdown !== undefined && result.outcome === 'sent') result.outcome = 'plain';
+    if (piece && part.markdown !== undefined && result.outcome === 'sent') result.outcome = 'plain';
     // A piece that Telegram refuses is tried once more without its formatting and buttons.
     if (piece && !(await tryPlain(piece)) && !(await tryPlain({ text: withoutMentions(piece.text) })))
       result.outcome = 'refused';

@@ -53,16 +53,12 @@ export const compact: Command = coreCommand('compact', 'anywhere', async ({ serv
   return null;
 });
 
-export const steer: Command = coreCommand(
-  'steer',
-  'anywhere',
-  async ({ services, actor, chat, argument: text, words }) => {
-    if (!text) return words.commands.steerUsage;
-    const target = { sessionId: await sessionOf(services.db, services.config.ownerId, actor, chat) };
-    await createRun(services, actor, { target, text, origin: 'telegram', chatId: chat.id, steer: true });
-    return words.commands.steered;
-  },
-);
+export const steer: Command = coreCommand('steer', 'anywhere', async ({ services, actor, chat, argument, words }) => {
+  if (!argument) return words.commands.steerUsage;
+  const target = { sessionId: await sessionOf(services.db, services.config.ownerId, actor, chat) };
+  await createRun(services, actor, { target, text: argument, origin: 'telegram', chatId: chat.id, steer: true });
+  return words.commands.steered;
+});
 
 /** What a question's buttons send. The argument is the question's id and the index of the choice. */
 export const answer: Command = {

@@ -8,24 +8,21 @@ import { type ChatReply, type Command, type CommandCall, coreCommand } from './c
 
 const PEOPLE_PER_PAGE = 25;
 
-export const invite: Command = coreCommand(
-  'invite',
-  'admin',
-  async ({ services, actor, argument, words, inviteUrl }) => {
-    const { db, config } = services;
-    const name = truncate(argument.replace(/\s+/g, ' '), 100);
-    if (!name) return words.joining.inviteUsage;
-    // Inviting someone again, because the link was lost or has expired, does not add them twice.
-    const { data } = await listUsers(db, actor, { limit: 500 });
-    const namesake = data.find((user) => user.name === name);
-    if (namesake && (namesake.first_used_at || namesake.role === 'admin' || namesake.id === config.firstAdmin.id)) {
-      return words.joining.nameTaken(name);
-    }
-    const { id } = namesake ?? (await createUser(db, actor, { name }));
-    const { code } = await issueInvite(db, actor, id);
-    return words.joining.invite(name, inviteUrl(code), INVITE_DAYS);
-  },
-);
+export const invite: Command = coreCommand('invite', 'admin', async (call) => {
+  const { services, actor, argument, words, inviteUrl } = call;
+  const { db, config } = services;
+  const name = truncate(argument.replace(/\s+/g, ' '), 100);
+  if (!name) return words.joining.inviteUsage;
+  // Inviting someone again, because the link was lost or has expired, does not add them twice.
+  const { data } = await listUsers(db, actor, { limit: 500 });
+  const namesake = data.find((user) => user.name === name);
+  if (namesake && (namesake.first_used_at || namesake.role === 'admin' || namesake.id === config.firstAdmin.id)) {
+    return words.joining.nameTaken(name);
+  }
+  const { id } = namesake ?? (await createUser(db, actor, { name }));
+  const { code } = await issueInvite(db, actor, id);
+  return words.joining.invite(name, inviteUrl(code), INVITE_DAYS);
+});
 
 export const people: Command = coreCommand('people', 'admin', async (call) => {
   const { services, actor, argument, words } = call;
@@ -35,10 +32,8 @@ export const people: Command = coreCommand('people', 'admin', async (call) => {
   if (verb === 'budget' && operand) return budget(call, id, amount);
   if (verb === 'remove' && id) {
     const { name } = await getUser(db, actor, id);
-    return {
-      text: words.commands.confirmRemove(name),
-      buttons: [{ label: words.commands.remove(name), command: `people delete ${id}` }],
-    };
+    const confirm = { label: words.commands.remove(name), command: `people delete ${id}` };
+    return { text: words.commands.confirmRemove(name), buttons: [confirm] };
   }
   if (verb === 'delete' && id && id !== actor.userId)
     return words.commands.removed((await removePerson(services, actor, id)).name);
@@ -62,11 +57,9 @@ export const people: Command = coreCommand('people', 'admin', async (call) => {
 const AMOUNTS = [2, 5, 10, 20, 50];
 
 /** Offers or sets a monthly budget. A button gives the person's `id`; typed, it is `/people budget Grandma 7.50`. */
-async function budget(
-  { services: { db }, actor, argument, words }: CommandCall,
-  id: string | undefined,
-  pressed: string | undefined,
-): Promise<ChatReply> {
+async function budget(call: CommandCall, id: string | undefined, pressed: string | undefined): Promise<ChatReply> {
+  const { services, actor, argument, words } = call;
+  const { db } = services;
   const [, name = '', typed] = /^budget (.+) \$?(\d{1,7}(?:\.\d\d?)?|none)$/.exec(argument) ?? [];
   const namesakes = id
     ? [await getUser(db, actor, id)]
