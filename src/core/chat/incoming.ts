@@ -35,7 +35,7 @@ export async function actInChat(services: Services, sender: Sender, action: Chat
   await deliver(services, { userId: actor.userId, chatId: chat.id }, { type: 'text', ...content });
 }
 
-export interface ChatMessage extends Pick<RunRequest, 'text' | 'uploads' | 'receivedAt'> {
+export interface ReceivedMessage extends Pick<RunRequest, 'text' | 'uploads' | 'receivedAt'> {
   notes: string[];
   quotes: string[];
   /** The channel's number for it. The numbers in a chat count up, and hango's messages have them too. */
@@ -58,7 +58,10 @@ export interface RepliedMessage {
  * Takes a message as the answer to its sender's open question, or else starts a run with it. That run steers: it
  * replaces a question that the message does not answer, so that none of the message is lost.
  */
-export async function answerOrStart({ services, actor, chat, words }: ChatContext, input: ChatMessage): Promise<Run> {
+export async function answerOrStart(
+  { services, actor, chat, words }: ChatContext,
+  input: ReceivedMessage,
+): Promise<Run> {
   const { number, isOnlyText, repliesTo, ...request } = input;
   const sessionId = await sessionOf(services.db, services.config.ownerId, actor, chat);
   const open = await openQuestions(services.db, chat.id);

@@ -6,7 +6,7 @@ import { cancelUnaskable } from '../runs/queue/cancel.ts';
 import type { Services } from '../runs/services.ts';
 import { wordsIn } from '../words/index.ts';
 
-type Step = (services: Services, delivery: Delivery) => Promise<void>;
+type FollowUp = (services: Services, delivery: Delivery) => Promise<void>;
 
 /** Drops a delivery whose chat takes no messages, and tells whoever counts on it. */
 export function dropUnreachable(services: Services, delivery: Delivery): Promise<void> {
@@ -19,7 +19,12 @@ export function setAside(services: Services, delivery: Delivery): Promise<void> 
 }
 
 /** Removes the delivery and runs `steps` in one commit. A step that fails is skipped, or the chat would stay blocked. */
-function takeOut(services: Services, delivery: Delivery, remove: typeof dropDelivery, steps: Step[]): Promise<void> {
+function takeOut(
+  services: Services,
+  delivery: Delivery,
+  remove: typeof dropDelivery,
+  steps: FollowUp[],
+): Promise<void> {
   return services.db.transaction(async (db) => {
     if (!(await remove(db, delivery.id))) return;
     for (const step of steps) {

@@ -2,7 +2,7 @@ import type { Message, Update, User } from 'grammy/types';
 import { isPrivate, type Place } from '../addresses.ts';
 import type { BotIdentity } from '../bot.ts';
 
-interface Origin {
+interface ArrivalBase {
   /** Telegram's `update_id`. */
   id: number;
   place: Place;
@@ -17,15 +17,15 @@ interface ParsedCommand {
   argument: string;
 }
 
-export type MessageArrival = Origin & { kind: 'message'; senderId: number; message: Message };
-export type CommandArrival = Origin & ParsedCommand & { kind: 'command'; senderId: number };
+export type MessageArrival = ArrivalBase & { kind: 'message'; senderId: number; message: Message };
+export type CommandArrival = ArrivalBase & ParsedCommand & { kind: 'command'; senderId: number };
 
 /** An update that may concern hango, as the inbox keeps it. `stop` is a draft's stop button; `moved` a group's new id. */
 export type Arrival =
   | MessageArrival
   | CommandArrival
-  | (Origin & { kind: 'stop'; senderId: number })
-  | (Origin & { kind: 'moved'; to: number });
+  | (ArrivalBase & { kind: 'stop'; senderId: number })
+  | (ArrivalBase & { kind: 'moved'; to: number });
 
 /** What people can send and no model can read. */
 export const UNSUPPORTED = ['video', 'video_note', 'animation', 'sticker', 'story', 'dice', 'game', 'paid_media'];

@@ -12,7 +12,7 @@ import type { Outbound } from '../outbound/index.ts';
 import { isMessage } from './arrival.ts';
 import type { DownloadContext } from './files.ts';
 import { markHandled } from './inbox.ts';
-import type { Batch } from './queues.ts';
+import type { ArrivalBatch } from './queues.ts';
 import { readMessages } from './read-message.ts';
 
 const RETRY_PAUSES_MS = [100, 500];
@@ -23,7 +23,7 @@ export interface HandlerContext extends Omit<DownloadContext, 'signal'> {
 }
 
 /** Acts on a batch once, or tells its sender why it failed. The batch stays in the inbox only if the node is stopping. */
-export async function handle(context: HandlerContext, batch: Batch, interrupted: AbortSignal): Promise<void> {
+export async function handle(context: HandlerContext, batch: ArrivalBatch, interrupted: AbortSignal): Promise<void> {
   const { services, stopping } = context;
   let action: ChatAction | undefined;
   for (let tries = 0; ; tries++) {
@@ -44,7 +44,7 @@ export async function handle(context: HandlerContext, batch: Batch, interrupted:
 }
 
 /** Downloads and transcribes, which no transaction may wait for, and returns what is left to do in the database. */
-async function prepare(context: HandlerContext, batch: Batch, interrupted: AbortSignal): Promise<ChatAction> {
+async function prepare(context: HandlerContext, batch: ArrivalBatch, interrupted: AbortSignal): Promise<ChatAction> {
   const { commands, outbound } = context;
   const [head] = batch;
   if (head.kind === 'command') {
@@ -64,7 +64,7 @@ async function prepare(context: HandlerContext, batch: Batch, interrupted: Abort
 }
 
 /** Replies with the failure `code`. If that fails too, the batch is dropped, or it would block its chat. */
-async function refuse(context: HandlerContext, batch: Batch, code: string): Promise<void> {
+async function refuse(context: HandlerContext, batch: ArrivalBatch, code: string): Promise<void> {
   try {
     await commit(context, batch, async ({ words }) => explain(words, code));
   } catch (error) {
@@ -74,7 +74,7 @@ async function refuse(context: HandlerContext, batch: Batch, code: string): Prom
 }
 
 /** Marks the batch as handled and acts on it in one transaction, so that a crash neither loses nor repeats it. */
-function commit({ services, bot, stopping }: HandlerContext, batch: Batch, action?: ChatAction): Promise<void> {
+function commit({ services, bot, stopping }: HandlerContext, batch: ArrivalBatch, action?: ChatAction): Promise<void> {
   const [head] = batch;
   return throughOutage(stopping, () =>
     services.db.transaction(async (db) => {

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { GrammyError, HttpError } from 'grammy';
-import type { Update } from 'grammy/types';
 import { type BotContext, forGrammy } from '../bot.ts';
 import type { Intake } from './intake.ts';
 
@@ -45,7 +44,13 @@ export class Poller {
     const request = { offset: this.#offset, timeout, allowed_updates: KINDS };
     const updates = await bot.api.getUpdates(request, forGrammy(stopping));
     const last = updates.at(-1);
-    if (last) await this.#store(updates).finally(this.onStored);
+    if (last) {
+      this.isStoring = true;
+      await this.intake.take(updates).finally(() => {
+        this.isStoring = false;
+        this.onStored();
+      });
+    }
     // The offset is dropped once it has been used: after a quiet week, ids may start again lower.
     this.#offset = last && last.update_id + 1;
     if (timeout > 0) this.#pauseMs = FIRST_PAUSE_MS;
@@ -53,11 +58,6 @@ export class Poller {
     this.health = 'ok';
     this.listeningSince ??= performance.now();
     if (updates.length < MAX_UPDATES) await this.intake.forgetOld(performance.now() - this.listeningSince);
-  }
-
-  async #store(updates: Update[]): Promise<void> {
-    this.isStoring = true;
-    await this.intake.take(updates).finally(() => (this.isStoring = false));
   }
 
   async #backOff(err: unknown): Promise<void> {

@@ -5,10 +5,10 @@ import { type Arrival, isMessage, type MessageArrival } from './arrival.ts';
 import { belongTogether, waitAfter } from './series.ts';
 
 /** One arrival, or the messages that were sent as one. */
-export type Batch = [Arrival, ...MessageArrival[]];
+export type ArrivalBatch = [Arrival, ...MessageArrival[]];
 
 /** Never rejects. `interrupted` aborts when a stop from the batch's sender is queued behind it, or the node stops. */
-type Handler = (batch: Batch, interrupted: AbortSignal) => Promise<void>;
+type BatchHandler = (batch: ArrivalBatch, interrupted: AbortSignal) => Promise<void>;
 
 interface Queue {
   /** The first of them is being handled. */
@@ -36,7 +36,7 @@ export class Queues {
   #stopped = false;
 
   constructor(
-    private readonly handle: Handler,
+    private readonly handle: BatchHandler,
     /** The poller's `listeningSince`. */
     private readonly listeningSince: () => number | undefined,
   ) {}
@@ -92,7 +92,9 @@ export class Queues {
     for (let head = arrivals[0]; head; head = arrivals[0]) {
       await this.#moves.get(head.place.chatId);
       // A message that cannot be read goes on alone, and `handle` reports it.
-      const batch: Batch = isMessage(head) ? await this.#gather(queue, head).catch((): Batch => [head]) : [head];
+      const batch: ArrivalBatch = isMessage(head)
+        ? await this.#gather(queue, head).catch((): ArrivalBatch => [head])
+        : [head];
       if (this.#stopped) break;
       queue.interruption = new AbortController();
       setMaxListeners(0, queue.interruption.signal);
@@ -104,8 +106,8 @@ export class Queues {
   }
 
   /** Waits for the rest of the series that `head` starts. In a group, other people's messages may come in between. */
-  async #gather(queue: Queue, head: MessageArrival): Promise<Batch> {
-    const batch: Batch = [head];
+  async #gather(queue: Queue, head: MessageArrival): Promise<ArrivalBatch> {
+    const batch: ArrivalBatch = [head];
     let last = head;
     for (let index = 1; !this.#stopped; ) {
       const next = queue.arrivals[index];

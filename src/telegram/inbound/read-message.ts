@@ -1,5 +1,5 @@
 import type { Message, MessageOrigin, User } from 'grammy/types';
-import type { ChatMessage, RepliedMessage } from '../../core/chat/incoming.ts';
+import type { ReceivedMessage, RepliedMessage } from '../../core/chat/incoming.ts';
 import { inputText } from '../../core/runs/queue/create.ts';
 import { explain, wordsIn } from '../../core/words/index.ts';
 import { HangoError } from '../../platform/errors.ts';
@@ -18,7 +18,7 @@ const quoted = JSON.stringify;
 
 interface ReadResult {
   /** Undefined when nothing usable is left. */
-  message: ChatMessage | undefined;
+  message: ReceivedMessage | undefined;
   /** Why files were left out, as codes for `explain`. */
   refusals: string[];
 }

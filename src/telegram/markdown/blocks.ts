@@ -2,11 +2,11 @@ import type { MarkedToken, Token, Tokens } from 'marked';
 import { type Formula, MAX_FORMULA_LENGTH } from '../../platform/text/formulas.ts';
 import { lex } from '../../platform/text/markdown.ts';
 import { clean } from '../../platform/text/text.ts';
-import { type Span, textOf, trim } from './spans.ts';
+import { type TextSpan, textOf, trim } from './spans.ts';
 
 /** A quotation or a list item. Blocks in the same one share the object. */
 export type Container = { kind: 'quote' } | { kind: 'item'; number: number | undefined };
-export type Row = Span[][];
+export type Row = TextSpan[][];
 export interface Table {
   kind: 'table';
   align: Tokens.Table['align'];
@@ -14,14 +14,14 @@ export interface Table {
   rows: Row[];
 }
 type Leaf =
-  | { kind: 'text'; spans: Span[]; heading?: number; checked?: boolean }
+  | { kind: 'text'; spans: TextSpan[]; heading?: number; checked?: boolean }
   | { kind: 'code'; text: string; language: string }
   | { kind: 'formula'; text: string }
   | { kind: 'rule' }
   | Table;
 /** A model's text is parsed into these and written out again, so markup that has no type here cannot reach Telegram. */
-export type Block = Leaf & { within: Container[] };
-type Style = Omit<Span, 'text'>;
+export type MarkdownBlock = Leaf & { within: Container[] };
+type SpanStyle = Omit<TextSpan, 'text'>;
 
 const MAX_URL_LENGTH = 2048;
 const MAX_ITEM_NUMBER = 999_999_999;
@@ -35,18 +35,18 @@ function normalize(text: string): string {
   return clean(text).replace(LINE_BREAK, '\n');
 }
 
-export function parseBlocks(markdown: string): Block[] {
+export function parseBlocks(markdown: string): MarkdownBlock[] {
   return blocksOf(lex(normalize(markdown)), []);
 }
 
 /** How many containers, from the outermost, two blocks share. */
-export function sharedDepth(block: Block, previous: Block | undefined): number {
+export function sharedDepth(block: MarkdownBlock, previous: MarkdownBlock | undefined): number {
   const index = block.within.findIndex((container, depth) => container !== previous?.within[depth]);
   return index < 0 ? block.within.length : index;
 }
 
-function blocksOf(tokens: Token[], within: Container[]): Block[] {
-  return (tokens as MarkedToken[]).flatMap((token): Block | Block[] => {
+function blocksOf(tokens: Token[], within: Container[]): MarkdownBlock[] {
+  return (tokens as MarkedToken[]).flatMap((token): MarkdownBlock | MarkdownBlock[] => {
     switch (token.type) {
       case 'blockquote':
         return blocksOf(token.tokens, [...within, { kind: 'quote' }]);
@@ -79,8 +79,8 @@ function blocksOf(tokens: Token[], within: Container[]): Block[] {
 }
 
 /** A formula on lines of its own becomes a block between the text before it and the text after it. */
-function textBlocks(tokens: Token[], within: Container[], heading?: number): Block[] {
-  const blocks: Block[] = [];
+function textBlocks(tokens: Token[], within: Container[], heading?: number): MarkdownBlock[] {
+  const blocks: MarkdownBlock[] = [];
   let from = 0;
   function addText(to: number): void {
     const spans = spansOf(tokens.slice(from, to));
@@ -96,7 +96,7 @@ function textBlocks(tokens: Token[], within: Container[], heading?: number): Blo
   return blocks;
 }
 
-function formulaBlock(text: string, within: Container[]): Block {
+function formulaBlock(text: string, within: Container[]): MarkdownBlock {
   return isSendable(text) ? { kind: 'formula', text, within } : { kind: 'code', text, language: 'latex', within };
 }
 
@@ -105,7 +105,7 @@ function isSendable(latex: string): boolean {
   return latex.length <= MAX_FORMULA_LENGTH && !UNSAFE_LATEX.test(latex);
 }
 
-function itemBlocks({ tokens, checked }: Tokens.ListItem, within: Container[]): Block[] {
+function itemBlocks({ tokens, checked }: Tokens.ListItem, within: Container[]): MarkdownBlock[] {
   const blocks = blocksOf(tokens, within);
   const [first] = blocks;
   if (first?.kind === 'text' && !first.heading && first.within === within) first.checked = checked;
@@ -113,8 +113,8 @@ function itemBlocks({ tokens, checked }: Tokens.ListItem, within: Container[]): 
   return blocks;
 }
 
-function spansOf(tokens: Token[]): Span[] {
-  const spans: Span[] = [];
+function spansOf(tokens: Token[]): TextSpan[] {
+  const spans: TextSpan[] = [];
   for (const span of styled(tokens, {})) {
     const last = spans.at(-1);
     const joins = last && !last.formula && !span.formula && STYLES.every((style) => last[style] === span[style]);
@@ -124,8 +124,8 @@ function spansOf(tokens: Token[]): Span[] {
   return trim(spans);
 }
 
-function styled(tokens: Token[], style: Style): Span[] {
-  return (tokens as (MarkedToken | Formula)[]).flatMap((token): Span | Span[] => {
+function styled(tokens: Token[], style: SpanStyle): TextSpan[] {
+  return (tokens as (MarkedToken | Formula)[]).flatMap((token): TextSpan | TextSpan[] => {
     switch (token.type) {
       case 'formula':
         if (!isSendable(token.text)) return { ...style, code: true, text: token.text };
@@ -156,7 +156,7 @@ function styled(tokens: Token[], style: Style): Span[] {
 }
 
 /** An image becomes a link to it. The label is one span, so that the address is written once. */
-function linkSpan(token: Tokens.Link | Tokens.Image, style: Style): Span {
+function linkSpan(token: Tokens.Link | Tokens.Image, style: SpanStyle): TextSpan {
   const isBare = token.type === 'link' && token.autolink;
   const label = isBare ? [{ ...style, text: token.text }] : styled(token.tokens, style);
   const text = textOf(label).trim() ? textOf(label) : token.href;

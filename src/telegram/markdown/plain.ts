@@ -1,6 +1,6 @@
 import type { MessageEntity } from 'grammy/types';
-import { type Block, type Container, type Row, sharedDepth, type Table } from './blocks.ts';
-import { type Capacity, cutSpans, type Span, textOf } from './spans.ts';
+import { type Container, type MarkdownBlock, type Row, sharedDepth, type Table } from './blocks.ts';
+import { type Capacity, cutSpans, type TextSpan, textOf } from './spans.ts';
 
 /** An ordinary message, to send with link previews off. */
 export interface PlainMessage {
@@ -30,17 +30,17 @@ export function withoutMentions(text: string): string {
   return text.replace(LINK_OR_AT, (found) => (found === '@' ? '@\u2060' : found));
 }
 
-export function toPlain(blocks: Block[]): PlainMessage[] {
+export function toPlain(blocks: MarkdownBlock[]): PlainMessage[] {
   return toMessages(blocks.flatMap((block, index) => blockSpans(block, blocks[index - 1])));
 }
 
-export function toMessages(spans: Span[]): PlainMessage[] {
+export function toMessages(spans: TextSpan[]): PlainMessage[] {
   return cutSpans(spans, MESSAGE)
     .map(toMessage)
     .filter(({ text }) => text.trim());
 }
 
-function toMessage(spans: Span[]): PlainMessage {
+function toMessage(spans: TextSpan[]): PlainMessage {
   const entities: MessageEntity[] = [];
   const latest: Partial<Record<StyleName, MessageEntity>> = {};
   let offset = 0;
@@ -59,18 +59,18 @@ function toMessage(spans: Span[]): PlainMessage {
 
 function entityType(
   style: StyleName,
-  { url = '', pre }: Span,
+  { url = '', pre }: TextSpan,
 ): { type: Exclude<StyleName, 'url'>; language?: string } | { type: 'text_link'; url: string } {
   if (style === 'url') return { type: 'text_link', url };
   return style === 'pre' && pre ? { type: style, language: pre } : { type: style };
 }
 
 /** The block, with the gap that separates it from the one before. Quotations cannot nest, so any depth of them is one. */
-function blockSpans(block: Block, previous: Block | undefined): Span[] {
+function blockSpans(block: MarkdownBlock, previous: MarkdownBlock | undefined): TextSpan[] {
   const depth = sharedDepth(block, previous);
   const isQuote = ({ kind }: Container): boolean => kind === 'quote';
   const isTight = block.within[depth]?.kind === 'item' && previous?.within.some((it) => !isQuote(it));
-  const gap: Span = { text: previous ? (isTight ? '\n' : '\n\n') : '' };
+  const gap: TextSpan = { text: previous ? (isTight ? '\n' : '\n\n') : '' };
   if (block.within.slice(0, depth).some(isQuote)) gap.blockquote = true;
 
   const checked = block.kind === 'text' ? block.checked : undefined;
@@ -84,11 +84,11 @@ function blockSpans(block: Block, previous: Block | undefined): Span[] {
   const lead = markers.join('') + box;
   const isPre = block.kind !== 'text' && block.kind !== 'rule';
   const spans = [{ text: isPre ? lead.trim() && `${lead}\n` : lead }, ...leafSpans(block)];
-  const body = block.within.some(isQuote) ? spans.map((span): Span => ({ ...span, blockquote: true })) : spans;
+  const body = block.within.some(isQuote) ? spans.map((span): TextSpan => ({ ...span, blockquote: true })) : spans;
   return [gap, ...body].filter((span) => span.text);
 }
 
-function leafSpans(block: Block): Span[] {
+function leafSpans(block: MarkdownBlock): TextSpan[] {
   switch (block.kind) {
     case 'text':
       return block.spans.map((span) => ({
@@ -109,7 +109,7 @@ function leafSpans(block: Block): Span[] {
 }
 
 /** Aligned text, in pieces that each fit a message and repeat the header. */
-function tableSpans(table: Table): Span[] {
+function tableSpans(table: Table): TextSpan[] {
   const cells = [table.header, ...table.rows].map(cellTexts);
   const widths = table.header.map((_, column) =>
     Math.min(MAX_COLUMN_WIDTH, Math.max(1, ...cells.map((row) => widthOf(row[column] ?? '')))),
@@ -122,7 +122,7 @@ function tableSpans(table: Table): Span[] {
   );
   const header = `${title}\n${widths.map((width) => '-'.repeat(width)).join('-+-')}`;
   const repeated = header.length <= MESSAGE.size / 2 ? `${header}\n` : '';
-  const spans: Span[] = [];
+  const spans: TextSpan[] = [];
   let text = header;
   lines.forEach((line, index) => {
     if (index === 0 || text.length + line.length < MESSAGE.size) {
@@ -137,7 +137,7 @@ function tableSpans(table: Table): Span[] {
 
 /** A code block holds no links, so their addresses are spelled out. */
 function cellTexts(row: Row): string[] {
-  const spell = ({ text, url }: Span): string => (url && !url.includes(text) ? `${text} (${url})` : text);
+  const spell = ({ text, url }: TextSpan): string => (url && !url.includes(text) ? `${text} (${url})` : text);
   return row.map((cell) => cell.map(spell).join('').replace(/\s+/g, ' '));
 }
 

@@ -1,9 +1,9 @@
-import { type Block, type Container, type Row, sharedDepth, type Table } from './blocks.ts';
-import { cutSpans, type Span, trim } from './spans.ts';
+import { type Container, type MarkdownBlock, type Row, sharedDepth, type Table } from './blocks.ts';
+import { cutSpans, type TextSpan, trim } from './spans.ts';
 
 interface RichMessage {
   markdown: string;
-  blocks: Block[];
+  blocks: MarkdownBlock[];
 }
 
 const MAX_LENGTH = 32_768;
@@ -22,13 +22,13 @@ const BARS: Record<string, string> = { '|': '\\vert{}', '\\|': '\\Vert{}' };
 const WORD_JOINER = '\u2060';
 
 /** Whether an ordinary message has no way to show the block. */
-export function needsRich(block: Block): boolean {
+export function needsRich(block: MarkdownBlock): boolean {
   if (block.kind === 'text') return block.spans.some((span) => span.formula);
   return block.kind === 'table' || block.kind === 'formula';
 }
 
 /** Writes blocks as Rich Markdown, in as few messages as Telegram's limits allow. */
-export function toRich(blocks: Block[]): RichMessage[] {
+export function toRich(blocks: MarkdownBlock[]): RichMessage[] {
   const messages: RichMessage[] = [];
   let count = 0;
   for (const block of blocks.flatMap(splitBlock)) {
@@ -48,14 +48,14 @@ export function toRich(blocks: Block[]): RichMessage[] {
 }
 
 /** How many of Telegram's blocks this takes. It errs on the high side, by counting a list for every item. */
-function countBlocks(block: Block, previous: Block | undefined): number {
+function countBlocks(block: MarkdownBlock, previous: MarkdownBlock | undefined): number {
   const opened = block.within.length - sharedDepth(block, previous);
   return 2 * opened + (block.kind === 'table' ? block.rows.length + 2 : 1);
 }
 
 /** Pieces of `block` that each fit in a message. */
-function splitBlock(block: Block): Block[] {
-  const cut = (spans: Span[], sizeOf: (span: Span) => number): Span[][] =>
+function splitBlock(block: MarkdownBlock): MarkdownBlock[] {
+  const cut = (spans: TextSpan[], sizeOf: (span: TextSpan) => number): TextSpan[][] =>
     cutSpans(spans, { size: ROOM.size, sizeOf, entities: 0, entitiesOf: () => 0 });
   switch (block.kind) {
     case 'text': {
@@ -86,7 +86,7 @@ function splitColumns(table: Table): Table[] {
 }
 
 /** Each piece repeats the header. A table with a row too long for that becomes one paragraph for each row. */
-function splitRows(table: Table, within: Container[]): Block[] {
+function splitRows(table: Table, within: Container[]): MarkdownBlock[] {
   const margin = indent(within).length + 1;
   const sizeOf = (row: Row): number => writeRow(row).length + margin;
   const [headerSize, sizes] = [sizeOf(table.header), table.rows.map(sizeOf)];
@@ -96,7 +96,7 @@ function splitRows(table: Table, within: Container[]): Block[] {
       return splitBlock({ kind: 'text', spans, within });
     });
   }
-  const pieces: Block[] = [];
+  const pieces: MarkdownBlock[] = [];
   let [from, used] = [0, headerSize];
   sizes.forEach((size, index) => {
     if (used + size > ROOM.size || index - from === ROOM.rows) {
@@ -119,7 +119,7 @@ function indent(containers: Container[]): string {
 }
 
 /** The block, with the gap that separates it from the one before. */
-function write(block: Block, previous: Block | undefined): string {
+function write(block: MarkdownBlock, previous: MarkdownBlock | undefined): string {
   const depth = sharedDepth(block, previous);
   const [outer, opened] = [indent(block.within.slice(0, depth)), block.within.slice(depth)];
   const body = writeLeaf(block).replaceAll('\n', `\n${indent(block.within)}`);
@@ -137,7 +137,7 @@ function followsText(number: number | undefined, sibling: Container | undefined,
   return depth > 0 && (number ?? 1) === 1;
 }
 
-function writeLeaf(block: Block): string {
+function writeLeaf(block: MarkdownBlock): string {
   switch (block.kind) {
     case 'text': {
       const text = writeSpans(block.spans).replace(/^(\d*)([-+:.)])/, '$1\\$2') || '&nbsp;';
@@ -161,19 +161,19 @@ function writeLeaf(block: Block): string {
 }
 
 function writeRow(row: Row): string {
-  const withoutBars = (span: Span): Span =>
+  const withoutBars = (span: TextSpan): TextSpan =>
     span.formula ? { ...span, text: span.text.replace(/\\[\\|]|\|/g, (found) => BARS[found] ?? found) } : span;
   return `| ${row.map((cell) => writeSpans(cell.map(withoutBars))).join(' | ')} |`;
 }
 
-function writeSpans(spans: Span[]): string {
+function writeSpans(spans: TextSpan[]): string {
   return spans
     .map((span, index) => (touchesFormula(spans[index - 1], span) ? WORD_JOINER : '') + writeSpan(span))
     .join('');
 }
 
 /** A dollar sign next to a letter, a digit or another dollar sign may not count as a delimiter. */
-function touchesFormula(first: Span | undefined, second: Span): boolean {
+function touchesFormula(first: TextSpan | undefined, second: TextSpan): boolean {
   if (first?.formula) return second.formula ?? /^[a-z\d]/i.test(second.text);
   return Boolean(second.formula) && /[a-z\d\\]/i.test(first?.text.at(-1) ?? '');
 }
@@ -192,7 +192,7 @@ function writeFormula(latex: string, delimiter: '$' | '$$'): string {
 }
 
 /** Styles are tags, which unlike asterisks mean the same next to any character. */
-function writeSpan(span: Span): string {
+function writeSpan(span: TextSpan): string {
   let text = span.formula
     ? writeFormula(span.text, '$')
     : span.text.replace(SPECIAL, (character) => REFERENCES[character] ?? `\\${character}`);

@@ -1,7 +1,7 @@
 import { cutPoint } from '../../platform/text/text.ts';
 
 /** A run of text in one style. */
-export interface Span {
+export interface TextSpan {
   text: string;
   bold?: true;
   italic?: true;
@@ -17,11 +17,11 @@ export interface Span {
   whole?: true;
 }
 
-export function textOf(spans: Span[]): string {
+export function textOf(spans: TextSpan[]): string {
   return spans.map((span) => span.text).join('');
 }
 
-function slice(spans: Span[], from: number, to = Infinity): Span[] {
+function slice(spans: TextSpan[], from: number, to = Infinity): TextSpan[] {
   let offset = 0;
   return spans.flatMap((span) => {
     const text = span.text.slice(Math.max(0, from - offset), Math.max(0, to - offset));
@@ -30,7 +30,7 @@ function slice(spans: Span[], from: number, to = Infinity): Span[] {
   });
 }
 
-export function trim(spans: Span[]): Span[] {
+export function trim(spans: TextSpan[]): TextSpan[] {
   const text = textOf(spans);
   const [from, to] = [text.length - text.trimStart().length, text.trimEnd().length];
   return from === 0 && to === text.length ? spans : slice(spans, from, to);
@@ -39,24 +39,24 @@ export function trim(spans: Span[]): Span[] {
 export interface Capacity {
   size: number;
   /** At least the length of the span's text. */
-  sizeOf(span: Span): number;
+  sizeOf(span: TextSpan): number;
   entities: number;
-  entitiesOf(span: Span, previous: Span | undefined): number;
+  entitiesOf(span: TextSpan, previous: TextSpan | undefined): number;
 }
 
 /** Cuts `spans` into pieces that each fit. Together the pieces hold exactly the same text. */
-export function cutSpans(spans: Span[], capacity: Capacity): Span[][] {
-  const pieces: Span[][] = [];
+export function cutSpans(spans: TextSpan[], capacity: Capacity): TextSpan[][] {
+  const pieces: TextSpan[][] = [];
   const waiting = spans.toReversed();
   while (waiting.length > 0) pieces.push(takePiece(waiting, capacity));
   return pieces;
 }
 
 /** Takes the next piece from the end of `waiting`. */
-function takePiece(waiting: Span[], capacity: Capacity): Span[] {
-  const taken: Span[] = [];
+function takePiece(waiting: TextSpan[], capacity: Capacity): TextSpan[] {
+  const taken: TextSpan[] = [];
   let { size, entities } = capacity;
-  const fits = (span: Span, length: number): boolean =>
+  const fits = (span: TextSpan, length: number): boolean =>
     length <= size && capacity.sizeOf({ ...span, text: span.text.slice(0, length) }) <= size;
 
   for (let span = waiting.pop(); span; span = waiting.pop()) {

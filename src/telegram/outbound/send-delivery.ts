@@ -11,13 +11,13 @@ import type { MessageContent, Messenger, PlainContent } from './messenger.ts';
 import type { CallOptions } from './rate-limiter.ts';
 
 /** One rich message, or else its `plain` pieces. hango's own words have only those. */
-interface Part {
+interface DeliveryPart {
   markdown?: string;
   plain: PlainContent[];
 }
 
 /** The next message to send. Once a part's first plain piece has gone, the rest of that part goes plain too. */
-interface Progress {
+interface SendProgress {
   part: number;
   piece: number;
 }
@@ -26,7 +26,7 @@ interface SendOptions {
   messenger: Messenger;
   /** The group's message that shows the run's preview. It is edited to become the first message of the delivery. */
   previewId: number | undefined;
-  save(progress: Progress): Promise<void>;
+  save(progress: SendProgress): Promise<void>;
   signal: AbortSignal;
 }
 
@@ -44,7 +44,7 @@ export async function sendDelivery(db: Db, delivery: Delivery, options: SendOpti
 }
 
 /** A delivery always gives the same parts, so saved progress can count them. */
-function partsOf(delivery: Delivery, hasPreview: boolean): Part[] {
+function partsOf(delivery: Delivery, hasPreview: boolean): DeliveryPart[] {
   const { payload } = delivery;
   const output = payload.type === 'text' ? [] : renderAnswer(payload.output ?? '');
   const own = ownWordsOf(delivery, output.length > 0, hasPreview);
@@ -59,7 +59,7 @@ async function sendParts(delivery: Delivery, options: SendOptions): Promise<Send
   const parts = partsOf(delivery, previewId !== undefined);
   const call: CallOptions = { place: placeOf(delivery.address, delivery.topic), priority: 'message', signal };
   const result: SendResult = { outcome: 'sent' };
-  let at = (delivery.progress as Progress | null) ?? { part: 0, piece: 0 };
+  let at = (delivery.progress as SendProgress | null) ?? { part: 0, piece: 0 };
 
   async function put(content: MessageContent): Promise<void> {
     try {
