@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { z } from 'zod';
-import { answers } from '../../src/core/api.ts';
+import { route } from '../../src/core/api.ts';
 import { defineTool } from '../../src/core/tools/tool.ts';
 import { sql } from '../../src/platform/db/database.ts';
 import { startTelegramHango, type TelegramHango } from '../support/telegram.ts';
@@ -25,8 +25,10 @@ const addBook = defineTool({
 const books = {
   tools: () => [addBook],
   routes(api, { db }) {
-    const schema = { summary: 'List your books', response: answers(200, z.object({ data: z.array(z.string()) })) };
-    api.get('/books', { schema }, async ({ actor }) => ({ data: await listBooks(db, actor) }));
+    route(api, 'GET /books', 'List your books', {
+      returns: z.object({ data: z.array(z.string()) }),
+      handle: async ({ actor }) => ({ data: await listBooks(db, actor) }),
+    });
   },
   commands: [
     {
