@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { type Actor, isInPrivate } from '../../core/accounts/actor.ts';
 import type { Marks } from '../../core/sessions/message.ts';
 import { combined, OTHER_PERSON } from '../../core/sessions/provenance.ts';
-import { type Db, join, json, one, prepared, type Sql, sql } from '../../platform/db/database.ts';
+import { type Db, json, one, type Sql, sql } from '../../platform/db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
 import { HangoError, notFound } from '../../platform/errors.ts';
 import { newId, sha256 } from '../../platform/ids.ts';
@@ -78,8 +78,7 @@ export function searchMemories(db: Db, actor: Actor, query: string, limit: numbe
     .sort((a, b) => b.length - a.length)
     .slice(0, QUERY_TERMS);
   const spaces = spacesOf(actor);
-  return db.rows<Memory>(
-    prepared(sql`
+  return db.rows<Memory>(sql`
     with best as (
       select memory_id, sum(least(length(term), 8) / sqrt(matches::float)) as score
       from unnest(${terms}::text[]) as query (term), lateral (
@@ -89,17 +88,12 @@ export function searchMemories(db: Db, actor: Actor, query: string, limit: numbe
       ) hits
       group by memory_id order by score desc, memory_id desc limit ${limit}
     )
-    select ${COLUMNS} from best join memories on memories.id = best.memory_id order by best.score desc, memories.id desc`),
-  );
+    select ${COLUMNS} from best join memories on memories.id = best.memory_id order by best.score desc, memories.id desc`);
 }
 
 export async function listMemories(db: Db, actor: Actor, page: PageRequest): Promise<Page<Memory>> {
-  // With each space in a query of its own, the index gives its newest memories without a sort.
-  const ofSpace = (id: string): Sql =>
-    sql`(select ${COLUMNS} from memories where space_id = ${id} ${paged(page, 'newest')})`;
-  const both = join(spacesOf(actor).map(ofSpace), ' union all ');
-  const rows = await db.rows<Memory>(sql`select * from (${both}) memories where true ${paged(page, 'newest')}`);
-  return toPage(rows, page);
+  const query = sql`select ${COLUMNS} from memories where space_id = any(${spacesOf(actor)}) ${paged(page, 'newest')}`;
+  return toPage(await db.rows<Memory>(query), page);
 }
 
 /** What is shared is for whoever shared it, or an admin, to take back. */

@@ -14,10 +14,9 @@ const CHARACTERS = 3000;
  * They go with the message, since a change to anything before it would empty the prompt cache.
  */
 export async function recall(db: Db, { actor, text, history }: TurnStart): Promise<Block[]> {
-  const [matching, newest] = await Promise.all([
-    searchMemories(db, actor, truncate(text, 1000), MATCHING),
-    listMemories(db, actor, { limit: NEWEST }),
-  ]);
+  const newest = await listMemories(db, actor, { limit: NEWEST });
+  if (newest.data.length === 0) return [];
+  const matching = await searchMemories(db, actor, truncate(text, 1000), MATCHING);
   const seen = new Set(history.flatMap(({ content }) => content.flatMap(({ shows }) => shows ?? [])));
   const chosen: Memory[] = [];
   for (const memory of [...matching, ...newest.data]) {

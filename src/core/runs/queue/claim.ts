@@ -70,7 +70,7 @@ export interface Claim extends Fence {
 /** Claims as many runs as the lane has free slots. If the loading fails, their leases expire and they are claimed again. */
 export async function claimRuns(services: Services, lane: Lane, cap: number): Promise<Claim[]> {
   const taken = await takeRuns(services, lane, cap);
-  return taken.length > 0 ? loadRuns(services, taken) : [];
+  return (await Promise.all(taken.map((run) => loadRun(services, run)))).flat();
 }
 
 /**
@@ -108,8 +108,11 @@ async function takeRuns(services: Services, lane: Lane, cap: number): Promise<Fe
   }
 }
 
-/** The fragments bring the actor, agent, notes and budget along, which saves four round trips before the first token. */
-async function loadRuns({ db, config }: Services, taken: Fence[]): Promise<Claim[]> {
+/**
+ * Finds nothing if this node froze after taking the run, and has lost it since. The fragments bring the actor, agent,
+ * notes and budget along, which saves four round trips before the first token.
+ */
+async function loadRun({ db, config }: Services, { id, attempt }: Fence): Promise<Claim[]> {
   const rows = await db.rows<Claim & { sessionModel: Partial<Agent> | null }>(
     prepared(sql`
     select runs.id, runs.attempt, runs.lane, runs.slot, runs.origin, runs.kind, runs.chat_id as "chatId",
@@ -130,11 +133,9 @@ async function loadRuns({ db, config }: Services, taken: Fence[]): Promise<Claim
       join sessions s on s.id = runs.session_id
       join agents a on a.id = s.agent_id
       join users u on u.id = runs.created_by
-    where runs.id = any(${taken.map(({ id }) => id)})`),
+    where runs.id = ${id} and runs.attempt = ${attempt}`),
   );
-  // A node that froze between the two statements may have lost a run to a later attempt.
-  const held = rows.filter((row) => taken.some(({ id, attempt }) => id === row.id && attempt === row.attempt));
-  return held.map(({ sessionModel, ...claim }) => {
+  return rows.map(({ sessionModel, ...claim }) => {
     const fallback = claim.onFallback && claim.agent.subscription?.fallback;
     return { ...claim, agent: { ...claim.agent, ...(fallback ? { ...fallback, subscription: null } : sessionModel) } };
   });
