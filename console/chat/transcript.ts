@@ -30,7 +30,8 @@ export function entriesOf(messages: Message[]): Entry[] {
     else if (role === 'assistant' && text) entries.push({ kind: 'text', text });
     for (const block of content) {
       // A note outside any run is a reminder or someone's message. It is stored in square brackets, for the model.
-      if (block.type === 'note' && run_id === null) entries.push({ kind: 'notice', text: block.text.slice(1, -1) });
+      if (block.type === 'note' && run_id === null)
+        entries.push({ kind: 'notice', text: block.text.replace(/^\[(.*)\]$/s, '$1') });
       if (block.type === 'tool_call') {
         const call: CallEntry = { kind: 'call', ...block };
         calls.set(call.id, call);

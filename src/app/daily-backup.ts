@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { tenantIds } from '../core/accounts/tenants.ts';
-import { resolveAlerts, tellAdminsOnce } from '../core/outbox/once.ts';
+import { resolveAlerts, tellAdminsOnce } from '../core/outbox/tell-once.ts';
 import type { Services } from '../core/runs/services.ts';
 import type { Job } from '../platform/jobs.ts';
 import { backupFolder, writeBackup } from '../platform/postgres/backup.ts';

@@ -4,7 +4,7 @@ import { type FileHandle, open, unlink } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
 import { tenantIds } from '../core/accounts/tenants.ts';
-import { resolveAlerts, tellAdminsOnce } from '../core/outbox/once.ts';
+import { resolveAlerts, tellAdminsOnce } from '../core/outbox/tell-once.ts';
 import type { Services } from '../core/runs/services.ts';
 import { type RunningJob, startJob } from '../platform/jobs.ts';
 import { clusterFolder } from '../platform/postgres/cluster.ts';

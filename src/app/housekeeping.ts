@@ -1,4 +1,4 @@
-import { moveHeldUpRuns } from '../core/chat/questions.ts';
+import { moveBlockedRuns } from '../core/chat/blocked-runs.ts';
 import { sweepThrowaways } from '../core/runs/queue/throwaway.ts';
 import { expireQuestions } from '../core/runs/queue/waiting.ts';
 import type { Services } from '../core/runs/services.ts';
@@ -21,6 +21,6 @@ export function housekeeping(services: Services): Job[] {
       everyMs: Math.min(MINUTE_MS, config.runs.questionMs),
       run: () => expireQuestions(services),
     },
-    { name: 'moving held-up runs', everyMs: 1000, wakeOn: 'waiting', run: () => moveHeldUpRuns(services) },
+    { name: 'moving blocked runs', everyMs: 1000, wakeOn: 'waiting', run: () => moveBlockedRuns(services) },
   ];
 }

@@ -8,9 +8,10 @@ import { answerQuestion } from '../runs/queue/waiting.ts';
 import type { Run } from '../runs/run.ts';
 import type { Services } from '../runs/services.ts';
 import { wordsIn } from '../words/index.ts';
+import { moveBlockedRuns } from './blocked-runs.ts';
 import { openChat, sessionOf } from './chats.ts';
 import type { ChatContext, ChatReply } from './commands/command.ts';
-import { moveHeldUpRuns, type OpenQuestion, openQuestions, questionText } from './questions.ts';
+import { type OpenQuestion, openQuestions, questionText } from './questions.ts';
 
 /** Who wrote, and where. In a private chat the two addresses are the same. */
 export interface Sender {
@@ -55,8 +56,8 @@ export interface RepliedMessage {
 }
 
 /**
- * Takes a message as the answer to its sender's open question, or else starts a run with it. That run steers: it
- * replaces a question that the message does not answer, so that none of the message is lost.
+ * Takes a message as the answer to its sender's open question, or else starts a run with it. If a question is open and
+ * the message does not answer it, the waiting run is cancelled and the message gets a run of its own.
  */
 export async function answerOrStart(
   { services, actor, chat, words }: ChatContext,
@@ -65,23 +66,25 @@ export async function answerOrStart(
   const { number, isOnlyText, repliesTo, ...request } = input;
   const sessionId = await sessionOf(services.db, services.config.ownerId, actor, chat);
   const open = await openQuestions(services.db, chat.id);
-  // A message that was written before a question was shown does not answer it. Nor does it replace a request for
-  // approval that its sender has not seen; it waits behind that.
-  const wasShown = ({ messageNumber }: OpenQuestion): boolean => (messageNumber ?? 0) < number;
-  const own = open.filter(
-    (each) => each.askedId === actor.userId && (!each.question.approval || (!each.isUnsent && wasShown(each))),
+  // Only the last thing that was sent has a number. A question that is still in the outbox counts as earlier too: it may
+  // have been sent a moment ago, and the model gets the message either way.
+  const isEarlier = ({ messageNumber }: OpenQuestion): boolean => (messageNumber ?? 0) < number;
+  // A request for approval must have been seen. Until then, the message waits behind it.
+  const sendersQuestions = open.filter(
+    (each) => each.askedId === actor.userId && (!each.question.approval || (!each.isUnsent && isEarlier(each))),
   );
-  const meant = own
-    .filter(wasShown)
+  const answered = sendersQuestions
+    .filter(isEarlier)
     .find(({ isLatest, question }) => repliesTo?.shows(questionText(question, words).text) ?? isLatest);
-  if (meant && isOnlyText) return answerQuestion(services, actor, meant.runId, request.text, meant.question.id);
+  if (answered && isOnlyText)
+    return answerQuestion(services, actor, answered.runId, request.text, answered.question.id);
 
-  const replyField = repliesTo && isOwnWords(repliesTo, sessionId) ? 'notes' : 'quotes';
+  const replyField = repliesTo && needsNoMark(repliesTo, sessionId) ? 'notes' : 'quotes';
   if (repliesTo) request[replyField] = [repliesTo.note, ...request[replyField]];
-  const steer = own.some((question) => question.sessionId === sessionId);
+  const steer = sendersQuestions.some((question) => question.sessionId === sessionId);
   const target = { sessionId };
   const run = await createRun(services, actor, { ...request, target, origin: 'telegram', chatId: chat.id, steer });
-  if (open.some(({ askedId }) => askedId !== actor.userId)) await moveHeldUpRuns(services);
+  if (open.some(({ askedId }) => askedId !== actor.userId)) await moveBlockedRuns(services);
   return run;
 }
 
@@ -89,6 +92,6 @@ export async function answerOrStart(
  * Whether a message can be given to the model without marking it as someone else's words. The bot passes on other
  * people's words too, and the history records that only for the bot's messages in the present session.
  */
-function isOwnWords({ author, sentAt }: RepliedMessage, sessionId: string): boolean {
+function needsNoMark({ author, sentAt }: RepliedMessage, sessionId: string): boolean {
   return author === 'sender' || (author === 'bot' && sentAt >= timeOf(sessionId));
 }

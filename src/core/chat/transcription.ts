@@ -7,7 +7,7 @@ import { codeOf, HangoError } from '../../platform/errors.ts';
 import { SILENT } from '../../platform/http/client.ts';
 import type { Actor } from '../accounts/actor.ts';
 import { personAt } from '../accounts/spaces.ts';
-import { resolveAlerts, tellAdminsOnce } from '../outbox/once.ts';
+import { resolveAlerts, tellAdminsOnce } from '../outbox/tell-once.ts';
 import type { Services } from '../runs/services.ts';
 import { audioTokens } from '../usage/prices.ts';
 import type { Tokens } from '../usage/tokens.ts';

@@ -1,7 +1,7 @@
 import { isOutage, sql } from '../../platform/db/database.ts';
 import { findActor } from '../accounts/users.ts';
-import { tellAdminsOnce, tellOnce } from '../outbox/once.ts';
 import { type Delivery, deliver, dropDelivery, moveToNotifications } from '../outbox/outbox.ts';
+import { tellAdminsOnce, tellOnce } from '../outbox/tell-once.ts';
 import { cancelUnaskable } from '../runs/queue/cancel.ts';
 import type { Services } from '../runs/services.ts';
 import { wordsIn } from '../words/index.ts';

@@ -52,7 +52,7 @@ export class RunPreview {
  * hango's own words in a delivery, which follow the model's output. `hasOutput` says whether the channel has any of
  * that output to show, and `hasPreview` whether a message in the chat still shows the run's preview.
  */
-export function ownWordsOf(delivery: Delivery, hasOutput: boolean, hasPreview: boolean): ChatText | undefined {
+export function hangosWordsIn(delivery: Delivery, hasOutput: boolean, hasPreview: boolean): ChatText | undefined {
   const { payload } = delivery;
   const words = wordsIn(delivery.language);
   if (payload.type === 'text') return payload;

@@ -57,6 +57,7 @@ export interface Delivery {
   progress: unknown;
 }
 
+/** What it takes to write and then tell other nodes. `core/chat/outbox-sender.ts` sends what is written here. */
 export interface Outbox {
   db: Db;
   bus: Bus;

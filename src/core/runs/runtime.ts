@@ -8,7 +8,7 @@ import type { Block, Message, ToolCallBlock } from '../sessions/message.ts';
 import type { Toolbox, ToolResult } from '../tools/tool.ts';
 import type { ModelCall } from '../usage/tokens.ts';
 import type { Claim } from './queue/claim.ts';
-import type { Activity, CallData, ResultData } from './stream/events.ts';
+import type { Activity } from './stream/events.ts';
 
 /** Executes one attempt of a run. Expected failures are returned; a throw fails the run as `internal_error`. */
 export type Runtime = (turn: Turn) => Promise<Outcome>;
@@ -30,22 +30,23 @@ export type Outcome =
   | { status: 'failed'; error: Failure }
   /** The subscription is at its limit, and the run is to go on with its agent's fallback, which is `model`. */
   | { status: 'fall_back'; model: string }
-  /** A tool call awaits its result. The next attempt finds that result in the history. */
+  /** A tool waits for something, and so will the run. The next attempt makes that call again before it starts the runtime. */
   | { status: 'suspended' }
   /** The turn's signal aborted. Whoever aborted it decides what becomes of the run. */
   | { status: 'interrupted' };
 
+/** What a runtime is given for one attempt. It calls the model and the tools until the model has finished. */
 export interface Turn {
   runId: string;
   sessionId: string;
-  /** How the attempt before ended, if there was one. What it finished is in the history. */
+  /** How the attempt before ended, if there was one; `paused` is by a wait. What it finished is in the history. */
   resumed: false | 'interrupted' | 'paused';
   /** Whether the runtime may summarise the history unasked. */
   mayCompact: boolean;
   /** The model is being asked for a summary. Neither that request nor its answer joins the log. */
   isSummary?: boolean;
   agent: Agent;
-  /** Oldest first, with this run's input; it grows as the recorder records. Every call in it starts out answered. */
+  /** Oldest first, with this run's input; it grows as the recorder records. At the start, every call in it has a result. */
   history: readonly Message[];
   tools: Toolbox;
   /** How many more assistant messages the run may have; at least 1. */
@@ -67,8 +68,8 @@ export interface Generation extends ModelCall {
 /** Where the session stands once a commit is over. */
 export interface Position {
   headId: string | null;
-  /** `paused`: this attempt is over, and the run is not. `withdrawn`: the run has ended, and its messages have left the history. */
-  run: 'running' | 'paused' | 'ended' | 'withdrawn';
+  /** `attempt_over`: the run waits, or is queued again. `withdrawn`: the run has ended, and its messages have left the history. */
+  run: 'running' | 'attempt_over' | 'ended' | 'withdrawn';
 }
 
 export type CommitHook = (tx: Db, position: Position) => Promise<void>;
@@ -97,38 +98,4 @@ export interface Recorder {
   subscriptionUsage(numTurns: number, apiEquivalentCostUsd: number): void;
   /** Has `write` run inside each later commit that stores progress, so that a runtime's own state stays in step with the log. */
   onCommit(write: CommitHook): void;
-}
-
-/**
- * Runs the calls of one assistant message and records their results in order. Neighbouring read-only calls run
- * side by side; any other call runs alone, and not before those ahead of it have their results.
- */
-export async function answerCalls(
-  { tools, recorder }: Pick<Turn, 'tools' | 'recorder'>,
-  calls: readonly ToolCallBlock[],
-): Promise<'answered' | 'suspended'> {
-  const readOnly = (call: ToolCallBlock): boolean =>
-    tools.specs.some((spec) => spec.name === call.name && spec.readOnly);
-  const groups: ToolCallBlock[][] = [];
-  for (const call of calls) {
-    const group = groups.at(-1);
-    if (group?.every(readOnly) && readOnly(call)) group.push(call);
-    else groups.push([call]);
-  }
-  for (const group of groups) {
-    const outcomes = await Promise.all(group.map(async (call) => ({ call, outcome: await tools.call(call) })));
-    for (const { call, outcome } of outcomes) if (outcome !== 'suspended') recorder.toolResult(call, outcome);
-    if (outcomes.some(({ outcome }) => outcome === 'suspended')) return 'suspended';
-  }
-  return 'answered';
-}
-
-/** The result of a call whose run ended first. */
-export const INTERRUPTED: ToolResult = {
-  text: 'The run ended before this call had a result. It may or may not have taken effect.',
-  isError: true,
-};
-
-export function resultData({ id, name }: CallData, { text, isError, diff }: ToolResult): ResultData {
-  return { id, name, text, is_error: isError, ...(diff && { diff }) };
 }

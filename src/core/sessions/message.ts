@@ -103,7 +103,7 @@ export function callsOf(content: readonly Block[]): ToolCallBlock[] {
 }
 
 /** The calls at the end of `history` that have no result yet. */
-export function unansweredCalls(history: readonly Message[]): ToolCallBlock[] {
+export function openCalls(history: readonly Message[]): ToolCallBlock[] {
   const asking = history.findLastIndex((message) => message.role !== 'tool');
   const results = history.slice(asking + 1).flatMap((message) => message.content);
   const answered = new Set(results.map((part) => part.type === 'tool_result' && part.call_id));

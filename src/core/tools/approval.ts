@@ -1,9 +1,9 @@
 import { throughOutage } from '../../platform/db/database.ts';
+import { readApproval } from '../words/index.ts';
 import { answerTo, contextOf, type Handler, type Invocation, suspend } from './invocation.ts';
-import { areOwnWords } from './own-words.ts';
-import { replyOf } from './resume.ts';
+import { arePersonsOwnWords } from './own-words.ts';
 import { saveConsent, trustsServer } from './servers.ts';
-import { type Disclosure, refusal } from './tool.ts';
+import { type Disclosure, errorResult } from './tool.ts';
 
 /** The person must see all that they approve. */
 const LONGEST_SHOWN = 20_000;
@@ -16,28 +16,29 @@ const NOBODY_TO_ASK =
 
 /**
  * Has the person approve a call, if its tool always needs that or if it would disclose words that someone else could
- * have chosen. The run waits meanwhile, and comes back here with the answer. A no has been stopped by then.
+ * have chosen. The run waits meanwhile, and comes back here with the answer. A no never gets this far:
+ * `decide` turns it into `deny`, which `policy` returns.
  */
 export function approval(next: Handler): Handler {
   return async (call) => {
     const { tool, claim, services, signal } = call;
     const wholeCall = `${tool.name} ${JSON.stringify(call.input, null, 2)}`;
     // A yes to the whole call stands, even if by now the person would be asked in other words.
-    if (!tool.asks && replyOf(answerTo(call, wholeCall) ?? '') === 'yes') return next(call);
+    if (!tool.asks && readApproval(answerTo(call, wholeCall) ?? '') === 'yes') return next(call);
 
     const disclosure = tool.needsApproval ? undefined : await throughOutage(signal, () => needingConsent(call));
     if (!tool.needsApproval && !disclosure) return next(call);
-    if (claim.unattended) return refusal(NOBODY_TO_ASK);
+    if (claim.unattended) return errorResult(NOBODY_TO_ASK);
     const text = withNothingHidden(disclosure?.summary ?? wholeCall);
     if (text.length > LONGEST_SHOWN)
-      return refusal('The arguments are too long for a person to approve. Do it in smaller steps.');
+      return errorResult('The arguments are too long for a person to approve. Do it in smaller steps.');
     const server = disclosure?.server;
     const answer = answerTo(call, text);
     if (answer === undefined) {
       const choices = server ? ['yes', 'no', 'always'] : ['yes', 'no'];
       return suspend(call, { waitsFor: { question: { text, choices, approval: true } } });
     }
-    if (server && replyOf(answer) === 'always')
+    if (server && readApproval(answer) === 'always')
       await throughOutage(signal, () => saveConsent(services.db, claim.actor, server));
     return next(call);
   };
@@ -51,7 +52,8 @@ async function needingConsent(call: Invocation): Promise<Disclosure | undefined>
   const { tool, claim, recorder } = call;
   if (!call.influenced) return undefined;
   const disclosure = await tool.discloses?.(call.input, contextOf(call));
-  if (!disclosure || disclosure.words.every((words) => areOwnWords(words, claim, recorder.history))) return undefined;
+  if (!disclosure || disclosure.words.every((words) => arePersonsOwnWords(words, claim, recorder.history)))
+    return undefined;
   return disclosure.server && (await trustsServer(call.services, claim, disclosure.server)) ? undefined : disclosure;
 }
 

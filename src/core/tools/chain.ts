@@ -3,23 +3,23 @@ import { isOutage } from '../../platform/db/database.ts';
 import { HangoError } from '../../platform/errors.ts';
 import { newId } from '../../platform/ids.ts';
 import { metrics } from '../../platform/telemetry/metrics.ts';
+import { RunLostError } from '../runs/queue/fence.ts';
 import { showsResult } from '../runs/reports/content-rule.ts';
-import { RunLostError } from '../runs/run.ts';
 import { approval } from './approval.ts';
 import { exact } from './arguments.ts';
 import { idempotency } from './idempotency.ts';
 import { contextOf, type Handler, type Invocation, suspend } from './invocation.ts';
-import { offload, withFilesStored } from './results.ts';
-import { refusal, type Tool, type ToolOutcome, type ToolResult } from './tool.ts';
+import { paging, withFilesStored } from './results.ts';
+import { errorResult, type Tool, type ToolOutcome, type ToolResult } from './tool.ts';
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 
 /** Until `policy` has seen it, a call may name a tool that the agent does not have. */
 type Unchecked = Handler<Tool | undefined>;
 
-/** The tool chain, outermost first. Every call from either runtime goes through it. Each attempt makes its own. */
+/** The tool chain, outermost first. No tool runs but through it, on either runtime. Each attempt makes its own. */
 export function chain(): Unchecked {
-  return telemetry(audit(policy(validation(approval(idempotency(timeout(offload(execute))))))));
+  return telemetry(audit(policy(validation(approval(idempotency(timeout(paging(execute))))))));
 }
 
 function telemetry(next: Unchecked): Unchecked {
@@ -76,7 +76,7 @@ function policy(next: Handler): Unchecked {
   return async ({ tool, ...call }) => {
     if (call.decision.action === 'deny') return call.decision.result;
     if (tool) return next({ ...call, tool });
-    return refusal(`There is no such tool. You have: ${[...call.offered.keys()].join(', ') || 'none'}.`);
+    return errorResult(`There is no such tool. You have: ${[...call.offered.keys()].join(', ') || 'none'}.`);
   };
 }
 
@@ -84,7 +84,7 @@ function validation(next: Handler): Handler {
   return async (call) => {
     const parsed = await exact(call.tool.input).safeParseAsync(call.input ?? {});
     if (parsed.success) return next({ ...call, input: parsed.data });
-    return refusal(`The arguments are wrong; correct them and call again.\n${z.prettifyError(parsed.error)}`);
+    return errorResult(`The arguments are wrong; correct them and call again.\n${z.prettifyError(parsed.error)}`);
   };
 }
 
@@ -94,7 +94,7 @@ function timeout(next: Handler): Handler {
     const turn = call.signal;
     turn.throwIfAborted();
     const { native, timeoutMs = DEFAULT_TIMEOUT_MS } = call.tool;
-    const timedOut = refusal(
+    const timedOut = errorResult(
       `The tool did not answer within ${timeoutMs / 1000} seconds. It may or may not have taken effect.`,
     );
     const limit = new AbortController();
@@ -120,9 +120,9 @@ async function execute(call: Invocation): Promise<ToolOutcome> {
     if (typeof output === 'string') return { text: output, isError: false };
     return 'waitsFor' in output ? suspend(call, output) : await withFilesStored(call, output);
   } catch (err) {
-    if (err instanceof HangoError) return refusal(err.message);
+    if (err instanceof HangoError) return errorResult(err.message);
     if (signal.aborted || err instanceof RunLostError || (tool.effect !== 'outside' && isOutage(err))) throw err;
     call.services.log.error({ err, tool: tool.name }, 'a tool threw');
-    return refusal('The tool failed because of a fault in the server. Tell the person that it did not work.');
+    return errorResult('The tool failed because of a fault in the server. Tell the person that it did not work.');
   }
 }

@@ -1,6 +1,7 @@
 import { type Db, json, sql, throughOutage } from '../../platform/db/database.ts';
 import { sha256 } from '../../platform/ids.ts';
-import { type Fence, fenced, prunableRuns, RunLostError } from '../runs/run.ts';
+import { type Fence, fenced, RunLostError } from '../runs/queue/fence.ts';
+import { prunableRuns } from '../runs/run.ts';
 import type { ToolCallBlock } from '../sessions/message.ts';
 import type { Handler, Invocation } from './invocation.ts';
 import { outcomeOf, type StoredCall } from './resume.ts';
@@ -8,7 +9,7 @@ import type { ToolOutcome, ToolResult } from './tool.ts';
 
 /** Thrown out of a transaction to undo the writes of a tool that then failed. */
 class Undo extends Error {
-  constructor(readonly outcome: ToolOutcome) {
+  constructor(readonly result: ToolResult) {
     super('the tool failed');
   }
 }
@@ -38,7 +39,8 @@ async function runOnce(next: Handler, call: Invocation): Promise<ToolOutcome> {
     outcome = await (tool.effect === 'none' ? throughOutage(signal, () => next(call)) : next(call));
   } catch (error) {
     if (!(error instanceof Undo)) throw error;
-    ({ outcome } = error);
+    // The files were rolled back too.
+    outcome = { ...error.result, files: undefined };
   }
   if (outcome !== 'suspended') await store(outcome);
   return outcome;

@@ -3,7 +3,7 @@ import { deliver } from '../outbox/outbox.ts';
 import type { AttemptScope } from '../runs/worker/attempt.ts';
 import { INFLUENCED } from '../sessions/provenance.ts';
 import { disclosedByOpening, givenAddressesIn } from './given-addresses.ts';
-import { areOwnWords } from './own-words.ts';
+import { arePersonsOwnWords } from './own-words.ts';
 import type { Decision } from './resume.ts';
 import type { Suspension, Tool, ToolContext, ToolOutcome } from './tool.ts';
 
@@ -61,7 +61,7 @@ export function contextOf(call: Invocation): ToolContext {
     answerTo: ({ text }) => answerTo(call, text),
     bill: (modelCall) => recorder.generation({ ...modelCall, content: null }),
     async marksFor(text) {
-      const mayBeSteered = call.influenced && !areOwnWords(text, claim, recorder.history);
+      const mayBeSteered = call.influenced && !arePersonsOwnWords(text, claim, recorder.history);
       return mayBeSteered ? { ...INFLUENCED, addresses: await givenAddressesIn(text, prompt) } : {};
     },
     disclosedByOpening: (url) => disclosedByOpening(url, prompt),

@@ -8,7 +8,7 @@ const WORD_PART = /[\p{L}\p{M}\p{N}]/u;
  * Whether the person has written `words` in this turn, as whole words. A model may add a capital and a full stop.
  * Any other difference, even of case or spacing, could carry a secret.
  */
-export function areOwnWords(words: string, run: Claim, history: readonly Message[]): boolean {
+export function arePersonsOwnWords(words: string, run: Claim, history: readonly Message[]): boolean {
   // A wake-up, a task or a message between sessions starts with text from another turn, which may hold a secret.
   const written = history
     .filter(({ role, runId }) => isFromPerson(run.origin) && role === 'user' && runId === run.id)

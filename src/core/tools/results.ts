@@ -5,6 +5,7 @@ import { HangoError } from '../../platform/errors.ts';
 import { truncate } from '../../platform/text/text.ts';
 import { checkUploads, referenceTo, storeAttachments } from '../files/attachments.ts';
 import { PAGE_SIZE, type ResultPage, readResult, storeResult } from '../files/result-pages.ts';
+import { combined } from '../sessions/provenance.ts';
 import { actorOf, type Handler, type Invocation } from './invocation.ts';
 import { defineTool, type ToolOutput, type ToolResult } from './tool.ts';
 
@@ -38,11 +39,11 @@ export const readResultTool = defineTool({
   },
 });
 
-/** Leaves room for the line under a page, so that a page is never offloaded again. */
+/** Leaves room for the line under a page, so that a page is never split again. */
 const LONGEST_INLINE = PAGE_SIZE + 4000;
 
 /** Gives the model the first page of a long result, and keeps the rest for `read_result`. */
-export function offload(next: Handler): Handler {
+export function paging(next: Handler): Handler {
   return async (call) => {
     const outcome = await next(call);
     if (outcome === 'suspended' || call.tool.native || outcome.text.length <= LONGEST_INLINE) return outcome;
@@ -64,7 +65,7 @@ export async function withFilesStored(
   try {
     const attachments = checkUploads(files);
     await storing(call, (db) => storeAttachments(db, call.claim.actor, call.claim.sessionId, attachments));
-    return { ...rest, isError, files: attachments.map(referenceTo) };
+    return { ...rest, isError, ...combined([rest, ...attachments]), files: attachments.map(referenceTo) };
   } catch (error) {
     if (!(error instanceof HangoError)) throw error;
     return { ...rest, isError, text: `${rest.text}\n[Its files cannot be shown to you: ${error.message}]` };

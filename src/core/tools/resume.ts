@@ -1,11 +1,13 @@
 import type { Claim } from '../runs/queue/claim.ts';
-import type { Answer } from '../runs/queue/waiting.ts';
-import { INTERRUPTED } from '../runs/runtime.ts';
+import type { QuestionAnswer } from '../runs/queue/waiting.ts';
+import { RUN_ENDED } from '../runs/worker/tool-calls.ts';
 import { marksOf } from '../sessions/provenance.ts';
-import { refusal, type Tool, type ToolResult } from './tool.ts';
+import { readApproval } from '../words/index.ts';
+import { errorResult, type Tool, type ToolResult } from './tool.ts';
 
 // After a crash, a question or a task, a run goes on in a new attempt, which may meet calls that were made before.
-// `decide` is the one place that says what each of them does. It reads nothing and writes nothing.
+// `decide` is the one place that says what each of them does. It reads nothing and writes nothing. The chain acts on
+// its decision: `policy` returns a denial, and `idempotency` a replay, once `approval` has let the call through.
 
 export interface StoredCall {
   callId: string;
@@ -19,17 +21,20 @@ export interface Call {
   fingerprint: string;
   /** Undefined if the agent has no such tool. */
   tool?: Pick<Tool, 'effect' | 'asks' | 'native'> | undefined;
-  /** Set for a native call from an earlier attempt, which only the model can start again: what it is told by default. */
-  cutOff?: ToolResult | undefined;
+  /**
+   * Only the runtime can run a native tool, when the model asks for it. So a native call that an earlier attempt left
+   * open, by a crash or by waiting for approval, cannot run now. This is its result if nothing more is known of it.
+   */
+  resultIfCutOff?: ToolResult | undefined;
 }
 
 /** What is known of the run that made the call. */
 export type Past = PresentRun | OtherRun;
 
 /** The run that is being executed. */
-export interface PresentRun extends Pick<Claim, 'answer' | 'interrupted' | 'paused'> {
+export interface PresentRun extends Pick<Claim, 'answer' | 'wasEverInterrupted' | 'isModelUpToDate'> {
   state: 'running';
-  /** The calls of its earlier attempts. */
+  /** The calls of its earlier attempts, oldest first. */
   stored: readonly StoredCall[];
   /** The stored calls whose result this attempt has replayed under a new id, each with that id. */
   replayedAs: ReadonlyMap<StoredCall, string>;
@@ -40,7 +45,7 @@ export interface PresentRun extends Pick<Claim, 'answer' | 'interrupted' | 'paus
 /** An earlier run, whose unanswered calls end the history that the present one starts from. */
 export interface OtherRun {
   state: 'waiting' | 'ended';
-  answer: Answer | null;
+  answer: QuestionAnswer | null;
   /** The call whose question got no answer. */
   askingCallId: string | null;
 }
@@ -54,11 +59,11 @@ export type Decision = { id: string } & (
   | { action: 'deny'; result: ToolResult }
 );
 
-const UNANSWERED = refusal('The person did not answer, so this call did not run.');
-const STILL_OPEN = refusal(
+const NO_REPLY = errorResult('The person did not answer, so this call did not run.');
+const STILL_OPEN = errorResult(
   'The person has not answered yet. When they do, this goes on by itself elsewhere, so do not make the call again.',
 );
-const OUTCOME_LOST = refusal(
+const OUTCOME_LOST = errorResult(
   'The server was interrupted during this call, so it may or may not have taken effect. It was not repeated. Check, or ask the person, before you call it again.',
 );
 const APPROVED: ToolResult = {
@@ -70,63 +75,70 @@ const NOT_REPEATED =
 
 export function decide(call: Call, past: Past): Decision {
   if (past.state !== 'running') return { id: call.id, action: 'replay', result: resultInOtherRun(call, past) };
-  const { tool, cutOff, fingerprint } = call;
-  const { answer, stored } = past;
-  const isAsAsked = answer?.fingerprint === fingerprint;
-  const id = isAsAsked && past.isAnswerUnused && !cutOff ? answer.callId : call.id;
-  const isAnswered = isAsAsked && (answer.callId === id || cutOff !== undefined);
+  const answer = past.answer?.fingerprint === call.fingerprint ? past.answer : null;
+  if (call.resultIfCutOff) return decideCutOff(call.id, call.resultIfCutOff, answer, past.stored);
 
-  // A no stands, even if the call would by now need no approval.
-  if (isAnswered && (cutOff || (tool && !tool.asks)) && replyOf(answer.text) === 'no') {
-    const result = refusal(`The person did not allow this call, so it did not run. They said: ${answer.text}`);
-    return { id, action: 'deny', result };
-  }
-  if (cutOff) {
-    const own = stored.find(({ callId }) => callId === id || (isAnswered && callId === answer.callId));
-    return { id, action: 'replay', result: own ? outcomeOf(own) : isAnswered ? APPROVED : cutOff };
-  }
+  // The model has made the call that it was asked about again, so this one takes over its id and with it the answer.
+  const id = answer && past.isAnswerUnused ? answer.callId : call.id;
+  const { tool } = call;
   if (!tool) return { id, action: 'run' };
+  // A no stands, even if the call would by now need no approval.
+  if (answer?.callId === id && !tool.asks && readApproval(answer.text) === 'no') return denial(id, answer);
 
-  const equal = stored.filter((each) => each.fingerprint === fingerprint);
-  const same = equal.find(({ callId }) => callId === id);
-  if (same) return { id, action: 'replay', result: tool.native ? asOld(same) : outcomeOf(same) };
+  const equal = past.stored.filter(({ fingerprint }) => fingerprint === call.fingerprint);
+  const sameId = equal.find(({ callId }) => callId === id);
+  if (sameId) return { id, action: 'replay', result: tool.native ? asOld(sameId) : outcomeOf(sameId) };
+  return decideNewId(id, tool, equal, past);
+}
 
-  // A model that lost its context makes its calls again, under new ids. That happens after an interruption, and to a
-  // runtime's subagents after any pause. Every other repeat is meant, and so is a call that was just approved.
-  const mayBeRepeat = (past.interrupted || tool.native) && answer?.callId !== id;
+/** `answer` is the person's to a call with the same arguments, if there is one. */
+function decideCutOff(
+  id: string,
+  byDefault: ToolResult,
+  answer: QuestionAnswer | null,
+  stored: readonly StoredCall[],
+): Decision {
+  if (answer && readApproval(answer.text) === 'no') return denial(id, answer);
+  const started = stored.find(({ callId }) => callId === id || callId === answer?.callId);
+  return { id, action: 'replay', result: started ? outcomeOf(started) : answer ? APPROVED : byDefault };
+}
+
+/** A call under a new id runs, unless it repeats one of the `equal` stored calls because the model has lost track. */
+function decideNewId(id: string, tool: NonNullable<Call['tool']>, equal: StoredCall[], past: PresentRun): Decision {
+  // A model can lose track in an interruption, and a runtime's subagent in any wait. A call just approved is meant.
+  const mayHaveLostTrack = (past.wasEverInterrupted || tool.native) && past.answer?.callId !== id;
   // A read or a question runs again, since its old result may be stale.
-  if (!mayBeRepeat || tool.effect === 'none' || tool.asks) return { id, action: 'run' };
-  // Each stored call stands for one repeat. One that failed had no effect, unless it is a native command.
-  const twin = equal.find((each) => (past.replayedAs.get(each) ?? id) === id && (tool.native || !each.result?.isError));
+  if (!mayHaveLostTrack || tool.effect === 'none' || tool.asks) return { id, action: 'run' };
+
+  // Each stored call is replayed under one new id only, so a second repeat runs.
+  const isFree = (call: StoredCall): boolean => !past.replayedAs.has(call) || past.replayedAs.get(call) === id;
+  // A call that failed may be tried again, but a native command that failed may have done part of its work.
+  const twin = equal.find((call) => isFree(call) && (tool.native || !call.result?.isError));
   if (!twin) return { id, action: 'run' };
-  return { id, action: 'replay', twin, result: tool.native || past.paused ? asOld(twin) : outcomeOf(twin) };
+  // After "light on" and "light off", another "light on" may well be meant.
+  const mayBeMeant = tool.native || past.isModelUpToDate || past.stored.at(-1)?.fingerprint !== twin.fingerprint;
+  return { id, action: 'replay', twin, result: mayBeMeant ? asOld(twin) : outcomeOf(twin) };
+}
+
+function denial(id: string, { text }: QuestionAnswer): Decision {
+  return {
+    id,
+    action: 'deny',
+    result: errorResult(`The person did not allow this call, so it did not run. They said: ${text}`),
+  };
 }
 
 function resultInOtherRun({ id }: Call, { state, answer, askingCallId }: OtherRun): ToolResult {
   if (state === 'waiting') return STILL_OPEN;
-  if (askingCallId === id) return UNANSWERED;
-  return answer?.callId === id ? refusal(`${INTERRUPTED.text} The person had answered: ${answer.text}`) : INTERRUPTED;
+  if (askingCallId === id) return NO_REPLY;
+  return answer?.callId === id ? errorResult(`${RUN_ENDED.text} The person had answered: ${answer.text}`) : RUN_ENDED;
 }
 
 export function outcomeOf({ result }: StoredCall): ToolResult {
   return result ?? OUTCOME_LOST;
 }
 
-/** Commands, and calls after a question, are often repeated on purpose, so the model is told that the result is old. */
+/** For a repeat that may be on purpose: the model is told that the result is old, and how to run the call after all. */
 function asOld({ result }: StoredCall): ToolResult {
-  return result ? { ...refusal(`${NOT_REPEATED}\n${result.text}`), ...marksOf(result) } : OUTCOME_LOST;
-}
-
-/** In hango's languages. */
-const YES = /^(y|yes|ok|okay|sure|allow|approve|có|co|vâng|dạ|ừ|đồng ý|dong y|được|duoc|cho phép|cho phep)[.!]?$/;
-const ALWAYS = /^(always|always allow|luôn|luon|luôn cho phép|luon cho phep)[.!]?$/;
-
-/** Reads an answer to an approval. Anything unclear is a no. In a group, the answer may name the bot. */
-export function replyOf(answer: string): 'yes' | 'always' | 'no' {
-  const plain = answer
-    .normalize()
-    .toLowerCase()
-    .replace(/@\w+bot\b,?/, '')
-    .trim();
-  return YES.test(plain) ? 'yes' : ALWAYS.test(plain) ? 'always' : 'no';
+  return result ? { ...errorResult(`${NOT_REPEATED}\n${result.text}`), ...marksOf(result) } : OUTCOME_LOST;
 }

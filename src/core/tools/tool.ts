@@ -14,7 +14,7 @@ export interface Tool<Input = unknown> {
   description: string;
   input: z.ZodType<Input>;
   /**
-   * `none`: it only reads, so it may run beside other such calls, and is run again after a crash.
+   * `none`: running it twice does no harm, as with a read. It may run beside other such calls, and again after a crash.
    * `database`: its writes go through `context.db`, and commit together with its result.
    * `outside`: it acts where nothing can be rolled back, so a call whose outcome was lost is not made again.
    */
@@ -110,7 +110,7 @@ export interface ToolResult extends Omit<ToolOutput, 'files'> {
   files?: AttachmentBlock[];
 }
 
-export function refusal(text: string): { text: string; isError: true } {
+export function errorResult(text: string): { text: string; isError: true } {
   return { text, isError: true };
 }
 
@@ -142,7 +142,7 @@ export interface Toolbox {
   specs: readonly ToolSpec[];
   /**
    * Commits what has been recorded, so record the call's assistant message first. Unknown tools, bad arguments
-   * and failures are error results. Rejects only after the turn's signal has aborted. For one of the runtime's
+   * and failures are error results. Rejects only if the turn is aborted or the run is lost. For one of the runtime's
    * own tools, `native` is what runs it.
    */
   call(call: ToolCallBlock, native?: Tool): Promise<ToolOutcome>;

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Tool as ListedTool, ProtocolError } from '@modelcontextprotocol/client';
 import type { ToolServer } from '../../core/tools/catalog.ts';
 import { toolName } from '../../core/tools/servers.ts';
-import { type CatalogEntry, refusal, type ToolOutput } from '../../core/tools/tool.ts';
+import { type CatalogEntry, errorResult, type ToolOutput } from '../../core/tools/tool.ts';
 import type { HttpClient } from '../../platform/http/client.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
 import { clean } from '../../platform/text/text.ts';
@@ -95,8 +95,8 @@ class McpServer implements ToolServer {
     } catch (error) {
       signal.throwIfAborted();
       if (connection.isSessionGone(error) && !isRetry) return this.#call(tool, input, signal, true);
-      if (error instanceof ProtocolError) return refusal(clean(error.message));
-      return refusal(`The server ${this.prefix} is not working (${causeOf(error)}). ${outcome} Tell the person.`);
+      if (error instanceof ProtocolError) return errorResult(clean(error.message));
+      return errorResult(`The server ${this.prefix} is not working (${causeOf(error)}). ${outcome} Tell the person.`);
     }
   }
 }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { type Actor, isInPrivate } from '../../core/accounts/actor.ts';
 import type { Marks } from '../../core/sessions/message.ts';
 import { combined, OTHER_PERSON } from '../../core/sessions/provenance.ts';
-import { type Db, json, one, type Sql, sql } from '../../platform/db/database.ts';
+import { type Db, join, json, one, type Sql, sql } from '../../platform/db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
 import { HangoError, notFound } from '../../platform/errors.ts';
 import { newId, sha256 } from '../../platform/ids.ts';
@@ -92,7 +92,10 @@ export function searchMemories(db: Db, actor: Actor, query: string, limit: numbe
 }
 
 export async function listMemories(db: Db, actor: Actor, page: PageRequest): Promise<Page<Memory>> {
-  const query = sql`select ${COLUMNS} from memories where space_id = any(${spacesOf(actor)}) ${paged(page, 'newest')}`;
+  // With each space in a query of its own, the index gives its newest memories without a sort.
+  const ofSpace = (id: string): Sql =>
+    sql`(select ${COLUMNS} from memories where space_id = ${id} ${paged(page, 'newest')})`;
+  const query = sql`select * from (${join(spacesOf(actor).map(ofSpace), ' union all ')}) memories where true ${paged(page, 'newest')}`;
   return toPage(await db.rows<Memory>(query), page);
 }
 

@@ -1,14 +1,10 @@
-import type { Claim } from '../../core/runs/queue/claim.ts';
-import type { Answer } from '../../core/runs/queue/waiting.ts';
 import type { LaneSetup } from '../../core/runs/runtime.ts';
 import type { Hooks, Services } from '../../core/runs/services.ts';
-import { INFLUENCED, OUTSIDE } from '../../core/sessions/provenance.ts';
 import { deletedSessions } from '../../core/sessions/sessions.ts';
-import { refusal, type ToolResult } from '../../core/tools/tool.ts';
 import type { Config } from '../../platform/config/config.ts';
 import type { Job } from '../../platform/jobs.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
-import { NATIVE_TOOLS } from './native/tools.ts';
+import { resultOfCutOff } from './native/tools.ts';
 import { undoEdits } from './native/undo.ts';
 import { SessionFiles } from './process/session-files.ts';
 import { forgetCliSessions } from './stored-sessions.ts';
@@ -59,22 +55,4 @@ export async function startSubscription(config: Config, log: Log): Promise<Subsc
     }),
     close: async () => cli?.close(),
   };
-}
-
-const NOT_RUN = 'The turn was interrupted before this call had finished. Make it again if you still need it.';
-
-/** Only Claude Code can run a native tool, so after an interruption the model is told to make the call again. */
-function resultOfCutOff(name: string, { agent, answer }: Pick<Claim, 'agent' | 'answer'>): ToolResult | undefined {
-  if (!agent.subscription?.nativeTools.includes(name)) return undefined;
-  const kind = NATIVE_TOOLS.get(name)?.kind;
-  // Claude Code's history may have a page or a subagent's report that the log lacks, so the result gets their marks.
-  if (kind !== 'subagent') return { ...refusal(NOT_RUN), ...(kind === 'network' && OUTSIDE) };
-  return { ...refusal(answer ? stoppedSubagent(answer) : NOT_RUN), ...INFLUENCED };
-}
-
-function stoppedSubagent({ asked, text }: Answer): string {
-  return `${NOT_RUN} A subagent stops when the person is asked something, and what it had done stays done.
-The last question was: ${asked}
-The person answered: ${text}
-A call that they allowed runs once you or a subagent make it with exactly those arguments.`;
 }

@@ -1,5 +1,6 @@
 import type { ProviderName } from '../../core/agents/agent.ts';
-import { answerCalls, type Outcome, type Runtime, type Turn } from '../../core/runs/runtime.ts';
+import { type Outcome, type Runtime, type Turn } from '../../core/runs/runtime.ts';
+import { runCalls } from '../../core/runs/worker/tool-calls.ts';
 import { callsOf } from '../../core/sessions/message.ts';
 import { withProviderFailures } from '../provider-failures.ts';
 import { askModel } from './ask-model.ts';
@@ -30,7 +31,7 @@ export function createLoopRuntime(providers: Partial<Record<ProviderName, Provid
         if (explanation) turn.recorder.notice('refusal', explanation);
         return { status: 'succeeded', stopReason: RUN_STOP_REASONS.get(stopReason) ?? stopReason };
       }
-      if ((await answerCalls(turn, calls)) === 'suspended') return { status: 'suspended' };
+      if ((await runCalls(turn, calls)) === 'suspended') return { status: 'suspended' };
     }
     return { status: 'succeeded', stopReason: 'max_iterations' };
   }

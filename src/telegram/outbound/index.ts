@@ -2,7 +2,7 @@ import type { Api } from 'grammy';
 import type { Actor } from '../../core/accounts/actor.ts';
 import type { Command } from '../../core/chat/commands/command.ts';
 import { menu } from '../../core/chat/commands/index.ts';
-import { startDrain } from '../../core/chat/drain.ts';
+import { startOutboxSender } from '../../core/chat/outbox-sender.ts';
 import type { Run } from '../../core/runs/run.ts';
 import type { Services } from '../../core/runs/services.ts';
 import { readPreview, unfinishedChatRuns } from '../../core/runs/stream/previews.ts';
@@ -39,7 +39,7 @@ export function startOutbound(services: Services, api: Api, commands: readonly C
   const previews = new Map<string, LivePreview>();
   const stopping = new AbortController();
 
-  const drain = startDrain(services, SCHEME, async (delivery, save, signal) => {
+  const sender = startOutboxSender(services, SCHEME, async (delivery, save, signal) => {
     const { id, payload, address, topic, inGroup } = delivery;
     const runId = payload.type === 'question' ? payload.run_id : id;
     // The preview ends first, so that none of it appears after the message.
@@ -87,11 +87,11 @@ export function startOutbound(services: Services, api: Api, commands: readonly C
 
   async function stop(atOnce: boolean = false): Promise<void> {
     stopping.abort();
-    if (atOnce) drain.abort();
+    if (atOnce) sender.abort();
     const idle = new Alarm();
-    void Promise.all([finder.stop(), ...[...previews.keys()].map(endPreview), drain.finish()]).then(idle.ring);
+    void Promise.all([finder.stop(), ...[...previews.keys()].map(endPreview), sender.finish()]).then(idle.ring);
     const finished = await idle.wait(LAST_SENDS_MS);
-    drain.abort();
+    sender.abort();
     if (!finished) await idle.wait(LAST_REPLIES_MS);
     limiter.abortCalls();
   }

@@ -1,6 +1,6 @@
 import { moveGroup } from '../../core/accounts/spaces.ts';
-import type { SendResult } from '../../core/chat/drain.ts';
-import { ownWordsOf } from '../../core/chat/wording.ts';
+import type { SendResult } from '../../core/chat/outbox-sender.ts';
+import { hangosWordsIn } from '../../core/chat/wording.ts';
 import type { Delivery } from '../../core/outbox/outbox.ts';
 import type { Db } from '../../platform/db/database.ts';
 import { addressOf, placeOf } from '../addresses.ts';
@@ -47,7 +47,7 @@ export async function sendDelivery(db: Db, delivery: Delivery, options: SendOpti
 function partsOf(delivery: Delivery, hasPreview: boolean): DeliveryPart[] {
   const { payload } = delivery;
   const output = payload.type === 'text' ? [] : renderAnswer(payload.output ?? '');
-  const own = ownWordsOf(delivery, output.length > 0, hasPreview);
+  const own = hangosWordsIn(delivery, output.length > 0, hasPreview);
   if (!own) return output;
   const { text, buttons = [] } = own;
   const plain = splitPlain(text).map((piece, index, all) => (index === all.length - 1 ? { ...piece, buttons } : piece));

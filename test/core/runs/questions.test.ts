@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { replyOf } from '../../../src/core/tools/resume.ts';
+import { readApproval } from '../../../src/core/words/index.ts';
 import { type Hango, startHango } from '../../support/hango.ts';
 import { never } from '../../support/probe-tools.ts';
 
@@ -107,5 +107,5 @@ test.each([
   ['Cô', false],
   ['yes, but not today', false],
 ])('"%s" approves: %s', (answer, approves) => {
-  expect(replyOf(answer) !== 'no').toBe(approves);
+  expect(readApproval(answer) !== 'no').toBe(approves);
 });

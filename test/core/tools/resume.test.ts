@@ -16,8 +16,8 @@ const past = fc.record({
   replayedAs: fc.constant(new Map()),
   answer: fc.option(answer),
   isAnswerUnused: fc.boolean(),
-  interrupted: fc.boolean(),
-  paused: fc.boolean(),
+  wasEverInterrupted: fc.boolean(),
+  isModelUpToDate: fc.boolean(),
 });
 
 const check = (predicate) => fc.assert(fc.property(call, past, predicate), { seed: 14, numRuns: 2000 });
@@ -48,7 +48,7 @@ test('an answer passes to another call only if that has the same arguments', () 
 
 test('after an interruption, each stored effect stands for exactly one repeat', () => {
   check((call, before) => {
-    const past = { ...before, answer: null, interrupted: true, replayedAs: new Map() };
+    const past = { ...before, answer: null, wasEverInterrupted: true, replayedAs: new Map() };
     const effects = past.stored.filter(
       (each) => each.fingerprint === call.fingerprint && (call.tool.native || !each.result?.isError),
     );
@@ -64,10 +64,19 @@ test('after an interruption, each stored effect stands for exactly one repeat', 
 
 test('a call that was cut off, or that another run made, never runs', () => {
   check((call, past) => {
-    expect(decide({ ...call, cutOff: { text: 'cut', isError: true } }, past).action).not.toBe('run');
+    expect(decide({ ...call, resultIfCutOff: { text: 'cut', isError: true } }, past).action).not.toBe('run');
     for (const state of ['waiting', 'ended']) {
       const decision = decide(call, { state, answer: past.answer, askingCallId: 'a' });
       expect(decision).toMatchObject({ id: call.id, action: 'replay', result: { isError: true } });
     }
   });
+});
+
+test('a repeat after another call is not passed off as done, since that call may have undone it', () => {
+  const on = { callId: 'a', fingerprint: 'on', result: { text: 'The light is on.', isError: false } };
+  const off = { callId: 'b', fingerprint: 'off', result: { text: 'The light is off.', isError: false } };
+  const again = { id: 'c', fingerprint: 'on', tool: { effect: 'outside' } };
+  const past = { state: 'running', replayedAs: new Map(), answer: null, wasEverInterrupted: true };
+  expect(decide(again, { ...past, stored: [on] }).result).toEqual(on.result);
+  expect(decide(again, { ...past, stored: [on, off] }).result.text).toContain('Make it once more');
 });

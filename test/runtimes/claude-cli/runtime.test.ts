@@ -371,6 +371,7 @@ describe('a failure', () => {
     const { error, output } = await open();
     expect([error.code, output]).toEqual(['cli_usage_limit', null]);
     expect(error.message).toContain(new Date(reset * 1000).toISOString().slice(0, 19));
+    expect(Date.parse(error.resets_at)).toBe(reset * 1000);
   });
 
   test('to find the model has its code, as has a name that would pass for a flag', async () => {

@@ -1,14 +1,15 @@
-import { isUniqueViolation, prepared, sql } from '../../../platform/db/database.ts';
+import { isUniqueViolation, prepared, sql, throughOutage } from '../../../platform/db/database.ts';
 import { type Actor, actorJson } from '../../accounts/actor.ts';
 import type { Agent } from '../../agents/agent.ts';
 import { agentJson, agentVisible } from '../../agents/agents.ts';
 import { notesJson, type PendingNote } from '../../sessions/notes.ts';
 import { type Budget, budgetJson } from '../../usage/budget.ts';
-import type { Fence, Lane, Origin, RunKind, RunUsage } from '../run.ts';
+import type { Lane, Origin, RunKind, RunUsage } from '../run.ts';
 import type { Services } from '../services.ts';
 import type { Input } from './create.ts';
-import { LEASE, MUST_STOP } from './leases.ts';
-import type { Answer } from './waiting.ts';
+import type { Fence } from './fence.ts';
+import { LEASE, LEASE_MS, MUST_STOP } from './leases.ts';
+import type { QuestionAnswer } from './waiting.ts';
 
 /** A run that this node has claimed, with all that one attempt at it needs to start. */
 export interface Claim extends Fence {
@@ -48,13 +49,13 @@ export interface Claim extends Fence {
   // What earlier attempts have left.
   /** The last message before the run's own. */
   baseId: string | null;
-  answer: Answer | null;
+  answer: QuestionAnswer | null;
   /** The runs that it last waited for, which have ended. */
   awaitedRuns: string[] | null;
-  /** The last attempt ended in a wait, not in an interruption, so the model has lost nothing. */
-  paused: boolean;
-  /** Some attempt was cut off, so the model may repeat a call that has already run. */
-  interrupted: boolean;
+  /** The model knows all that the run has done, because the last attempt ended in a wait and not in an interruption. */
+  isModelUpToDate: boolean;
+  /** Some attempt, not only the last, was cut off or moved to the other lane. The model may repeat a call that has run. */
+  wasEverInterrupted: boolean;
   /** Someone else has had a say in the prompt. */
   influenced: boolean;
   elapsedMs: number;
@@ -67,10 +68,10 @@ export interface Claim extends Fence {
   parentSpanId: string | null;
 }
 
-/** Claims as many runs as the lane has free slots. If the loading fails, their leases expire and they are claimed again. */
+/** Claims as many runs as the lane has free slots. If they cannot be loaded in time, their leases expire and they are claimed again. */
 export async function claimRuns(services: Services, lane: Lane, cap: number): Promise<Claim[]> {
   const taken = await takeRuns(services, lane, cap);
-  return (await Promise.all(taken.map((run) => loadRun(services, run)))).flat();
+  return taken.length > 0 ? throughOutage(AbortSignal.timeout(LEASE_MS), () => loadRuns(services, taken)) : [];
 }
 
 /**
@@ -108,16 +109,14 @@ async function takeRuns(services: Services, lane: Lane, cap: number): Promise<Fe
   }
 }
 
-/**
- * Finds nothing if this node froze after taking the run, and has lost it since. The fragments bring the actor, agent,
- * notes and budget along, which saves four round trips before the first token.
- */
-async function loadRun({ db, config }: Services, { id, attempt }: Fence): Promise<Claim[]> {
+/** The fragments bring the actor, agent, notes and budget along, which saves four round trips before the first token. */
+async function loadRuns({ db, config }: Services, taken: Fence[]): Promise<Claim[]> {
   const rows = await db.rows<Claim & { sessionModel: Partial<Agent> | null }>(
     prepared(sql`
     select runs.id, runs.attempt, runs.lane, runs.slot, runs.origin, runs.kind, runs.chat_id as "chatId",
       runs.parent_id as "parentId", runs.depth, runs.on_fallback as "onFallback", runs.inputs, runs.base_id as "baseId",
-      runs.answer, runs.awaited_runs as "awaitedRuns", runs.paused, runs.interrupted, runs.influenced, runs.elapsed_ms as "elapsedMs", runs.iterations,
+      runs.answer, runs.awaited_runs as "awaitedRuns", runs.paused as "isModelUpToDate",
+      runs.interrupted as "wasEverInterrupted", runs.influenced, runs.elapsed_ms as "elapsedMs", runs.iterations,
       runs.usage, runs.output, runs.trace_id as "traceId", runs.parent_span_id as "parentSpanId",
       greatest(0, extract(epoch from now() - runs.queued_at) * 1000) as "queuedMs",
       s.id as "sessionId", s.head_id as "headId", s.throwaway, s.sandbox_id as "sandboxId", s.model as "sessionModel",
@@ -133,9 +132,12 @@ async function loadRun({ db, config }: Services, { id, attempt }: Fence): Promis
       join sessions s on s.id = runs.session_id
       join agents a on a.id = s.agent_id
       join users u on u.id = runs.created_by
-    where runs.id = ${id} and runs.attempt = ${attempt}`),
+    -- The subquery hides the number of ids. Otherwise PostgreSQL would plan this again for each call.
+    where runs.id = any((select ${taken.map(({ id }) => id)}::uuid[])::uuid[]) and runs.status = 'running'`),
   );
-  return rows.map(({ sessionModel, ...claim }) => {
+  // A node that froze between the two statements may have lost a run to a later attempt.
+  const held = rows.filter((row) => taken.some(({ id, attempt }) => id === row.id && attempt === row.attempt));
+  return held.map(({ sessionModel, ...claim }) => {
     const fallback = claim.onFallback && claim.agent.subscription?.fallback;
     return { ...claim, agent: { ...claim.agent, ...(fallback ? { ...fallback, subscription: null } : sessionModel) } };
   });

@@ -31,7 +31,7 @@ const NOTED_CHARACTERS = 8000;
 
 /**
  * The only way in which a run ends. `tx` is a transaction that has locked the run and found it unfinished. The answer
- * enters the outbox in that same transaction, so a crash can neither lose it nor cause a second one.
+ * enters the outbox in that same transaction, so whatever crashes, the outbox gets it exactly once.
  */
 export async function endRun(
   { db: tx, bus }: Outbox,

@@ -2,9 +2,10 @@ import { nodeIsGone } from '../../../platform/db/bus.ts';
 import { type Db, json, one, raw, type Sql, sql } from '../../../platform/db/database.ts';
 import type { Failure } from '../../../platform/errors.ts';
 import type { Outbox } from '../../outbox/outbox.ts';
-import { type Fence, fenced, type Lane, RUN, type Run } from '../run.ts';
+import { type Lane, RUN, type Run } from '../run.ts';
 import type { Services } from '../services.ts';
 import { endRun, failedWith } from './end.ts';
+import { type Fence, fenced } from './fence.ts';
 
 // A node holds each run that it executes by a lease, which it keeps renewing. If the node dies, the lease expires and
 // any node puts the run back in the queue. If the node was only frozen, the fence stops its later writes.
@@ -66,7 +67,7 @@ const EXPIRED = sql`runs.lease_until < now() and pg_postmaster_start_time() not 
 /**
  * Takes back the runs whose lease has expired, except the caller's own (`held`), which are alive even after a long
  * freeze. With `atStart` it takes those of disconnected nodes instead, so that a restarted node need not wait for the
- * leases of its predecessor. Only a disconnected node counts as a crash: a connected one is frozen or cut off.
+ * leases of its predecessor. Here only a disconnected node counts as a crash: a connected one is frozen or cut off.
  */
 export function reclaimRuns(services: Services, held: Fence[], atStart: boolean): Promise<void> {
   const gone = nodeIsGone(sql`runs.node_id`);
@@ -98,7 +99,7 @@ function takeBack({ db, bus, log }: Services, locking: Sql): Promise<void> {
       );
       if (crashes >= MAX_CRASHES) await endRun({ db: tx, bus }, id, failedWith(CRASHED));
       else await requeueRun({ db: tx, bus }, id, lane);
-      tx.afterCommit(() => log.warn({ run_id: id }, 'took over a run whose node had stopped'));
+      tx.afterCommit(() => log.warn({ run_id: id }, 'took back a run whose attempt had stopped'));
     }
   });
 }

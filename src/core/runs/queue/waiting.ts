@@ -10,8 +10,8 @@ import { MUST_STOP } from './leases.ts';
 // A run whose tool has suspended gives up its slot and waits for a named thing: the answer to a question, or the end
 // of other runs. When that has come, the run is queued again, and its next attempt makes the same call.
 
-/** The latest answer that a run got. It holds for one call, with exactly these arguments. */
-export interface Answer {
+/** The person's latest answer to a question of the run's. It holds for one call, with exactly these arguments. */
+export interface QuestionAnswer {
   callId: string;
   fingerprint: string;
   /** The question's text. */

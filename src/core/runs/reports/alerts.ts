@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Failure } from '../../../platform/errors.ts';
 import { type Agent, SUBSCRIPTION } from '../../agents/agent.ts';
-import { resolveAlerts, tellAdminsOnce, tellOnce } from '../../outbox/once.ts';
+import { resolveAlerts, tellAdminsOnce, tellOnce } from '../../outbox/tell-once.ts';
 import { budgetResetDay, NEAR_SHARE } from '../../usage/budget.ts';
 import { type Words, wordsIn } from '../../words/index.ts';
 import type { Claim } from '../queue/claim.ts';

@@ -1,6 +1,7 @@
 import { type Db, json, type Sql, sql } from '../../../platform/db/database.ts';
 import type { ToolCallBlock } from '../../sessions/message.ts';
-import { type Fence, prunableRuns, type Question, type Run } from '../run.ts';
+import { type Fence } from '../queue/fence.ts';
+import { prunableRuns, type Question, type Run } from '../run.ts';
 
 export type CallData = Pick<ToolCallBlock, 'id' | 'name' | 'input'>;
 export type ResultData = { id: string; name: string; text: string; is_error: boolean; diff?: string };

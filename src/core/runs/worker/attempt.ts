@@ -4,21 +4,23 @@ import type { Log } from '../../../platform/telemetry/log.ts';
 import { mayUseProvider } from '../../agents/agent.ts';
 import { readAttachment } from '../../files/attachments.ts';
 import type { Histories } from '../../sessions/history.ts';
-import { type Block, type Message, textOf, unansweredCalls } from '../../sessions/message.ts';
+import { type Block, type Message, openCalls, textOf } from '../../sessions/message.ts';
 import type { ClosedCall, Toolbox, ToolOutcome } from '../../tools/tool.ts';
 import { budgetRefusal, readBudget } from '../../usage/budget.ts';
 import type { Prices } from '../../usage/prices.ts';
 import { wordsIn } from '../../words/index.ts';
 import type { Claim } from '../queue/claim.ts';
 import { failedWith } from '../queue/end.ts';
-import { type Lane, laneOf, type Run, RunLostError } from '../run.ts';
-import { answerCalls, type LaneSetup, type Outcome, type Turn } from '../runtime.ts';
+import { RunLostError } from '../queue/fence.ts';
+import { type Lane, laneOf, type Run } from '../run.ts';
+import { type LaneSetup, type Outcome, type Turn } from '../runtime.ts';
 import type { Services } from '../services.ts';
 import { AttemptTrace } from './attempt-trace.ts';
 import type { Ending } from './commit.ts';
 import { compact } from './compaction.ts';
 import { Journal } from './journal.ts';
 import { RunRecorder } from './recorder.ts';
+import { runCalls } from './tool-calls.ts';
 
 /** What the tools module needs to serve one attempt. */
 export interface AttemptScope {
@@ -66,7 +68,7 @@ const INTERNAL: Failure = {
 /** One try at executing a claimed run. It lasts until the run ends, waits, goes back to the queue or is taken over. */
 export class Attempt {
   /** Stops the runtime and its tools. What they have done is still stored. */
-  readonly #turn = new AbortController();
+  readonly #stopTurn = new AbortController();
   /** Stops the storing too. */
   readonly #abandon = new AbortController();
   readonly #calls = new Set<Promise<unknown>>();
@@ -84,13 +86,13 @@ export class Attempt {
 
   interrupt(reason: Interruption): void {
     this.#interruption ??= reason;
-    this.#turn.abort();
+    this.#stopTurn.abort();
   }
 
   /** Stops without another write. Another attempt has the run, or will have it when the lease expires. */
   abandon(): void {
     this.#abandon.abort();
-    this.#turn.abort();
+    this.#stopTurn.abort();
   }
 
   /** Resolves to the run as the attempt left it, or to null if the attempt lost it. Never rejects. */
@@ -187,7 +189,7 @@ export class Attempt {
       }
       case 'interrupted':
         if (this.#interruption === 'cancel') return { ...CANCELLED };
-        if (recorder.answered) return { status: 'succeeded', stopReason: 'end_turn' };
+        if (recorder.hasFinalAnswer) return { status: 'succeeded', stopReason: 'end_turn' };
         if (this.#interruption === 'deadline') return failedWith(TOO_LATE, 'deadline');
         return { status: 'queued', lane: this.claim.lane };
     }
@@ -198,7 +200,7 @@ export class Attempt {
     if (!lane?.runtime) return { status: 'failed', error: FORBIDDEN };
     const turn = await this.#turnWith(recorder, lane);
     // Calls that an earlier attempt left open get their stored result, or run now.
-    if ((await answerCalls(turn, unansweredCalls(turn.history))) === 'suspended') return { status: 'suspended' };
+    if ((await runCalls(turn, openCalls(turn.history))) === 'suspended') return { status: 'suspended' };
     if (turn.signal.aborted) return { status: 'interrupted' };
     if (turn.iterationsLeft <= 0) return { status: 'succeeded', stopReason: 'max_iterations' };
     return this.claim.kind === 'compaction' ? compact(turn, lane.runtime) : lane.runtime(turn);
@@ -208,7 +210,7 @@ export class Attempt {
     const { claim } = this;
     const { db, config } = this.services;
     const { actor } = claim;
-    const { signal } = this.#turn;
+    const { signal } = this.#stopTurn;
     const log = this.#log;
     const tools = await this.dependencies.tools.open({
       services: { ...this.services, log },
@@ -218,12 +220,12 @@ export class Attempt {
       lane,
     });
     let modelCalls = 0;
-    // The model has to make an approved native call again, which must not fail for lack of an iteration.
-    const reissues = claim.paused && Boolean(claim.agent.subscription?.nativeTools.length);
+    // The model needs one iteration to make an approved native call again, and one to answer after it.
+    const reissues = claim.isModelUpToDate && Boolean(claim.agent.subscription?.nativeTools.length);
     return {
       runId: claim.id,
       sessionId: claim.sessionId,
-      resumed: claim.attempt > 1 && (claim.paused ? 'paused' : 'interrupted'),
+      resumed: claim.attempt > 1 && (claim.isModelUpToDate ? 'paused' : 'interrupted'),
       // A summary saves nothing in a session with no later turn, and a fallback must not shorten the subscription's history.
       mayCompact: !claim.throwaway && !claim.onFallback,
       agent: claim.agent,
@@ -252,7 +254,7 @@ export class Attempt {
   /** Stops the tool calls that the runtime has left running, so that none outlives the attempt. */
   async #endCalls(): Promise<void> {
     if (this.#calls.size === 0) return;
-    this.#turn.abort();
+    this.#stopTurn.abort();
     await Promise.allSettled(this.#calls);
   }
 

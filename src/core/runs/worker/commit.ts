@@ -9,9 +9,10 @@ import { advanceHead } from '../../sessions/sessions.ts';
 import { recordUsage, type UsageRecord } from '../../usage/records.ts';
 import type { Claim } from '../queue/claim.ts';
 import { endRun, type RunEnd } from '../queue/end.ts';
+import { fenced, RunLostError } from '../queue/fence.ts';
 import { LEASE, requeueRun, STOP_CLOCK } from '../queue/leases.ts';
 import { suspendRun, type Wait } from '../queue/waiting.ts';
-import { fenced, type Lane, type Run, RunLostError, type RunUsage } from '../run.ts';
+import { type Lane, type Run, type RunUsage } from '../run.ts';
 import type { CommitHook, Position } from '../runtime.ts';
 import { insertReports, type Report } from '../stream/events.ts';
 
@@ -46,7 +47,7 @@ export interface Progress {
 }
 
 /**
- * Stores a batch in one commit; storing it twice does no harm. Returns the run if the batch has an ending. Throws
+ * Stores a batch in one commit; a repeat stores nothing twice. Returns the run if the batch has an ending. Throws
  * `RunLostError`, and stores nothing, if the attempt no longer owns the run.
  */
 export async function commitBatch({ db, bus }: Outbox, claim: Claim, batch: Batch): Promise<Run | undefined> {
@@ -106,9 +107,9 @@ const WITH_TASKS = sql`|| (
 function changesToRun(claim: Claim, { progress, ending }: Batch): Sql {
   const renewal = sql`lease_until = now() + ${LEASE}`;
   if (!progress) return renewal;
-  // `paused` means that the model knows all that the run has done. After an interruption, that is true again only
-  // once the model has been called.
-  const paused = ending?.status === 'waiting' && (claim.paused || progress.iterations !== claim.iterations);
+  // The column `paused` is the claim's `isModelUpToDate`. After an interruption, that is true again only once the
+  // model has been called.
+  const paused = ending?.status === 'waiting' && (claim.isModelUpToDate || progress.iterations !== claim.iterations);
   return sql`inputs = '[]', base_id = ${progress.baseId}, iterations = ${progress.iterations}, output = ${progress.output},
     usage = ${json(progress.usage)}::jsonb ${claim.attempt > 1 ? WITH_TASKS : empty}, influenced = ${progress.influenced},
     ${ending ? sql`paused = ${paused}, ${STOP_CLOCK}` : renewal}`;

@@ -5,14 +5,7 @@ import { clean, cleanValue } from '../../../platform/text/text.ts';
 import { isInPrivate } from '../../accounts/actor.ts';
 import type { AuditEntry } from '../../accounts/audit.ts';
 import { hasOthersInstructions, SUBSCRIPTION } from '../../agents/agent.ts';
-import {
-  type Block,
-  callsOf,
-  type Message,
-  type ToolCallBlock,
-  textOf,
-  unansweredCalls,
-} from '../../sessions/message.ts';
+import { type Block, callsOf, type Message, openCalls, type ToolCallBlock, textOf } from '../../sessions/message.ts';
 import { holdsOthersWords, INFLUENCED, marksOf } from '../../sessions/provenance.ts';
 import type { ClosedCall, ToolResult } from '../../tools/tool.ts';
 import { type Prices, roundUsd } from '../../usage/prices.ts';
@@ -20,18 +13,19 @@ import { tokenColumns } from '../../usage/tokens.ts';
 import type { Claim } from '../queue/claim.ts';
 import type { PendingQuestion } from '../queue/waiting.ts';
 import type { RunUsage } from '../run.ts';
-import { type CommitHook, type Generation, INTERRUPTED, type Recorder, resultData } from '../runtime.ts';
+import { type CommitHook, type Generation, type Recorder } from '../runtime.ts';
 import type { Activity } from '../stream/events.ts';
 import type { AttemptTrace } from './attempt-trace.ts';
 import type { Ending, Progress } from './commit.ts';
 import type { Journal } from './journal.ts';
+import { RUN_ENDED, resultData } from './tool-calls.ts';
 import { mustWithdraw, withdrawal } from './withdrawal.ts';
 
 /** Keeps an attempt's history, output and usage, and hands each change to the journal. */
 export class RunRecorder implements Recorder {
   #iterations: number;
   /** Whether the last thing recorded is a whole answer. */
-  answered = false;
+  hasFinalAnswer = false;
   /** Whether some of the conversation has left the model's prompt without a summary. */
   hasCutHistory = false;
   /** The first question that a call has asked in this attempt. The person gets it when the attempt ends. */
@@ -62,7 +56,7 @@ export class RunRecorder implements Recorder {
   }
 
   /** Whether someone else could have steered a call. Only what the model had read when it made the call counts. */
-  influences(callId: string): boolean {
+  wasInfluenced(callId: string): boolean {
     const asking = this.history.findLastIndex(({ role }) => role === 'assistant');
     const isRecorded = callsOf(this.history[asking]?.content ?? []).some(({ id }) => id === callId);
     return this.#influenced && (!isRecorded || this.#isInfluencedBy(this.history.slice(0, asking + 1)));
@@ -80,7 +74,7 @@ export class RunRecorder implements Recorder {
 
   text(delta: string): void {
     if (!delta) return;
-    this.answered = false;
+    this.hasFinalAnswer = false;
     this.#unfinished += delta;
     this.journal.report(delta);
   }
@@ -113,8 +107,8 @@ export class RunRecorder implements Recorder {
     const calls = callsOf(content);
     for (const { id, name, input } of calls)
       this.journal.reportOnceStored({ type: 'tool-call', data: { id, name, input } });
-    // An answer is stored with the run's end, so that no crash can come between the two and have it given twice.
-    this.answered = calls.length === 0 && generation.stopReason === 'end_turn';
+    // The final answer waits for the commit that ends the run. Stored alone, a crash would have it given again.
+    this.hasFinalAnswer = calls.length === 0 && generation.stopReason === 'end_turn';
     if (calls.length === 0) this.journal.cancelTimer();
   }
 
@@ -125,7 +119,7 @@ export class RunRecorder implements Recorder {
   toolResult(call: ToolCallBlock, result: ToolResult): void {
     // A subagent's results join no history, but they reach the model through its report.
     if (result.provenance) this.#influenced = true;
-    if (!unansweredCalls(this.history).some((open) => open.id === clean(call.id))) return;
+    if (!openCalls(this.history).some((open) => open.id === clean(call.id))) return;
     this.#appendResult(call, result);
     this.journal.reportOnceStored({ type: 'tool-result', data: resultData(call, result) });
   }
@@ -180,7 +174,7 @@ export class RunRecorder implements Recorder {
 
   /** Leaves a history that the next run can go on from: what was said is kept, and every call has a result. */
   closeHistory(ending: Ending): void {
-    for (const call of unansweredCalls(this.history)) this.toolResult(call, INTERRUPTED);
+    for (const call of openCalls(this.history)) this.toolResult(call, RUN_ENDED);
     if (this.#unfinished.trim()) this.#appendAnswer([{ type: 'text', text: clean(this.#unfinished) }]);
     if (!mustWithdraw(ending)) return;
     const { headId, notes } = withdrawal(this.claim, ending, [...this.#summarised, ...this.history], this.#baseId);
@@ -191,7 +185,7 @@ export class RunRecorder implements Recorder {
   progress(ending: Ending | undefined): Progress {
     const isWithdrawn = mustWithdraw(ending);
     const headId = isWithdrawn ? this.#baseId : (this.history.at(-1)?.id ?? null);
-    const run = !ending ? 'running' : 'stopReason' in ending ? 'ended' : 'paused';
+    const run = !ending ? 'running' : 'stopReason' in ending ? 'ended' : 'attempt_over';
     return {
       baseId: this.#baseId,
       position: { headId, run: isWithdrawn ? 'withdrawn' : run },

@@ -2,10 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isOutage, reportTo, sql } from '../../../platform/db/database.ts';
 import { type RunningJob, startJob } from '../../../platform/jobs.ts';
 import { type Claim, claimRuns } from '../queue/claim.ts';
+import { type Fence } from '../queue/fence.ts';
 import { forfeitRun, LEASE_MS, RENEW_MS, reclaimRuns, renewLeases, SUSPECT_CRASHES } from '../queue/leases.ts';
 import { resumeReadyRuns } from '../queue/waiting.ts';
 import { Alerts } from '../reports/alerts.ts';
-import { type Fence, LANES, type Lane } from '../run.ts';
+import { LANES, type Lane } from '../run.ts';
 import type { Services } from '../services.ts';
 import { Attempt, type WorkerDependencies } from './attempt.ts';
 
@@ -114,7 +115,7 @@ export class Scheduler {
   }
 
   /**
-   * A run with several attempts behind it may be a suspect (see `SUSPECT_CRASHES`). Each renewal of the leases tells
+   * Only a run with several attempts behind it can be a suspect (see `SUSPECT_CRASHES`). Each renewal of the leases tells
    * whether it must still wait for another. A cancelled one starts at once, since it will only store its end.
    */
   async #waitForOtherSuspects(attempt: Attempt): Promise<void> {

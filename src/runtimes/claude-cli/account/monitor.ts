@@ -1,5 +1,5 @@
-import { tellOnce } from '../../../core/outbox/once.ts';
 import type { Outbox } from '../../../core/outbox/outbox.ts';
+import { tellOnce } from '../../../core/outbox/tell-once.ts';
 import type { Services } from '../../../core/runs/services.ts';
 import { reportTo } from '../../../platform/db/database.ts';
 import { timeFor } from '../../../platform/languages.ts';

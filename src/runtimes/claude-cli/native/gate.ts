@@ -95,14 +95,14 @@ export class Gate {
 
   #toolFor(call: ToolCallBlock, native: NativeTool, reply: (decision: object) => void): Tool<NativeInput> {
     const harmless = native.kind === 'read' || native.kind === 'subagent';
-    const asks = !harmless && this.turn.agent.subscription?.permissions !== 'allow';
+    const needsApproval = !harmless && this.turn.agent.subscription?.permissions !== 'allow';
     return {
       name: call.name,
       description: '',
       input: argumentsOf(native, this.workspace),
       effect: harmless ? 'none' : 'outside',
       native: true,
-      needsApproval: asks,
+      needsApproval,
       discloses: ({ url }, context) => {
         // A command can send anything anywhere.
         if (native.kind === 'command') return { words: [String((call.input as NativeInput).command)] };

@@ -1,6 +1,10 @@
 import { realpath, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
+import type { Claim } from '../../../core/runs/queue/claim.ts';
+import type { QuestionAnswer } from '../../../core/runs/queue/waiting.ts';
+import { INFLUENCED, OUTSIDE } from '../../../core/sessions/provenance.ts';
+import { errorResult, type ToolResult } from '../../../core/tools/tool.ts';
 import type { Config } from '../../../platform/config/config.ts';
 import { HangoError } from '../../../platform/errors.ts';
 import { isWithin } from '../../../platform/paths.ts';
@@ -74,4 +78,25 @@ export async function checkWorkspace({ dataDir, env, claudeCli }: Config, worksp
     if (isWithin(folder, path) || isWithin(folder, real)) throw unfit(`contains ${what}`);
     if (isWithin(real, folder)) throw unfit(`is inside ${what}`);
   }
+}
+
+const NOT_RUN = 'The turn was interrupted before this call had finished. Make it again if you still need it.';
+
+/** Only Claude Code can run a native tool, so after an interruption the model is told to make the call again. */
+export function resultOfCutOff(
+  name: string,
+  { agent, answer }: Pick<Claim, 'agent' | 'answer'>,
+): ToolResult | undefined {
+  if (!agent.subscription?.nativeTools.includes(name)) return undefined;
+  const kind = NATIVE_TOOLS.get(name)?.kind;
+  // Claude Code's history may have a page or a subagent's report that the log lacks, so the result gets their marks.
+  if (kind !== 'subagent') return { ...errorResult(NOT_RUN), ...(kind === 'network' && OUTSIDE) };
+  return { ...errorResult(answer ? stoppedSubagent(answer) : NOT_RUN), ...INFLUENCED };
+}
+
+function stoppedSubagent({ asked, text }: QuestionAnswer): string {
+  return `${NOT_RUN} A subagent stops when the person is asked something, and what it had done stays done.
+The last question was: ${asked}
+The person answered: ${text}
+A call that they allowed runs once you or a subagent make it with exactly those arguments.`;
 }

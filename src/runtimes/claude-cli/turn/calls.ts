@@ -1,13 +1,13 @@
 import type { Turn } from '../../../core/runs/runtime.ts';
 import type { ToolCallBlock } from '../../../core/sessions/message.ts';
-import { refusal, type ToolResult, type ToolSpec } from '../../../core/tools/tool.ts';
+import { errorResult, type ToolResult, type ToolSpec } from '../../../core/tools/tool.ts';
 import type { BridgeTools } from '../bridge.ts';
 import { cliMetrics } from '../metrics.ts';
 import { resultsOf, type UserEvent } from '../protocol.ts';
 import type { TurnControl } from './control.ts';
 
-const NOT_RUN = refusal('This call did not run: it is not part of a finished message.');
-const PAUSED = refusal('The turn was paused before this call had its result.');
+const NOT_RUN = errorResult('This call did not run: it is not part of a finished message.');
+const PAUSED = errorResult('The turn was paused before this call had its result.');
 
 /**
  * The tool calls of one turn. The CLI sends a call while its message is still streaming, but a call must be recorded

@@ -29,7 +29,7 @@ export type Send = (
   signal: AbortSignal,
 ) => Promise<SendResult>;
 
-export interface Drain {
+export interface OutboxSender {
   /** Goes on until nothing more can be sent, or `abort` is called. */
   finish(): Promise<void>;
   /** Starts no further message. Those that have left are still recorded. */
@@ -44,13 +44,16 @@ const RETRY_MS = 750;
 type Sent = SendResult | { outcome: 'partial'; progress: unknown };
 
 /**
- * By delivery id, what has been sent but is not in the database yet. It outlives a drain, because the outage that fails
- * the write also costs the node its lead, and the node's next drain must not send that message again.
+ * By delivery id, what has been sent but is not in the database yet. It outlives a sender, because the outage that fails
+ * the write also costs the node its lead, and the node's next sender must not send that message again.
  */
 const unrecorded = new LRUCache<string, Sent>({ max: 10_000 });
 
-/** Sends the outbox to the chats whose address starts with `scheme`: each chat's in order, none waiting for another. */
-export function startDrain(services: Services, scheme: string, send: Send): Drain {
+/**
+ * Sends the outbox to the chats whose address starts with `scheme`: each chat's in order, none waiting for another. A
+ * delivery is deleted after it was sent, so a crash between the two sends its last message again. None is ever lost.
+ */
+export function startOutboxSender(services: Services, scheme: string, send: Send): OutboxSender {
   const { db, log } = services;
   const sendingByChat = new Map<string, Promise<void>>();
   const stopping = new AbortController();
