@@ -71,7 +71,7 @@ const APPROVED: ToolResult = {
   isError: false,
 };
 const NOT_REPEATED =
-  'You made this call before the interruption, so it was not repeated. Make it once more if you do want it run again. Its result was:';
+  'You made this call before the interruption, so it was not repeated. Make it once more if you do want it run again.';
 
 export function decide(call: Call, past: Past): Decision {
   if (past.state !== 'running') return { id: call.id, action: 'replay', result: resultInOtherRun(call, past) };
@@ -115,9 +115,16 @@ function decideNewId(id: string, tool: NonNullable<Call['tool']>, equal: StoredC
   // A call that failed may be tried again, but a native command that failed may have done part of its work.
   const twin = equal.find((call) => isFree(call) && (tool.native || !call.result?.isError));
   if (!twin) return { id, action: 'run' };
-  // After "light on" and "light off", another "light on" may well be meant.
-  const mayBeMeant = tool.native || past.isModelUpToDate || past.stored.at(-1)?.fingerprint !== twin.fingerprint;
-  return { id, action: 'replay', twin, result: mayBeMeant ? asOld(twin) : outcomeOf(twin) };
+  if (tool.native || past.isModelUpToDate) return { id, action: 'replay', twin, result: asOld(twin) };
+  // After "light on" and "light off", another "light on" may be meant after all, so the result says that it is old.
+  const result = outcomeOf(twin);
+  const mayBeUndone = twin.result && past.stored.at(-1)?.fingerprint !== twin.fingerprint;
+  return {
+    id,
+    action: 'replay',
+    twin,
+    result: mayBeUndone ? { ...result, text: `${result.text}\n[${NOT_REPEATED}]` } : result,
+  };
 }
 
 function denial(id: string, { text }: QuestionAnswer): Decision {
@@ -138,7 +145,9 @@ export function outcomeOf({ result }: StoredCall): ToolResult {
   return result ?? OUTCOME_LOST;
 }
 
-/** For a repeat that may be on purpose: the model is told that the result is old, and how to run the call after all. */
+/** For a repeat that is likely on purpose: the model is told that the result is old, and how to run the call after all. */
 function asOld({ result }: StoredCall): ToolResult {
-  return result ? { ...errorResult(`${NOT_REPEATED}\n${result.text}`), ...marksOf(result) } : OUTCOME_LOST;
+  return result
+    ? { ...errorResult(`${NOT_REPEATED} Its result was:\n${result.text}`), ...marksOf(result) }
+    : OUTCOME_LOST;
 }

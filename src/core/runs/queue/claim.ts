@@ -1,4 +1,4 @@
-import { isUniqueViolation, prepared, sql, throughOutage } from '../../../platform/db/database.ts';
+import { isUniqueViolation, prepared, sql } from '../../../platform/db/database.ts';
 import { type Actor, actorJson } from '../../accounts/actor.ts';
 import type { Agent } from '../../agents/agent.ts';
 import { agentJson, agentVisible } from '../../agents/agents.ts';
@@ -8,7 +8,7 @@ import type { Lane, Origin, RunKind, RunUsage } from '../run.ts';
 import type { Services } from '../services.ts';
 import type { Input } from './create.ts';
 import type { Fence } from './fence.ts';
-import { LEASE, LEASE_MS, MUST_STOP } from './leases.ts';
+import { LEASE, MUST_STOP } from './leases.ts';
 import type { QuestionAnswer } from './waiting.ts';
 
 /** A run that this node has claimed, with all that one attempt at it needs to start. */
@@ -68,18 +68,12 @@ export interface Claim extends Fence {
   parentSpanId: string | null;
 }
 
-/** Claims as many runs as the lane has free slots. If they cannot be loaded in time, their leases expire and they are claimed again. */
-export async function claimRuns(services: Services, lane: Lane, cap: number): Promise<Claim[]> {
-  const taken = await takeRuns(services, lane, cap);
-  return taken.length > 0 ? throughOutage(AbortSignal.timeout(LEASE_MS), () => loadRuns(services, taken)) : [];
-}
-
 /**
- * queued → running, in the order of rounds. A session's runs start in the order in which they were accepted, and only
- * when none of the others has started. Nodes that claim at once may pick the same slot or session; a unique index
- * then refuses one of them, and it tries again.
+ * queued → running, for as many runs as the lane has free slots, in the order of rounds.
+ * A session's runs start in the order in which they were accepted, and only when none of the others has started. Nodes
+ * that claim at once may pick the same slot or session; a unique index then refuses one of them, and it tries again.
  */
-async function takeRuns(services: Services, lane: Lane, cap: number): Promise<Fence[]> {
+export async function takeRuns(services: Services, lane: Lane, cap: number): Promise<Fence[]> {
   try {
     return await services.db.rows<Fence>(
       prepared(sql`
@@ -110,7 +104,7 @@ async function takeRuns(services: Services, lane: Lane, cap: number): Promise<Fe
 }
 
 /** The fragments bring the actor, agent, notes and budget along, which saves four round trips before the first token. */
-async function loadRuns({ db, config }: Services, taken: Fence[]): Promise<Claim[]> {
+export async function loadRuns({ db, config }: Services, taken: Fence[]): Promise<Claim[]> {
   const rows = await db.rows<Claim & { sessionModel: Partial<Agent> | null }>(
     prepared(sql`
     select runs.id, runs.attempt, runs.lane, runs.slot, runs.origin, runs.kind, runs.chat_id as "chatId",

@@ -69,13 +69,13 @@ const EXPIRED = sql`runs.lease_until < now() and pg_postmaster_start_time() not 
  * freeze. With `atStart` it takes those of disconnected nodes instead, so that a restarted node need not wait for the
  * leases of its predecessor. Here only a disconnected node counts as a crash: a connected one is frozen or cut off.
  */
-export function reclaimRuns(services: Services, held: Fence[], atStart: boolean): Promise<void> {
+export function reclaimRuns(services: Services, held: () => Fence[], atStart: boolean): Promise<void> {
   const gone = nodeIsGone(sql`runs.node_id`);
   return takeBack(
     services,
-    sql`
+    () => sql`
     select runs.id, ${gone} and not ${BEHIND_A_SUSPECT} as crashed from runs
-    where runs.status = 'running' and runs.id <> all(${held.map(({ id }) => id)}) and ${atStart ? gone : EXPIRED}
+    where runs.status = 'running' and runs.id <> all(${held().map(({ id }) => id)}) and ${atStart ? gone : EXPIRED}
     for no key update skip locked`,
   );
 }
@@ -84,14 +84,17 @@ export function reclaimRuns(services: Services, held: Fence[], atStart: boolean)
 export function forfeitRun(services: Services, fence: Fence): Promise<void> {
   return takeBack(
     services,
-    sql`select id, true as crashed from runs where ${fenced(fence)} for no key update skip locked`,
+    () => sql`select id, true as crashed from runs where ${fenced(fence)} for no key update skip locked`,
   );
 }
 
-/** running → queued, or → failed after too many crashes. `locking` selects and locks the runs. */
-function takeBack({ db, bus, log }: Services, locking: Sql): Promise<void> {
+/**
+ * running → queued, or → failed after too many crashes. `locking` gives the query that selects and locks the runs. It
+ * is called only once there is a connection, because the node may claim more runs while it waits for one.
+ */
+function takeBack({ db, bus, log }: Services, locking: () => Sql): Promise<void> {
   return db.transaction(async (tx) => {
-    for (const { id, crashed } of await tx.rows<{ id: string; crashed: boolean }>(locking)) {
+    for (const { id, crashed } of await tx.rows<{ id: string; crashed: boolean }>(locking())) {
       const { crashes, lane } = await one<{ crashes: number; lane: Lane }>(
         tx,
         sql`

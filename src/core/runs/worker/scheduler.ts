@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isOutage, reportTo, sql } from '../../../platform/db/database.ts';
+import { isOutage, reportTo, sql, throughOutage } from '../../../platform/db/database.ts';
 import { type RunningJob, startJob } from '../../../platform/jobs.ts';
-import { type Claim, claimRuns } from '../queue/claim.ts';
+import { type Claim, loadRuns, takeRuns } from '../queue/claim.ts';
 import { type Fence } from '../queue/fence.ts';
 import { forfeitRun, LEASE_MS, RENEW_MS, reclaimRuns, renewLeases, SUSPECT_CRASHES } from '../queue/leases.ts';
 import { resumeReadyRuns } from '../queue/waiting.ts';
@@ -29,6 +29,8 @@ export class Scheduler {
   /** By session, since a session has one run at a time. */
   readonly #working = new Map<string, Working>();
   readonly #claiming = new Map<string, RunningJob>();
+  /** By lane, the runs that have been taken and are being loaded. Their leases are kept like any other. */
+  readonly #loading = new Map<Lane, Fence[]>();
   /** The attempts that have not started because they may be suspects, each with the function that starts it. */
   readonly #heldBack = new Map<Attempt, () => void>();
   readonly #renewing: RunningJob;
@@ -85,11 +87,21 @@ export class Scheduler {
   }
 
   get #held(): Fence[] {
-    return this.#attempts.map(({ claim: { id, attempt } }) => ({ id, attempt }));
+    const executing = this.#attempts.map(({ claim: { id, attempt } }) => ({ id, attempt }));
+    return executing.concat(...this.#loading.values());
   }
 
+  /** Runs that cannot be loaded in time are let go. Their leases expire, and they are claimed again. */
   async #claim(lane: Lane, cap: number): Promise<void> {
-    for (const claim of await claimRuns(this.services, lane, cap)) this.#start(claim);
+    const taken = await takeRuns(this.services, lane, cap);
+    if (taken.length === 0) return;
+    this.#loading.set(lane, taken);
+    try {
+      const claims = await throughOutage(AbortSignal.timeout(LEASE_MS), () => loadRuns(this.services, taken));
+      for (const claim of claims) this.#start(claim);
+    } finally {
+      this.#loading.delete(lane);
+    }
   }
 
   #start(claim: Claim): void {
@@ -126,7 +138,7 @@ export class Scheduler {
 
   async #renew(): Promise<void> {
     const attempts = this.#attempts;
-    if (attempts.length === 0) return;
+    if (attempts.length + this.#loading.size === 0) return;
     const kept = new Map((await renewLeases(this.services.db, this.#held)).map((run) => [run.id, run]));
     for (const attempt of attempts) {
       const run = kept.get(attempt.claim.id);
@@ -146,7 +158,7 @@ export class Scheduler {
         this.#wasCutOff = false;
         return;
       }
-      await reclaimRuns(this.services, this.#held, this.#atStart);
+      await reclaimRuns(this.services, () => this.#held, this.#atStart);
       this.#atStart = false;
     } catch (error) {
       this.#wasCutOff = isOutage(error);
