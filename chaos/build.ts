@@ -8,7 +8,7 @@ const ROOT = fileURLToPath(new URL('..', import.meta.url));
 
 /** Safeguards that can be cut out of the private build, to show that the checker notices. */
 export const BREAKAGES = {
-  fence: { file: 'core/runs/queue/leases.js', from: / and attempt = \$\{attempt\} and status = 'running'/g, to: '' },
+  fence: { file: 'core/runs/queue/fence.js', from: / and attempt = \$\{attempt\} and status = 'running'/g, to: '' },
   idempotency: { file: 'core/tools/toolbox.js', from: /claim\.attempt === 1 \?/g, to: 'true ?' },
 };
 

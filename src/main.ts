@@ -64,7 +64,7 @@ program
 
 program
   .command('eval')
-  .description('play a file of cases on agents, and compare them')
+  .description('run a file of cases on agents, and compare them')
   .argument('<file>', 'YAML or JSON, like examples/eval.yaml')
   .requiredOption('--agent <name>', 'a name or id; repeat it to compare', collect)
   .option('--json', 'print JSON', false)

@@ -39,7 +39,7 @@ export async function deepQueue(rig: Rig): Promise<Figure[]> {
     // Only the first 900 are timed, while the queue is at its deepest.
     while ((await countRuns(rig, `status = 'queued'`)) > Math.max(0, queued - 900)) await sleep(100);
     const rate = (Math.min(queued, 900) * 1000) / (performance.now() - started);
-    while ((await countRuns(rig, 'finished_at is null')) > 0) await sleep(500);
+    while ((await countRuns(rig, `status in ('queued', 'running')`)) > 0) await sleep(500);
     return rate;
   }
   const baseline = { name: '1,000 queued', value: await drainRate(1000) };

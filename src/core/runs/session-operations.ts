@@ -4,7 +4,7 @@ import type { Actor } from '../accounts/actor.ts';
 import { auditChange } from '../accounts/audit.ts';
 import { handOverFiles } from '../files/attachments.ts';
 import { deliver } from '../outbox/outbox.ts';
-import { handOverMessages, type Link, pathTo } from '../sessions/history.ts';
+import { handOverMessages, type PathEntry, pathTo } from '../sessions/history.ts';
 import { clearNotes } from '../sessions/notes.ts';
 import { deleteSessions, getSession, insertFork, moveHead, type Session, sandboxForks } from '../sessions/sessions.ts';
 import { wordsIn } from '../words/index.ts';
@@ -98,14 +98,14 @@ function whileIdle(
   });
 }
 
-function indexIn(path: Link[], messageId: string): number {
+function indexIn(path: PathEntry[], messageId: string): number {
   const index = path.findIndex(({ id }) => id === messageId);
   if (index < 0)
     throw new HangoError('not_found', 'That message is not in the history of this session. List its messages.', 404);
   return index;
 }
 
-function lastTurnIn(path: Link[], actor: Actor): Link {
+function lastTurnIn(path: PathEntry[], actor: Actor): PathEntry {
   const asked = path.findLast(({ authorId, runId }) => authorId !== null && runId !== null);
   if (!asked) throw new HangoError('nothing_to_undo', 'The session has no turn to take back.', 409);
   if (asked.authorId === actor.userId || actor.role === 'admin') return asked;

@@ -18,10 +18,10 @@ function chain(headId: string | null, goOn: Sql = sql`true`): Sql {
     from chain join messages m on m.id = chain.parent_id where ${goOn})`;
 }
 
-export type Link = Pick<Message, 'id' | 'runId' | 'authorId'>;
+export type PathEntry = Pick<Message, 'id' | 'runId' | 'authorId'>;
 
 /** The whole history up to `headId`, oldest first and without content. */
-export function pathTo(db: Db, headId: string | null): Promise<Link[]> {
+export function pathTo(db: Db, headId: string | null): Promise<PathEntry[]> {
   return db.rows(
     sql`with ${chain(headId)} select id, run_id as "runId", author_id as "authorId" from chain order by age desc`,
   );

@@ -29,7 +29,7 @@ const TEXT = /^text\/|^application\/(.+\+)?(json|xml)$/;
 /** An error does not count as outside text, so it must not repeat whatever a site calls its type. */
 const KNOWN_TYPE = /^(image|audio|video|application\/(pdf|zip))\b/;
 
-export interface Page {
+export interface WebPage {
   /** Where the redirects led. */
   url: string;
   text: string;
@@ -43,7 +43,7 @@ export function unreadable(message: string): HangoError {
 }
 
 /** Every failure but the abort of `signal` is a `HangoError`. */
-export async function download(url: URL, config: Config, signal: AbortSignal): Promise<Page> {
+export async function download(url: URL, config: Config, signal: AbortSignal): Promise<WebPage> {
   const over = new AbortController();
   const timer = setTimeout(() => over.abort(), TIMEOUT_MS);
   try {
@@ -64,7 +64,7 @@ export async function download(url: URL, config: Config, signal: AbortSignal): P
   }
 }
 
-async function follow(first: URL, { env, web }: Config, signal: AbortSignal): Promise<Page> {
+async function follow(first: URL, { env, web }: Config, signal: AbortSignal): Promise<WebPage> {
   const http = httpClient(env);
   // A look-up cannot be cancelled, so the wait for it ends instead.
   const aborted = once(signal, 'abort').then(() => Promise.reject(signal.reason));
@@ -81,7 +81,7 @@ async function follow(first: URL, { env, web }: Config, signal: AbortSignal): Pr
   throw unreadable(`The page redirects more than ${MOST_REDIRECTS} times. Try another source.`);
 }
 
-async function read(response: IncomingMessage, url: URL): Promise<Page> {
+async function read(response: IncomingMessage, url: URL): Promise<WebPage> {
   const { statusCode: status = 0, headers } = response;
   if (status >= 300) throw unreadable(`The site answered HTTP ${status}. Check the URL, or try another source.`);
   const { essence, params } = new MIMEType(headers['content-type']?.split(',')[0] || 'text/plain');

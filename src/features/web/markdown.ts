@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { convert } from './convert.ts';
-import { type Page, unreadable } from './download.ts';
+import { unreadable, type WebPage } from './download.ts';
 
 const TIMEOUT_MS = 15_000;
 const HEAP_MB = 256;
@@ -14,7 +14,7 @@ const PROGRAM = `
 const queues = new Map<string, Promise<unknown>>();
 
 /** Converts in a thread of its own, so that no page can stall the server or use up its memory. */
-export function toMarkdown(page: Page, userId: string, signal: AbortSignal): Promise<string> {
+export function toMarkdown(page: WebPage, userId: string, signal: AbortSignal): Promise<string> {
   const markdown = (queues.get(userId) ?? Promise.resolve()).then(() => convertInThread(page, signal));
   const leave = (): boolean => queues.get(userId) === end && queues.delete(userId);
   const end: Promise<boolean> = markdown.then(leave, leave);
@@ -22,7 +22,7 @@ export function toMarkdown(page: Page, userId: string, signal: AbortSignal): Pro
   return markdown;
 }
 
-async function convertInThread({ text, url }: Page, signal: AbortSignal): Promise<string> {
+async function convertInThread({ text, url }: WebPage, signal: AbortSignal): Promise<string> {
   signal.throwIfAborted();
   const worker = new Worker(PROGRAM, {
     eval: true,

@@ -79,7 +79,7 @@ export function completionRoutes(api: Api, services: Services, streams: Streams,
     },
     async ({ actor, body, headers }, reply) => {
       const { agent, kind, provider, model } = findModel(await listModels(actor), body.model);
-      if (!agent) throw new HangoError('no_agent', 'A model needs an agent to play it. Create one.', 409);
+      if (!agent) throw new HangoError('no_agent', 'A model needs an agent to run it. Create one.', 409);
       const { seeds, input } = conversationOf(body);
       const choice = { agent, model: kind === 'model' ? { provider, model } : undefined };
       const traceParent = parseTraceparent(headers.traceparent?.toString());

@@ -1,6 +1,6 @@
 import { type Db, sql } from '../../../platform/db/database.ts';
 import { newId } from '../../../platform/ids.ts';
-import type { Link } from '../../sessions/history.ts';
+import type { PathEntry } from '../../sessions/history.ts';
 import { callsOf, type Message } from '../../sessions/message.ts';
 import { combined } from '../../sessions/provenance.ts';
 import type { Claim } from '../queue/claim.ts';
@@ -60,7 +60,7 @@ function noteOfCalls({ id: runId, actor }: Claim, history: readonly Message[]): 
  * A withdrawn run that used tools leaves only a note in the history. When a rewind takes that note back, the tools'
  * edits must be undone too, so this finds the withdrawn messages of each such note in `links`.
  */
-export async function withdrawnMessageIds(db: Db, sessionId: string, links: Link[]): Promise<string[]> {
+export async function withdrawnMessageIds(db: Db, sessionId: string, links: PathEntry[]): Promise<string[]> {
   const rows = await db.rows<{ id: string }>(sql`
     select id from messages where session_id = ${sessionId} and run_id in (
       select id from runs where id = any(${links.flatMap(({ runId }) => runId ?? [])})
