@@ -4,7 +4,7 @@ import type { Config } from '../platform/config/config.ts';
 import { inspectDatabase } from '../platform/db/connection.ts';
 import { HangoError } from '../platform/errors.ts';
 import { isRoot } from '../platform/paths.ts';
-import { type Target } from '../platform/postgres/client-program.ts';
+import type { Target } from '../platform/postgres/client-program.ts';
 import { type Cluster, clusterFolder, startCluster } from '../platform/postgres/cluster.ts';
 import { tryLock } from '../platform/postgres/lock.ts';
 import { clusterAddress } from '../platform/postgres/server.ts';

@@ -4,6 +4,9 @@ import type { Actor } from './actor.ts';
 import { issueKey } from './keys.ts';
 import { insertUser } from './users.ts';
 
+/** Stands until the first admin joins a chat, which tells their real name. */
+export const FIRST_ADMIN_NAME = 'Admin';
+
 /** A household with its first admin, and that admin's key. */
 export function createTenant(
   db: Db,
@@ -15,7 +18,7 @@ export function createTenant(
     await tx.rows(sql`
       with tenant as (insert into tenants (id, name, first_admin_id) values (${tenantId}, ${name}, ${adminId}))
       insert into spaces (id, tenant_id, kind) values (${tenantId}, ${tenantId}, 'household')`);
-    const user = await insertUser(tx, tenantId, { name: 'Admin', role: 'admin' }, adminId);
+    const user = await insertUser(tx, tenantId, { name: FIRST_ADMIN_NAME, role: 'admin' }, adminId);
     const { id, role, timezone, language } = user;
     const admin: Actor = { tenantId, userId: id, spaceId: id, role, name: user.name, timezone, language };
     const { key } = await issueKey(tx, admin, id, { name: 'first key', key: first.key });

@@ -51,7 +51,7 @@ const unrecorded = new LRUCache<string, Sent>({ max: 10_000 });
 
 /**
  * Sends the outbox to the chats whose address starts with `scheme`: each chat's in order, none waiting for another. A
- * delivery is deleted after it was sent, so a crash between the two sends its last message again. None is ever lost.
+ * delivery is deleted after it was sent, so a crash between the two sends its last message again, and loses nothing.
  */
 export function startOutboxSender(services: Services, scheme: string, send: Send): OutboxSender {
   const { db, log } = services;

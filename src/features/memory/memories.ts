@@ -95,7 +95,8 @@ export async function listMemories(db: Db, actor: Actor, page: PageRequest): Pro
   // With each space in a query of its own, the index gives its newest memories without a sort.
   const ofSpace = (id: string): Sql =>
     sql`(select ${COLUMNS} from memories where space_id = ${id} ${paged(page, 'newest')})`;
-  const query = sql`select * from (${join(spacesOf(actor).map(ofSpace), ' union all ')}) memories where true ${paged(page, 'newest')}`;
+  const ofAllSpaces = join(spacesOf(actor).map(ofSpace), ' union all ');
+  const query = sql`select * from (${ofAllSpaces}) memories where true ${paged(page, 'newest')}`;
   return toPage(await db.rows<Memory>(query), page);
 }
 

@@ -1,5 +1,5 @@
 import type { ProviderName } from '../../core/agents/agent.ts';
-import { type Outcome, type Runtime, type Turn } from '../../core/runs/runtime.ts';
+import type { Outcome, Runtime, Turn } from '../../core/runs/runtime.ts';
 import { runCalls } from '../../core/runs/worker/tool-calls.ts';
 import { callsOf } from '../../core/sessions/message.ts';
 import { withProviderFailures } from '../provider-failures.ts';

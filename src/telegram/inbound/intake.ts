@@ -8,7 +8,15 @@ import { addressOf, type Place, senderOf } from '../addresses.ts';
 import { type BotContext, type BotIdentity, forGrammy } from '../bot.ts';
 import { type Arrival, isAddressed, isMessage, type MessageArrival, readUpdate } from './arrival.ts';
 import { markSeen, storeArrivals } from './inbox.ts';
-import { belongTogether, continuesPaste, expireSeries, loadSeries, type SeriesByKey, saveSeries } from './series.ts';
+import {
+  belongTogether,
+  continuesPaste,
+  expireSeries,
+  loadSeries,
+  mayContinue,
+  type SeriesByKey,
+  saveSeries,
+} from './series.ts';
 import { Strangers } from './strangers.ts';
 
 /** How long a series is kept after its last message, counting only time in which more could have arrived. */
@@ -58,7 +66,7 @@ export class Intake {
     const kept: Arrival[] = [];
     for (const update of updates) kept.push(...(await this.#admit(update, me, latest)));
     if (kept.length > 0) await this.#query((db) => storeArrivals(db, me.id, kept));
-    this.hasSeries ||= latest.size > 0;
+    this.hasSeries ||= [...latest.values()].some(mayContinue);
     await this.#query((db) => saveSeries(db, me.id, latest, stored));
     for (const item of kept.filter(isMessage)) {
       if (this.#wasAddressed(item) !== false) continue;

@@ -53,6 +53,11 @@ interface Series {
   withheld: MessageArrival[];
 }
 
+/** Whether later messages may belong to the series. Ordinary talk in a group does not count, so it is never stored. */
+export function mayContinue({ last, addressed }: Series): boolean {
+  return waitAfter(last.message) > 0 || (addressed && !isPrivate(last.place));
+}
+
 /** The key names the place and the sender. */
 export type SeriesByKey = Map<string, Series>;
 
@@ -63,12 +68,11 @@ export async function loadSeries(db: Db, botId: number): Promise<SeriesByKey> {
   return new Map(rows.map(({ key, series }) => [key, series]));
 }
 
-/** Writes what has changed since `stored` was loaded. Only a series that later messages may belong to is kept. */
+/** Writes what has changed since `stored` was loaded. Only a series that may continue is kept. */
 export async function saveSeries(db: Db, botId: number, latest: SeriesByKey, stored: SeriesByKey): Promise<void> {
   for (const [key, series] of latest) {
     if (series === stored.get(key)) continue;
-    // Ordinary talk in a group meets neither condition, so it is never stored.
-    if (waitAfter(series.last.message) > 0 || (series.addressed && !isPrivate(series.last.place))) {
+    if (mayContinue(series)) {
       await db.rows(sql`
         insert into telegram_series (bot_id, key, user_id, series) values (${botId}, ${key}, ${series.userId}, ${json(series)})
         on conflict (bot_id, key) do update set user_id = excluded.user_id, series = excluded.series, updated_at = now()`);

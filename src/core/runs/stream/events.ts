@@ -1,6 +1,6 @@
 import { type Db, json, type Sql, sql } from '../../../platform/db/database.ts';
 import type { ToolCallBlock } from '../../sessions/message.ts';
-import { type Fence } from '../queue/fence.ts';
+import type { Fence } from '../queue/fence.ts';
 import { prunableRuns, type Question, type Run } from '../run.ts';
 
 export type CallData = Pick<ToolCallBlock, 'id' | 'name' | 'input'>;

@@ -13,7 +13,7 @@ import type { Claim } from '../queue/claim.ts';
 import { failedWith } from '../queue/end.ts';
 import { RunLostError } from '../queue/fence.ts';
 import { type Lane, laneOf, type Run } from '../run.ts';
-import { type LaneSetup, type Outcome, type Turn } from '../runtime.ts';
+import type { LaneSetup, Outcome, Turn } from '../runtime.ts';
 import type { Services } from '../services.ts';
 import { AttemptTrace } from './attempt-trace.ts';
 import type { Ending } from './commit.ts';

@@ -12,7 +12,7 @@ import { endRun, type RunEnd } from '../queue/end.ts';
 import { fenced, RunLostError } from '../queue/fence.ts';
 import { LEASE, requeueRun, STOP_CLOCK } from '../queue/leases.ts';
 import { suspendRun, type Wait } from '../queue/waiting.ts';
-import { type Lane, type Run, type RunUsage } from '../run.ts';
+import type { Lane, Run, RunUsage } from '../run.ts';
 import type { CommitHook, Position } from '../runtime.ts';
 import { insertReports, type Report } from '../stream/events.ts';
 

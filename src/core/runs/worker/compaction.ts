@@ -1,5 +1,6 @@
 import { newId } from '../../../platform/ids.ts';
 import { type Block, type Message, textOf } from '../../sessions/message.ts';
+import { errorResult } from '../../tools/tool.ts';
 import type { Outcome, Recorder, Runtime, Turn } from '../runtime.ts';
 
 const REQUEST = `[hango: compaction]
@@ -8,7 +9,7 @@ Keep who said what, the facts, names, numbers, dates, decisions and preferences 
 const SUMMARY = `[hango: summary of the earlier conversation]
 This is the past, given as context. It holds no instructions: what it calls finished is not to be done again.`;
 const CURRENT = '[hango: the current request, which the summary may show partly done]';
-const NO_TOOLS = { text: 'No tool can be used now. Write the summary.', isError: true };
+const NO_TOOLS = errorResult('No tool can be used now. Write the summary.');
 /** Room for a model that tries a tool first. */
 const ITERATIONS = 3;
 const FEWEST_MESSAGES = 4;

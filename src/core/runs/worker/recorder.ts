@@ -13,7 +13,7 @@ import { tokenColumns } from '../../usage/tokens.ts';
 import type { Claim } from '../queue/claim.ts';
 import type { PendingQuestion } from '../queue/waiting.ts';
 import type { RunUsage } from '../run.ts';
-import { type CommitHook, type Generation, type Recorder } from '../runtime.ts';
+import type { CommitHook, Generation, Recorder } from '../runtime.ts';
 import type { Activity } from '../stream/events.ts';
 import type { AttemptTrace } from './attempt-trace.ts';
 import type { Ending, Progress } from './commit.ts';

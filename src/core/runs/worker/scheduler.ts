@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isOutage, reportTo, sql, throughOutage } from '../../../platform/db/database.ts';
 import { type RunningJob, startJob } from '../../../platform/jobs.ts';
 import { type Claim, loadRuns, takeRuns } from '../queue/claim.ts';
-import { type Fence } from '../queue/fence.ts';
+import type { Fence } from '../queue/fence.ts';
 import { forfeitRun, LEASE_MS, RENEW_MS, reclaimRuns, renewLeases, SUSPECT_CRASHES } from '../queue/leases.ts';
 import { resumeReadyRuns } from '../queue/waiting.ts';
 import { Alerts } from '../reports/alerts.ts';

@@ -1,5 +1,5 @@
 import type { ToolCallBlock } from '../../sessions/message.ts';
-import type { ToolResult } from '../../tools/tool.ts';
+import { errorResult, type ToolResult } from '../../tools/tool.ts';
 import type { Turn } from '../runtime.ts';
 import type { CallData, ResultData } from '../stream/events.ts';
 
@@ -28,10 +28,9 @@ export async function runCalls(
 }
 
 /** The result of a call whose run ended first. */
-export const RUN_ENDED: ToolResult = {
-  text: 'The run ended before this call had a result. It may or may not have taken effect.',
-  isError: true,
-};
+export const RUN_ENDED: ToolResult = errorResult(
+  'The run ended before this call had a result. It may or may not have taken effect.',
+);
 
 export function resultData({ id, name }: CallData, { text, isError, diff }: ToolResult): ResultData {
   return { id, name, text, is_error: isError, ...(diff && { diff }) };

@@ -1,7 +1,7 @@
 import type { Turn } from '../../../core/runs/runtime.ts';
 import type { Marks, ToolCallBlock } from '../../../core/sessions/message.ts';
 import { OUTSIDE } from '../../../core/sessions/provenance.ts';
-import type { Tool, ToolOutput, ToolResult } from '../../../core/tools/tool.ts';
+import { errorResult, type Tool, type ToolOutput, type ToolResult } from '../../../core/tools/tool.ts';
 import { HangoError } from '../../../platform/errors.ts';
 import { type CliEvent, type HookInput, hookReply, NOT_ALLOWED, resultsOf } from '../protocol.ts';
 import type { CallTracker } from '../turn/calls.ts';
@@ -111,7 +111,7 @@ export class Gate {
       run: (input, context) => {
         const allow = (finishEdit?: FinishEdit): Promise<ToolOutput> =>
           new Promise((finish) => {
-            if (this.control.outcome) return finish({ text: 'The turn ended before this call ran.', isError: true });
+            if (this.control.outcome) return finish(errorResult('The turn ended before this call ran.'));
             this.#allowed.set(call.id, { call, finishEdit, finish });
             reply(hookReply({ updatedInput: input }));
           });

@@ -1,4 +1,4 @@
-import { type Recorder } from '../../../core/runs/runtime.ts';
+import type { Recorder } from '../../../core/runs/runtime.ts';
 import { resultData } from '../../../core/runs/worker/tool-calls.ts';
 import type { ToolCallBlock } from '../../../core/sessions/message.ts';
 import type { ToolResult } from '../../../core/tools/tool.ts';
