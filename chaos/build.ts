@@ -21,7 +21,8 @@ export function copyBuild(breakage: Breakage | undefined): string {
   execFileSync(join(ROOT, 'node_modules/.bin/tsc'), ['--noCheck', '--noResolve', '--outDir', join(build, 'dist')], {
     cwd: ROOT,
   });
-  for (const name of ['migrations', 'package.json']) cpSync(join(ROOT, name), join(build, name), { recursive: true });
+  for (const name of ['migrations', 'package.json', 'dist/workers'])
+    cpSync(join(ROOT, name), join(build, name), { recursive: true });
   symlinkSync(join(ROOT, 'node_modules'), join(build, 'node_modules'));
   if (breakage) patch(build, breakage);
   return build;

@@ -19,6 +19,10 @@ node_modules/.bin/esbuild src/main.ts --outdir="$draft/server" --log-level=error
 printf '#!/usr/bin/env node\nimport "./server/main.js";\n' >"$draft/main.js"
 chmod +x "$draft/main.js"
 
+# What runs in worker processes: each file NAME.worker.ts, wherever it lies.
+node_modules/.bin/esbuild $(find src -name '*.worker.ts') --outdir="$draft/workers" --entry-names='[name]' --log-level=error \
+  --bundle --splitting --format=esm --platform=node --target=node20 --packages=external
+
 node_modules/.bin/esbuild console/main.tsx console/main.css console/index.html console/icon.svg \
   --outdir="$draft/console" --log-level=error \
   --bundle --minify --format=esm --target=es2022 --loader:.html=copy --loader:.svg=copy

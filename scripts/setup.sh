@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs and builds whatever is missing or out of date, and nothing else.
 # With --serve, PostgreSQL is left out when DATABASE_URL names a server. With --no-postgres it always is.
-# With --test, Chromium is installed too.
+# With --test, Chromium and LibreOffice are installed too.
 set -eu
 # Installing packages runs the `prepare` script, which leads back here.
 [ -z "${SETTING_UP_HANGO:-}" ] || exit 0
@@ -49,14 +49,18 @@ install_postgres() {
   return 1
 }
 
-install_chromium() {
-  echo 'Installing Chromium…'
+# Takes a program's command, its Homebrew cask and its Debian packages.
+install_for_tests() {
+  program=$1 cask=$2
+  shift 2
+  has "$program" && return
+  echo "Installing $cask…"
   if has apt-get && has "${sudo:-env}"; then
     $sudo apt-get update -qq || true
-    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium && return
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" && return
   fi
-  if has brew; then brew install --cask chromium && return; fi
-  echo 'Could not install Chromium, so the tests of the console will fail. Install it, with `chromium` on PATH.'
+  if has brew; then brew install --cask "$cask" && return; fi
+  echo "Could not install $cask, so the tests that use it will fail. Install it, with $program on PATH."
 }
 
 # npm lists what it has installed in node_modules/.package-lock.json.
@@ -97,5 +101,8 @@ case ${1:-} in
   --serve) has_database_url || has_postgres || install_postgres 9<&- ;;
   *) has_postgres || install_postgres 9<&- ;;
 esac
-[ "${1:-}" != --test ] || has chromium || install_chromium 9<&-
+if [ "${1:-}" = --test ]; then
+  install_for_tests chromium chromium chromium 9<&-
+  install_for_tests soffice libreoffice libreoffice-writer-nogui libreoffice-calc-nogui 9<&-
+fi
 is_built || sh scripts/build.sh

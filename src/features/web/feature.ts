@@ -25,7 +25,8 @@ function fetchTool(config: Config): Tool {
     run: async ({ url }, { actor, signal }) => {
       const [{ download }, { toMarkdown }] = await Promise.all([import('./download.ts'), import('./markdown.ts')]);
       const page = await download(new URL(url), config, signal);
-      const text = page.isHtml ? await toMarkdown(page, actor.userId, signal) : page.text;
+      const caller = { owner: actor.userId, signal };
+      const text = page.isHtml ? await toMarkdown({ html: page.text, url: page.url }, caller) : page.text;
       if (!text.trim()) return 'The page has no text. It may need JavaScript, which is not run. Try another source.';
       const note =
         page.cut || text.length > MOST_CHARACTERS ? 'The page is too long, so this is only its start.\n' : '';

@@ -115,8 +115,10 @@ test('an address in a text file is opened unasked', async () => {
 });
 
 test('a tangled page leaves the server free, and its conversion can be stopped', async () => {
-  const page = { url: site.url, text: '<div>x'.repeat(400_000), isHtml: true, cut: false };
-  await expect(toMarkdown(page, 'someone', AbortSignal.timeout(600))).rejects.toThrow(/timeout|tangled/);
+  const page = { url: site.url, html: '<div>x'.repeat(400_000) };
+  await expect(toMarkdown(page, { owner: 'someone', signal: AbortSignal.timeout(600) })).rejects.toThrow(
+    /timeout|tangled/,
+  );
 });
 
 test('a search on the subscription must be named, and is billed as API use', async () => {

@@ -1,5 +1,6 @@
-import type { Readability } from '@mozilla/readability';
-import type Turndown from 'turndown';
+import { Readability } from '@mozilla/readability';
+import { parseHTML } from 'linkedom';
+import Turndown from 'turndown';
 
 /** As much of the DOM as is used here. */
 interface Element {
@@ -13,17 +14,14 @@ interface Element {
   querySelectorAll(selector: string): Element[];
 }
 
-/** A page's main content as Markdown. Its source is sent to a worker thread, so it uses nothing but its arguments. */
-export function convert(load: NodeJS.Require, html: string, url: string): string {
-  const { parseHTML } = load('linkedom') as { parseHTML: (html: string) => { document: Element } };
-  const readability = load('@mozilla/readability') as { Readability: typeof Readability };
-  const turndown = new (load('turndown') as typeof Turndown)({ headingStyle: 'atx', codeBlockStyle: 'fenced' });
-
+/** A page's main content as Markdown. */
+export default function toMarkdown({ html, url }: { html: string; url: string }): string {
+  const turndown = new Turndown({ headingStyle: 'atx', codeBlockStyle: 'fenced' });
   // HTML may leave these tags out, and linkedom does not supply them.
   const whole = /<html[\s>]/i.test(html) && /<body[\s>]/i.test(html);
   const { document } = parseHTML(
     whole ? html : `<html><body>${html.replace(/<\/?(html|head|body)\b[^<>]*>/gi, '')}</body></html>`,
-  );
+  ) as unknown as { document: Element };
   const title = document.querySelector('title')?.textContent.replace(/\s+/g, ' ').trim();
   const base = URL.parse(document.querySelector('base')?.getAttribute('href') ?? '', url)?.href ?? url;
   for (const link of document.querySelectorAll('a[href]')) {
@@ -40,7 +38,7 @@ export function convert(load: NodeJS.Require, html: string, url: string): string
       return `${content.trim()} | `;
     },
   });
-  const article = new readability.Readability(document).parse();
+  const article = new Readability(document).parse();
   const markdown = turndown.turndown(article?.content ?? '');
   return title && markdown ? `# ${title}\n\n${markdown}` : markdown;
 }

@@ -1,0 +1,15 @@
+import type { Failure } from '../errors.ts';
+
+/** A worker process is killed when it holds more than this. */
+export const WORKER_MEMORY_MB = 600;
+
+/** `name` is that of a file `NAME.worker.ts`, whose default export is called with `input`. */
+export interface WorkerRequest {
+  name: string;
+  input: unknown;
+}
+
+type Outcome = { output: unknown } | { refusal: Failure & { status: number } } | { fault: string };
+
+/** `megabytes` is what the process holds now that the work is done. */
+export type WorkerReply = Outcome & { megabytes: number };
