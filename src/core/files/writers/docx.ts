@@ -20,8 +20,7 @@ import { CODE_FONT, plainRuns, runsOf } from './docx-text.ts';
 /** That of an A4 page between its margins. */
 const TEXT_WIDTH = 9026;
 const INDENT = 425;
-/** Word's own limits. */
-const LIST_LEVELS = 9;
+/** Word's own limit. */
 const MOST_COLUMNS = 63;
 const BULLETS = ['•', '◦', '▪'];
 const GREY_LINE = { style: 'single', size: 8, color: 'BBBBBB', space: 6 } as const;
@@ -110,9 +109,9 @@ function codeLines({ lang = '', text }: Tokens.Code): string[] {
 }
 
 function listOf({ ordered, start, items }: Tokens.List, place: Place): FileChild[] {
-  const reference = ordered ? `numbers${place.numberings.length}` : 'bullets';
+  const reference = ordered ? `numbers${place.numberings.length}` : `bullets${place.depth}`;
   if (!place.numberings.some((numbering) => numbering.reference === reference))
-    place.numberings.push({ reference, levels: levelsOf(ordered ? Number(start) : undefined) });
+    place.numberings.push({ reference, levels: levelsOf(place.depth, ordered ? Number(start) : undefined) });
   const inside = { ...place, depth: place.depth + 1 };
   return items.flatMap(({ tokens, task }) => {
     // The item's first paragraph, with any checkbox before it, is what carries the bullet or number.
@@ -130,9 +129,9 @@ function listOf({ ordered, start, items }: Tokens.List, place: Place): FileChild
   });
 }
 
-/** Without a `start`, the levels have bullets. */
-function levelsOf(start: number | undefined): ILevelsOptions[] {
-  return Array.from({ length: LIST_LEVELS }, (_, level) => ({
+/** The levels of a numbering, down to `depth`. Without a `start`, they have bullets. */
+function levelsOf(depth: number, start: number | undefined): ILevelsOptions[] {
+  return Array.from({ length: depth + 1 }, (_, level) => ({
     level,
     start,
     format: start === undefined ? 'bullet' : 'decimal',

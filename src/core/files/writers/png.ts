@@ -30,7 +30,10 @@ export async function toPng(content: string): Promise<Buffer> {
       .png()
       .toBuffer();
   } catch (error) {
-    const reason = truncate(messageOf(error).replace(/^.*corrupt header: (?:\w+: )?/, ''), 300).trim();
+    const reason = truncate(
+      messageOf(error).replace(/^.*(?:corrupt header: |Error domain \d+ code \d+ )/, ''),
+      300,
+    ).trim();
     throw unwritable(
       `The SVG cannot be drawn (${reason}). Give it a viewBox, close every tag, quote every attribute, and write characters themselves in place of entities such as &nbsp;.`,
     );
