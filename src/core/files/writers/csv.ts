@@ -46,7 +46,9 @@ function parse(content: string): Table {
 function rowsAlike(text: string, delimiter: string): number {
   const { data, errors } = Papa.parse<string[]>(text, { delimiter, newline: '\n', preview: 50 });
   const widths = data.map((row) => row.length).filter((width) => width > 1);
-  return errors.length > 0 ? 0 : Math.max(0, ...widths.map((width) => widths.filter((w) => w === width).length));
+  const alike = Math.max(0, ...widths.map((width) => widths.filter((other) => other === width).length));
+  // A delimiter that splits only one row, and not the headings, is taken for part of that row's text.
+  return errors.length > 0 || (alike === 1 && data[0]?.length === 1) ? 0 : alike;
 }
 
 /** Semicolons are kept, since Excel expects them in countries that write a decimal comma. */

@@ -26,9 +26,11 @@ export function runsOf(tokens: Token[], style: IRunOptions = {}): ParagraphChild
 
 /** Word ignores line breaks and tabs within text, and has an element for each. */
 export function plainRuns(lines: string[], style: IRunOptions = {}): TextRun[] {
-  return lines.map((line, index) => {
-    const children = line.split(/(\t)/).map((piece) => (piece === '\t' ? new Tab() : piece));
-    return new TextRun({ ...style, break: index > 0 ? 1 : 0, children });
+  const pieces = lines.flatMap((line, index) => [...(index > 0 ? ['\n'] : []), ...line.split(/(\t)/).filter(Boolean)]);
+  return pieces.map((piece) => {
+    if (piece === '\n') return new TextRun({ ...style, break: 1 });
+    // Among `children`, docx would take the text "CURRENT" for a page number.
+    return new TextRun(piece === '\t' ? { ...style, children: [new Tab()] } : { ...style, text: piece });
   });
 }
 
