@@ -23,7 +23,9 @@ export function installGlobals(askHost: (json: string) => string, inspect: (valu
     const [first, ...rest] = values;
     const fill = (mark: string): string => (rest.length > 0 ? show(rest.shift()) : mark);
     const start = typeof first === 'string' ? first.replace(/%[sdifoO]\b/g, fill) : inspect(first);
-    ask({ type: 'print', text: values.length > 0 ? [start, ...rest.map(show)].join(' ') : '' });
+    const text = values.length > 0 ? [start, ...rest.map(show)].join(' ') : '';
+    // This is still far past the cap on output. Copying a huge text whole would pass the cap on memory first.
+    ask({ type: 'print', text: text.slice(0, 1_000_000) });
   }
 
   function table(data: unknown): void {

@@ -6,8 +6,8 @@ import { tableOf } from './csv.ts';
 
 /** Excel's own limits. */
 const MOST = { columns: 16_384, characters: 32_767, digits: 15 };
-/** More would not fit in a worker's memory. This also keeps a sheet within Excel's 1,048,576 rows. */
-const MOST_CELLS = 1_000_000;
+/** A million cells do not fit in a worker's memory. This also keeps a sheet within Excel's 1,048,576 rows. */
+const MOST_CELLS = 600_000;
 /** In characters. Longer text is wrapped. */
 const COLUMN_WIDTH = { least: 8, most: 60, padding: 2 };
 /** The widths of columns are fitted to about this many rows, spread over the sheet. */

@@ -125,39 +125,10 @@ test('a table too wide for Word is refused', async () => {
 });
 
 test('any Markdown keeps its words', async () => {
-  const mark = fc.constantFrom(
-    ...[
-      '\n',
-      '\n\n',
-      '\n# ',
-      '\n- ',
-      '\n  - ',
-      '\n1. ',
-      '\n- [x] ',
-      '\n> ',
-      '\n>>>>>>> - ',
-      '\n    ',
-      '\n---\n',
-      '\n```\n',
-    ],
-    ...[
-      '\n\n|a|b|\n|-|-|\n',
-      '|',
-      '\\|',
-      '**',
-      '*',
-      '~~',
-      '~',
-      '`',
-      '[',
-      '](x)',
-      '](http://a.b "',
-      '")',
-      ']: ',
-      '![a](b)',
-    ],
-    ...['<b>', '<!--', '-->', '\\', '$', '$$', '\0', '&', ' '],
-  );
+  const blocks = ['', '\n', '# ', '- ', '  - ', '1. ', '- [x] ', '> ', '>>>>>>> - ', '    ', '---\n', '```\n'];
+  const spans = ['|', '\\|', '**', '*', '~~', '~', '`', '<b>', '<!--', '-->', '\\', '$', '$$', '\0', '&', ' '];
+  const links = ['[', '](x)', '](http://a.b "', '")', ']: ', '![a](b)'];
+  const mark = fc.constantFrom(...blocks.map((start) => `\n${start}`), '\n\n|a|b|\n|-|-|\n', ...spans, ...links);
   const property = fc.asyncProperty(fc.array(mark, { minLength: 15, maxLength: 40 }), async (marks) => {
     const words = marks.map((_, index) => `word${index}ệ`);
     const text = await textOf(marks.map((each, index) => each + words[index]).join(''));

@@ -142,7 +142,7 @@ test.each([
   ['a Markdown table', '| a | b |\n|---|---|\n| 1 | 2 |', /Give it as CSV/],
   ['too long a cell', [['a'], ['', 'x'.repeat(32_768)]], /row 2, column 2 .* 32767/],
   ['too many columns', [Array(16_385).fill(1)], /16384 columns/],
-  ['too many cells', Array(1001).fill(Array(1000).fill(1)), /cells\. Save the table as \.csv/],
+  ['too many cells', Array(601).fill(Array(1000).fill(1)), /cells\. Save the table as \.csv/],
 ])('%s is refused', async (_, content, reason) => {
   await expect(writeFile('a.xlsx', content)).rejects.toThrow(reason);
 });
@@ -156,7 +156,7 @@ test.each([
 });
 
 describe('any table', () => {
-  const piece = fc.constantFrom(...FORMULAS, ...'",;\n\t <&\'-ệ😀1a', '_x000D_', ']]>');
+  const piece = fc.constantFrom(...FORMULAS, ...'",;\n\t <&\'-ệ1a'.split(''), '😀', '_x000D_', ']]>');
   const text = fc.string({ unit: piece, minLength: 1, maxLength: 4 });
   const cell = fc.oneof(text, fc.integer(), fc.double({ noNaN: true, min: 1e-9, max: 1e18 }));
   const table = fc.array(fc.tuple(cell, cell, cell), { minLength: 1, maxLength: 5 });
