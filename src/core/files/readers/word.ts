@@ -1,0 +1,57 @@
+import mammoth from 'mammoth';
+import Turndown from 'turndown';
+import type { Content, Upload } from '../file.ts';
+import { counted, remarkOf } from './pages.ts';
+import { checkTextLength, orDamaged } from './refusals.ts';
+import { checkUnpackedSize } from './zip.ts';
+
+/** As much of the DOM as is used here. */
+interface Element {
+  getAttribute(name: string): string | null;
+}
+
+/** mammoth would drop the styles that Word gives a title, and write struck-out text as if it still held. */
+const STYLE_MAP = ["p[style-name='Title'] => h1:fresh", 'strike => del'];
+
+/** A Word document as Markdown, without its pictures. */
+export async function readWord(upload: Upload): Promise<Content> {
+  checkUnpackedSize(upload);
+  let pictures = 0;
+  const convertImage = mammoth.images.imgElement(async () => {
+    pictures++;
+    return { src: '' };
+  });
+  const options = { convertImage, styleMap: STYLE_MAP, includeEmbeddedStyleMap: false, externalFileAccess: false };
+  const { value: html } = await orDamaged(upload.name, () => mammoth.convertToHtml({ buffer: upload.bytes }, options));
+  const text = toMarkdown(html);
+  checkTextLength(upload.name, text.length);
+  const remark = remarkOf(
+    !text && 'It has no text.',
+    pictures > 0 && `It has ${counted(pictures, 'picture')}, which cannot be shown from a Word file.`,
+    pictures > 0 && !text && 'Ask the person to send it as a PDF or a photo.',
+  );
+  return { text, remark };
+}
+
+function toMarkdown(html: string): string {
+  const turndown = new Turndown({ headingStyle: 'atx', bulletListMarker: '-' });
+  // The text is for a model, not for a Markdown parser, so backslashes would only be noise.
+  turndown.escape = (text) => text;
+  turndown.addRule('picture', { filter: 'img', replacement: () => '' });
+  turndown.addRule('struck out', { filter: 'del', replacement: (content) => `~~${content}~~` });
+  turndown.addRule('row', { filter: 'tr', replacement: (content) => `\n|${content}\n` });
+  turndown.addRule('rows', { filter: ['thead', 'tbody'], replacement: (content) => content });
+  turndown.addRule('cell', {
+    filter: ['th', 'td'],
+    replacement(content: string, cell: Element): string {
+      const oneLine = content.trim().replace(/\s+/g, ' ').replaceAll('|', '\\|');
+      return ` ${oneLine}${' |'.repeat(Number(cell.getAttribute('colspan') ?? 1))}`;
+    },
+  });
+  turndown.addRule('link within the document', {
+    filter: (node: Element) => node.getAttribute('href')?.startsWith('#') ?? false,
+    // mammoth ends each footnote with an arrow that links back to its mark.
+    replacement: (content) => (content === '↑' ? '' : content),
+  });
+  return turndown.turndown(html);
+}
