@@ -1,4 +1,5 @@
 import { UPLOAD_LIMITS, type Upload } from '../../core/files/file.ts';
+import { contentOf } from '../../core/files/readers/content.ts';
 import { writeFile } from '../../core/files/writers/write.ts';
 import { HangoError } from '../../platform/errors.ts';
 import { clean } from '../../platform/text/text.ts';
@@ -22,7 +23,7 @@ export interface CodeResult {
 
 export default async function run({ code, files, timeLimitMs = TIME_LIMIT_MS }: CodeRequest): Promise<CodeResult> {
   const inputs: InputFile[] = [];
-  for (const file of files) inputs.push({ name: file.name, text: file.bytes.toString(), remark: null });
+  for (const file of files) inputs.push({ name: file.name, ...(await contentOf(file)) });
   const host = new Host(inputs);
   const outcome = (await execute(code, host, timeLimitMs)) ?? (await convertAll(host.drafts));
   const isError = typeof outcome === 'string';
