@@ -41,9 +41,8 @@ export async function extract(upload: Upload, mediaType: string): Promise<Extrac
 async function readText({ name, bytes }: Upload): Promise<Extract> {
   const { text, isEncodingUnsure } = await decode(bytes);
   checkTextLength(name, text.length);
-  if (!text.trim()) return { text, remark: 'It is empty.' };
   const table = (await import('./csv.ts')).readCsv(name, text);
-  const remark = remarkOf(table?.remark ?? null, isEncodingUnsure && UNSURE_ENCODING);
+  const remark = remarkOf(!text.trim() && 'It is empty.', table?.remark ?? null, isEncodingUnsure && UNSURE_ENCODING);
   return {
     text,
     remark,

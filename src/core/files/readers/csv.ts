@@ -31,7 +31,9 @@ export function readCsv(name: string, text: string): { rows: Cell[][]; remark: s
 }
 
 function split(text: string, delimiter: string): { rows: string[][]; hasBadQuotes: boolean } {
-  const { data, errors } = Papa.parse<string[]>(text, { delimiter, newline: '\n' });
+  // papaparse takes a quotation mark for the start of a quoted cell only straight after the delimiter.
+  const tight = /[,;] +"/.test(text) ? text.replace(/(^|[,;]) *("[^"]*(?:""[^"]*)*")/gm, '$1$2') : text;
+  const { data, errors } = Papa.parse<string[]>(tight, { delimiter, newline: '\n' });
   for (const row of data) {
     // Banks write ="0123" to keep Excel from dropping the zero.
     for (const [index, cell] of row.entries()) row[index] = cell.trim().replace(/^="(.*)"$/, '$1');
@@ -41,6 +43,9 @@ function split(text: string, delimiter: string): { rows: string[][]; hasBadQuote
 
 /** papaparse's own guess goes by the first ten rows, so title rows and decimal commas mislead it. */
 function delimiterOf(sample: string): string {
+  // A single column has no delimiter, so under a heading without a comma, each comma is a decimal one.
+  const [heading = '', ...lines] = sample.trim().split('\n', 100);
+  if (!/[,;|]/.test(heading) && lines.every((line) => /^-?[\d.]*(,\d+)?$/.test(line))) return '\t';
   const scores = DELIMITERS.map((delimiter) => {
     const cells = split(sample, delimiter).rows.flatMap((row) => (row.length > 1 ? row : []));
     return cells.filter((cell) => !SIGN_OF_WRONG_SPLIT.test(cell)).length;

@@ -14,7 +14,12 @@ const DIGITS: Record<DecimalMark, RegExp> = {
   ',': /^(\d*|[1-9]\d{0,2}([. '’])(?:\d{3}\2)*\d{3})(?:,(\d+))?(e[+-]\d+)?$/i,
 };
 const CURRENCY_CODES = Intl.supportedValuesOf('currency').join('|');
-const CURRENCY = new RegExp(`[A-Z]{0,2}\\p{Sc}|${CURRENCY_CODES}|VNĐ|đ|kr\\.?|Fr\\.|zł|Kč|Ft|Rp|Rs\\.?|円|元`, 'u');
+const CURRENCY = new RegExp(
+  `[A-Z]{0,2}\\p{Sc}(?:US|CA)?|${CURRENCY_CODES}|VNĐ|đ|kr\\.?|Fr\\.|zł|Kč|Ft|Rp|Rs\\.?|円|元`,
+  'u',
+);
+/** The commonest form by far. Reading it without the steps that the others need saves a third of a table's time. */
+const PLAIN_AMOUNT = /^-?[1-9]\d{0,11}(?:[.,]\d\d?)?$/;
 const LONGEST_AMOUNT = 40;
 /** Leading zeros, a phone number with its country code, or more digits than a number can hold. */
 const IDENTIFIER = /^(?:0\d[\d ]*|0\d[.,]\d+|\+(?:\d ?){10,}|(?:\d ?){16,})$/;
@@ -23,6 +28,10 @@ const MOST_WARNINGS = 10;
 
 /** Reads such forms as 1,234.56, 1.234,56 €, (12.50) and 12.50-. Null for anything else. */
 export function parseAmount(cell: string): Amount | null {
+  if (PLAIN_AMOUNT.test(cell)) {
+    const value = Number(cell.replace(',', '.'));
+    return { '.': cell.includes(',') ? null : value, ',': cell.includes('.') ? null : value, currency: '' };
+  }
   if (cell.length > LONGEST_AMOUNT || !/[\d０-９]/.test(cell) || IDENTIFIER.test(cell)) return null;
   // This makes plain spaces and digits of the no-break and full-width ones. Direction marks are invisible.
   const plain = /^[ -~]*$/.test(cell)
@@ -51,6 +60,7 @@ export function parseAmount(cell: string): Amount | null {
 /** What the cells of one column show about it. */
 interface Survey {
   holdsNumbers: boolean;
+  holdsIdentifiers: boolean;
   /** The marks for which some cell has no other reading. */
   marks: Set<DecimalMark>;
   /** Whether some cell has two readings, as 1.234 has. */
@@ -80,12 +90,13 @@ function survey(cells: string[]): Survey {
   const holdsIdentifiers = cells.some((cell) => IDENTIFIER.test(cell) && (marks.size === 0 || /[.,]/.test(cell)));
   const holdsDates = cells.filter((cell) => COMPACT_DATE.test(cell)).length === numbers;
   // A placeholder such as "n/a" counts once, however often it occurs.
-  const holdsNumbers = numbers > 0 && numbers >= words.size && !holdsIdentifiers && !holdsDates;
-  return { holdsNumbers, marks, isAmbiguous, currencies, others };
+  const holdsNumbers = numbers > 0 && numbers >= words.size && !holdsDates;
+  return { holdsNumbers, holdsIdentifiers, marks, isAmbiguous, currencies, others };
 }
 
 /** The decimal mark of a column of numbers, or why it must stay text. */
 function decide(column: Survey, marksOfFile: Set<DecimalMark>): { mark: DecimalMark } | { doubt: string } {
+  if (column.holdsIdentifiers) return { doubt: 'it has identifiers, such as digits with a leading zero' };
   if (column.currencies.size > 1) return { doubt: 'it has amounts in more than one currency' };
   if (column.marks.size > 1) return { doubt: 'some of its numbers have a decimal point and others a decimal comma' };
   const [mark] = column.marks.size === 0 && marksOfFile.size === 1 ? marksOfFile : column.marks;
@@ -103,7 +114,8 @@ export function convertColumns(table: string[][], headerIndex: number): { rows: 
     for (const [index, cell] of row.entries()) (columns[index] ??= []).push(cell);
   }
   const surveys = columns.map(survey);
-  const marksOfFile = new Set(surveys.flatMap(({ holdsNumbers, marks }) => (holdsNumbers ? [...marks] : [])));
+  const amounts = surveys.filter(({ holdsNumbers, holdsIdentifiers }) => holdsNumbers && !holdsIdentifiers);
+  const marksOfFile = new Set(amounts.flatMap(({ marks }) => [...marks]));
   const warnings: string[] = [];
   const marks = surveys.map((column, index) => {
     if (!column.holdsNumbers) return null;

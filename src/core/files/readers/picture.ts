@@ -135,7 +135,7 @@ export function layOut({ width, height }: Size): { scaled: Size; tiles: Tile[] }
   const count = Math.max(1, Math.ceil((length - TILE_OVERLAP) / step));
   const tileLength = Math.ceil((length + (count - 1) * TILE_OVERLAP) / count);
   const tiles = Array.from({ length: count }, (_, index): Tile => {
-    const start = Math.min(index * (tileLength - TILE_OVERLAP), length - tileLength);
+    const start = Math.min(index * Math.max(0, tileLength - TILE_OVERLAP), length - tileLength);
     return height > width
       ? { left: 0, top: start, width: breadth, height: tileLength }
       : { left: start, top: 0, width: tileLength, height: breadth };

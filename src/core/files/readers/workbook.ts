@@ -1,6 +1,6 @@
 import { unzipSync, zipSync } from 'fflate';
 import Papa from 'papaparse';
-import readXlsxFile from 'read-excel-file/node';
+import readXlsxFile from 'read-excel-file/universal';
 import type { Cell, Content, Sheet, Upload } from '../file.ts';
 import { counted } from './pages.ts';
 import { checkTextLength, orDamaged } from './refusals.ts';
@@ -28,14 +28,14 @@ export async function readWorkbook(upload: Upload): Promise<Content> {
 }
 
 /** read-excel-file gives a cell with an error such as #DIV/0! as empty, which would hide that a figure is missing. */
-function withErrorsAsText(bytes: Buffer): Buffer {
+function withErrorsAsText(bytes: Buffer): ArrayBuffer {
   const parts = unzipSync(bytes, { filter: ({ name }) => /\.(xml|rels)$/.test(name) });
   for (const [name, part] of Object.entries(parts)) {
     const xml = Buffer.from(part.buffer, part.byteOffset, part.length);
     if (!xml.includes(' t="e"')) continue;
     parts[name] = Buffer.from(xml.toString().replace(/(<(?:\w+:)?c\b[^<>]*) t="e"/g, '$1 t="str"'));
   }
-  return Buffer.from(zipSync(parts, { level: 0 }).buffer);
+  return zipSync(parts, { level: 0 }).buffer;
 }
 
 function toCell(value: unknown): Cell {
