@@ -1,6 +1,8 @@
 import { availableParallelism, cpus, loadavg } from 'node:os';
 import { resolve } from 'node:path';
 import { runScript } from '../test/support/run-script.ts';
+import { bystander } from './files/bystander.ts';
+import { fileSpeed, manyPdfs } from './files/speed.ts';
 import { approvals } from './growth/approvals.ts';
 import { largeDatabase } from './growth/database.ts';
 import { largeReply, largeToolResult, longSessions } from './growth/inputs.ts';
@@ -29,7 +31,10 @@ const LEGS: Record<string, (rig: Rig) => Promise<Figure[]>> = {
 };
 
 /** These take minutes, and run only when they are named. */
-const GROWTH: typeof LEGS = {
+const LONG_LEGS: typeof LEGS = {
+  'files-speed': fileSpeed,
+  'files-pdfs': manyPdfs,
+  'files-bystander': bystander,
   'growth-sessions': longSessions,
   'growth-operations': sessionOperations,
   'growth-approvals': approvals,
@@ -42,7 +47,7 @@ const GROWTH: typeof LEGS = {
   'growth-database': largeDatabase,
 };
 
-const legs = { ...LEGS, ...GROWTH };
+const legs = { ...LEGS, ...LONG_LEGS };
 const names = Object.keys(legs);
 const asked = process.argv.slice(2);
 const openClaw = asked.find((argument) => /^openclaw(=|$)/.test(argument));

@@ -7,6 +7,14 @@ function reply({ lastUserText }: ModelRequest): Reply {
   if (order === 'call') return { calls: [{ name: 'large__result', input: { bytes: Number(amount) } }] };
   // The person is asked about this address, and never allows it.
   if (order === 'open') return { calls: [{ name: 'web_fetch', input: { url: 'https://news.invalid/?q=made-up' } }] };
+  if (order === 'run') {
+    const files = lastUserText.match(/(?<=, id )[\da-f-]{36}/g) ?? [];
+    const code = lastUserText.slice(lastUserText.lastIndexOf('\nrun ') + '\nrun '.length);
+    return { calls: [{ name: 'run_code', input: { code, files } }] };
+  }
+  if (order === 'send')
+    return { calls: [{ name: 'file_send', input: { id: /, id ([\da-f-]{36})/.exec(lastUserText)?.[1] } }] };
+  if (order === 'short') return 'Noted.';
   if (order === 'hang') return { text: DELTAS, hold: new Promise(() => {}) };
   if (order === 'slowly') return { text: DELTAS, gapMs: 100 };
   return {

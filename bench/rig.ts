@@ -17,6 +17,8 @@ export interface Rig {
   admin: Client;
   /** Of the default agent. */
   agentId: string;
+  /** The key of a new member. */
+  newKey(): Promise<string>;
   env: Env;
   modelUrl: string;
   relayUrl: string;
@@ -56,6 +58,10 @@ export async function startRig(): Promise<Rig> {
     processPerRun: () => processPerRunChat(claude),
     admin,
     agentId: agentOn('anthropic'),
+    async newKey() {
+      const { id } = await admin.post('/v1/users', { name: 'Member' });
+      return (await admin.post(`/v1/users/${id}/keys`)).key;
+    },
     env,
     modelUrl,
     relayUrl,
@@ -77,7 +83,7 @@ export async function startRig(): Promise<Rig> {
 }
 
 /** Runs a file of this folder in a process of its own, and gives the address that it prints. */
-async function startService(file: string, env: Env): Promise<string> {
+export async function startService(file: string, env: Env): Promise<string> {
   const path = fileURLToPath(new URL(file, import.meta.url));
   const [url] = await spawnNode([...TSX, path], { TMPDIR: process.env.TMPDIR, ...env }).line(/^http:\S+$/);
   return url;

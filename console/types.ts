@@ -43,12 +43,17 @@ export interface CallResult {
   diff?: string;
 }
 
+export interface SentFile {
+  id: string;
+  name: string;
+}
+
 export type Block =
   | { type: 'text' | 'provider' }
   | { type: 'note'; text: string }
   | { type: 'attachment'; name: string }
   | ({ type: 'tool_call' } & Call)
-  | ({ type: 'tool_result'; call_id: string } & CallResult);
+  | ({ type: 'tool_result'; call_id: string; sent?: SentFile } & CallResult);
 
 export interface Message {
   run_id: string | null;
@@ -84,6 +89,7 @@ export type RunEvent =
   | { type: 'subagent-tool-call'; data: Call & { subagent_id: string } }
   | { type: 'subagent-tool-result'; data: CallResult & { id: string } }
   | { type: 'subagent-finished'; data: { id: string; status: string; report: string } }
+  | { type: 'file'; data: SentFile }
   | { type: 'question'; data: Question }
   | { type: 'notice'; data: { message: string } }
   | { type: 'run-finished'; data: Run };

@@ -88,6 +88,7 @@ const clientCommands = [
     'chat with an agent, on a terminal or in a pipe',
     async () => (await import('./cli/chat/command.ts')).defineChat,
   ],
+  ['files', 'list, save and delete your files', async () => (await import('./cli/admin/files.ts')).defineFiles],
   ['users', 'list, add, edit and remove people', async () => (await import('./cli/admin/users.ts')).defineUsers],
   ['invites', 'invite people to Telegram', async () => (await import('./cli/admin/keys.ts')).defineInvites],
   ['keys', 'list, create and revoke API keys', async () => (await import('./cli/admin/keys.ts')).defineKeys],

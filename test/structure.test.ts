@@ -9,7 +9,9 @@ const sources = readdirSync('src', { recursive: true, encoding: 'utf8' })
 const schema = readdirSync('migrations')
   .map((file) => readFileSync(`migrations/${file}`, 'utf8'))
   .join('\n');
-const tables = schema.match(/(?<=^create (?:unlogged )?table )\w+/gm)!;
+const tables = schema
+  .match(/(?<=^create (?:unlogged )?table )\w+/gm)!
+  .filter((table) => !schema.includes(`\ndrop table ${table};`));
 
 /** The one module that may write each table. A table that is not here belongs to one feature. */
 const OWNERS = {
@@ -17,7 +19,7 @@ const OWNERS = {
   'core/accounts': ['tenants', 'users', 'spaces', 'api_keys', 'invites', 'sign_in_codes', 'audit_log'],
   'core/agents': ['agents'],
   'core/sessions': ['sessions', 'messages', 'session_notes'],
-  'core/files': ['attachments', 'result_pages'],
+  'core/files': ['files', 'file_chunks', 'file_pages', 'result_pages'],
   'core/usage': ['usage_records', 'usage_days'],
   'core/outbox': ['deliveries', 'told'],
   'core/runs': ['runs', 'run_events'],

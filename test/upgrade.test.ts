@@ -8,6 +8,7 @@ import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { inspectDatabase } from '../src/platform/db/connection.ts';
 import { findClients } from '../src/platform/postgres/binaries.ts';
+import { download, namesIn } from './features/files/rig.ts';
 import { type Client, createClient } from './support/client.ts';
 import { PDF, PNG } from './support/files.ts';
 import { type Hango, startHango } from './support/hango.ts';
@@ -121,6 +122,15 @@ function testSettledData(home: Home): void {
     expect(await promptOf(agents.private)).toContain('You keep a diary.');
     expect(await promptOf(agents.edited)).toContain('You teach geometry.');
     expect((await home.admin.request('GET', `/v1/agents/${agents.private}`)).status).toBe(404);
+  });
+
+  test('attachments are files, with their names and bytes, and are found by their text', async () => {
+    const { data } = await home.member.get('/v1/files');
+    expect(data.map(({ media_type }) => media_type).sort()).toEqual(['application/pdf', 'image/png', 'text/plain']);
+    const picture = data.find(({ name }) => name.endsWith('.png'));
+    expect(Buffer.from(await (await download(home.hango, home.member, picture.id)).arrayBuffer())).toEqual(PNG);
+    await expect.poll(() => namesIn(home.member, 'three')).toEqual(data.map(({ name }) => name));
+    expect([await namesIn(home.member, 'rau muong'), await namesIn(home.admin)]).toEqual([['list.txt'], []]);
   });
 
   test('a session and its fork reach the model with their own turns and the attachments', async () => {

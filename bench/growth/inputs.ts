@@ -1,9 +1,9 @@
-import { randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { PNG } from '../../test/support/files.ts';
+import sharp from 'sharp';
 import { scratchDir } from '../../test/support/postgres.ts';
+import { photo } from '../../test/support/sample-files.ts';
 import { QUESTION } from '../answer.ts';
 import { streamTurn } from '../chats.ts';
 import type { Figure } from '../report.ts';
@@ -17,7 +17,11 @@ const PLAN = { warmUp: 2, rounds: 9, pauseMs: 20 };
 /** A long history, with and without photos at its start, beside a relay whose client sends the same. */
 export async function longSessions(rig: Rig): Promise<Figure[]> {
   await rig.restart({ HANGO_COMPACT_TOKENS: '1000000' });
-  const photos = Array.from({ length: 10 }, () => Buffer.concat([PNG, randomBytes(300_000)]).toString('base64'));
+  // Without metadata and at this size, hango sends a photo as it is, and so the same bytes as the relay.
+  const plain = await sharp(await photo(1280, 960))
+    .jpeg({ quality: 75 })
+    .toBuffer();
+  const photos: string[] = Array(10).fill(plain.toString('base64'));
   const figures = [
     await longSession(rig, 'First token, session of 2,000 messages', 2000, []),
     await longSession(rig, 'First token, 10 photos and 200 messages', 200, photos),
@@ -30,7 +34,7 @@ async function longSession(rig: Rig, measure: string, length: number, photos: st
   const first = await rig.admin.run({ agent_id: rig.agentId, attachments: photos.map((data) => ({ data })) });
   if (first.status !== 'succeeded') throw new Error(`The first turn failed: ${first.error.message}`);
   await lengthen(rig, first.session_id, length);
-  const images = photos.map((data) => ({ type: 'image', source: { type: 'base64', media_type: 'image/png', data } }));
+  const images = photos.map((data) => ({ type: 'image', source: { type: 'base64', media_type: 'image/jpeg', data } }));
   const earlier = Array.from({ length }, (_, n) => ({
     role: n % 2 ? 'assistant' : 'user',
     content: [...(n ? [] : images), { type: 'text', text: LINE }],

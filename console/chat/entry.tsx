@@ -1,10 +1,10 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { call } from '../api.ts';
+import { call, send } from '../api.ts';
 import { useAction } from '../hooks.ts';
 import { Icon } from '../icons.tsx';
 import { Form, Problem } from '../parts.tsx';
-import type { Question } from '../types.ts';
+import type { Question, SentFile } from '../types.ts';
 import { Markdown } from './markdown.tsx';
 import type { CallEntry, Entry } from './transcript.ts';
 
@@ -24,6 +24,8 @@ export function EntryView({ entry }: { entry: Entry }): VNode {
       );
     case 'call':
       return <CallView entry={entry} />;
+    case 'file':
+      return <Download file={entry.file} />;
     case 'text':
       return <Markdown text={entry.text} />;
     case 'notice':
@@ -33,6 +35,27 @@ export function EntryView({ entry }: { entry: Entry }): VNode {
     case 'summary':
       return <p class="notice">From here on, the model remembers the conversation above as a summary.</p>;
   }
+}
+
+/** A link cannot carry the key, so the file is fetched and then saved. */
+function Download({ file: { id, name } }: { file: SentFile }): VNode {
+  const action = useAction();
+  async function save(): Promise<void> {
+    const response = await send(`files/${id}/content`, {});
+    // Without a type of its own, the copy cannot be opened as a page of this origin.
+    const href = URL.createObjectURL(new Blob([await response.blob()], { type: 'application/octet-stream' }));
+    Object.assign(document.createElement('a'), { href, download: name }).click();
+    URL.revokeObjectURL(href);
+  }
+  return (
+    <div>
+      <button type="button" disabled={action.busy} onClick={() => action.run(save)}>
+        <Icon name="clip" />
+        {name}
+      </button>
+      <Problem text={action.error} />
+    </div>
+  );
 }
 
 function CallView({ entry: { name, input, result, steps } }: { entry: CallEntry }): VNode {

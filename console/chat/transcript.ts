@@ -1,4 +1,4 @@
-import type { Call, CallResult, Message, Question, Run, RunEvent } from '../types.ts';
+import type { Call, CallResult, Message, Question, Run, RunEvent, SentFile } from '../types.ts';
 
 export interface CallEntry extends Call {
   kind: 'call';
@@ -10,6 +10,7 @@ export interface CallEntry extends Call {
 export type Entry =
   | { kind: 'prompt'; text: string; files: string[] }
   | { kind: 'text' | 'summary' | 'notice' | 'failure'; text: string }
+  | { kind: 'file'; file: SentFile }
   | CallEntry;
 
 /** A run that is shown from its events, not from the stored messages. */
@@ -38,6 +39,7 @@ export function entriesOf(messages: Message[]): Entry[] {
         entries.push(call);
       }
       if (block.type === 'tool_result') Object.assign(calls.get(block.call_id) ?? {}, { result: block });
+      if (block.type === 'tool_result' && block.sent) entries.push({ kind: 'file', file: block.sent });
     }
   }
   return entries;
@@ -93,6 +95,8 @@ function withEvent(entries: Entry[], event: RunEvent): Entry[] {
       return changeCall(entries, event.data.id, () => ({
         result: { text: event.data.report, is_error: event.data.status !== 'completed' },
       }));
+    case 'file':
+      return [...entries, { kind: 'file', file: event.data }];
     case 'notice':
       return [...entries, { kind: 'notice', text: event.data.message }];
     case 'run-finished':

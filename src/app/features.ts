@@ -1,5 +1,7 @@
 import type { Feature } from '../core/feature.ts';
 import type { Hooks } from '../core/runs/services.ts';
+import { code } from '../features/code/feature.ts';
+import { files } from '../features/files/feature.ts';
 import { mcp } from '../features/mcp/feature.ts';
 import { memory } from '../features/memory/feature.ts';
 import { peers } from '../features/peers/feature.ts';
@@ -10,7 +12,7 @@ import { web } from '../features/web/feature.ts';
 import { subscriptionHooks } from '../runtimes/claude-cli/index.ts';
 
 /** Every feature. Models see their tools, and people their commands, in this order. */
-export const FEATURES: readonly Feature[] = [usage, memory, reminders, peers, tasks, web, mcp];
+export const FEATURES: readonly Feature[] = [usage, memory, reminders, files, code, peers, tasks, web, mcp];
 
 /** What the core calls back: the features, and the one runtime that keeps state of its own. */
 export function hooksOf(features: readonly Feature[]): Hooks[] {

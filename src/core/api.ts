@@ -2,7 +2,7 @@ import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
 import type { Page } from '../platform/db/page.ts';
 import type { Actor } from './accounts/actor.ts';
-import { ATTACHMENT_LIMITS } from './files/attachments.ts';
+import { UPLOAD_LIMITS } from './files/file.ts';
 
 declare module 'fastify' {
   interface FastifyRequest {
@@ -20,7 +20,7 @@ declare module 'fastify' {
 export type Api = FastifyInstance;
 
 /** The size limit of a request body that holds attachments, which base64 makes a third larger. */
-export const LARGE_BODY_LIMIT = ATTACHMENT_LIMITS.totalBytes * 1.5;
+export const LARGE_BODY_LIMIT = UPLOAD_LIMITS.totalBytes * 1.5;
 
 export const id = z.guid().toLowerCase();
 export const label = z.string().trim().min(1).max(100);

@@ -8,6 +8,7 @@ import type { ToolCatalog } from '../core/tools/catalog.ts';
 import { HangoError } from '../platform/errors.ts';
 import { version } from '../platform/package.ts';
 import { requireKey } from './authentication.ts';
+import { acceptJson } from './bodies.ts';
 import { completionRoutes } from './completions/route.ts';
 import { sendError } from './errors.ts';
 import { agentRoutes } from './routes/agents.ts';
@@ -92,15 +93,5 @@ function holdUntilStarted(api: Api, started: Promise<boolean>): void {
   api.addHook('onRequest', async ({ routeOptions: { url } }) => {
     if (url === '/healthz' || url === '/readyz' || (await started)) return;
     throw new HangoError('unavailable', 'hango could not start. Its log has the cause.', 503);
-  });
-}
-
-/** Accepts JSON bodies only. An empty body is valid, since many clients send the JSON content type with every request. */
-function acceptJson(api: Api): void {
-  const parse = api.getDefaultJsonParser('error', 'error');
-  api.removeAllContentTypeParsers();
-  api.addContentTypeParser<string>('application/json', { parseAs: 'string' }, (request, body, done) => {
-    if (body) void parse(request, body, done);
-    else done(null, undefined);
   });
 }

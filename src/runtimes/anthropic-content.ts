@@ -1,28 +1,24 @@
 import type { DocumentBlockParam, ImageBlockParam, TextBlockParam } from '@anthropic-ai/sdk/resources/messages';
-import type { Turn } from '../core/runs/runtime.ts';
-import type { AttachmentBlock, Block } from '../core/sessions/message.ts';
+import type { FilePart, FileViews } from '../core/files/view.ts';
+import type { Block } from '../core/sessions/message.ts';
 
-type ImageType = 'image/jpeg' | 'image/png' | 'image/gif' | 'image/webp';
 export type UserBlock = TextBlockParam | ImageBlockParam | DocumentBlockParam;
 
 /** Text and files in the form of Anthropic's Messages API. Blank text is left out, because the API refuses it. */
-export async function userContent(content: readonly Block[], read: Turn['readAttachment']): Promise<UserBlock[]> {
-  const parts: UserBlock[] = [];
-  for (const part of content) {
-    if (part.type === 'attachment') parts.push(attachmentContent(part, await read(part.id)));
-    else if ((part.type === 'text' || part.type === 'note') && part.text.trim())
-      parts.push({ type: 'text', text: part.text });
-  }
-  return parts;
+export function userContent(content: readonly Block[], partsOf: FileViews['partsOf']): UserBlock[] {
+  return content.flatMap((part): UserBlock[] => {
+    if (part.type === 'attachment') return partsOf(part).map(blockOf);
+    return (part.type === 'text' || part.type === 'note') && part.text.trim()
+      ? [{ type: 'text', text: part.text }]
+      : [];
+  });
 }
 
-function attachmentContent({ name, media_type }: AttachmentBlock, bytes: Buffer): UserBlock {
-  if (media_type.startsWith('text/'))
-    return { type: 'text', text: `[file: ${name}]\n${new TextDecoder().decode(bytes)}` };
-  const data = bytes.toString('base64');
-  if (media_type === 'application/pdf')
-    return { type: 'document', title: name, source: { type: 'base64', media_type, data } };
-  return { type: 'image', source: { type: 'base64', media_type: media_type as ImageType, data } };
+function blockOf(part: FilePart): UserBlock {
+  if (part.type === 'text') return { type: 'text', text: part.text };
+  const source = { type: 'base64', data: part.bytes.toString('base64') } as const;
+  if (part.type === 'picture') return { type: 'image', source: { ...source, media_type: part.mediaType } };
+  return { type: 'document', title: part.name, source: { ...source, media_type: 'application/pdf' } };
 }
 
 /** The version from which each family of models writes progress updates. */

@@ -38,8 +38,8 @@ export async function wordsForAdmins(quote: string, turn: Turn): Promise<string>
     else if (part.type === 'tool_call') texts.push(JSON.stringify(part.input ?? ''));
     else if (part.type === 'provider') texts.push(JSON.stringify(part.data ?? ''));
   }
-  for (const { id, name, media_type } of filesOf(blocks))
-    texts.push(name, media_type.startsWith('text/') ? String(await turn.readAttachment(id)) : '');
+  const { partsOf } = await turn.viewFiles(history, { withoutPdfs: true });
+  for (const part of filesOf(blocks).flatMap(partsOf)) if (part.type === 'text') texts.push(part.text);
   return withoutPrivateText(quote, texts.join('\n'), agent.model);
 }
 

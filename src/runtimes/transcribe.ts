@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Transcript } from '../core/chat/transcription.ts';
-import type { Upload } from '../core/files/attachments.ts';
+import type { Upload } from '../core/files/file.ts';
 import { audioTokens } from '../core/usage/prices.ts';
 import type { Transcriber } from '../platform/config/config.ts';
 import { HangoError } from '../platform/errors.ts';

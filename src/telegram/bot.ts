@@ -6,6 +6,8 @@ import type { Place } from './addresses.ts';
 
 /** Longer than a poll. */
 const REQUEST_SECONDS = 40;
+/** 20 MB over a slow home connection. */
+export const UPLOAD_SECONDS = 300;
 const DOWNLOAD_SILENCE_MS = 30_000;
 
 export interface BotIdentity {
@@ -39,10 +41,22 @@ function fetchForGrammy(http: HttpClient): (url: string, init: RequestOptions) =
   };
 }
 
+function createApi(token: string, apiRoot: string, http: HttpClient, timeoutSeconds: number): Api {
+  const api = new Api(token, { apiRoot, timeoutSeconds, fetch: fetchForGrammy(http) });
+  // A refusal's description ends up in an error's message, and a proxy's refusal may quote the URL with the token.
+  api.config.use(async (call, method, payload, signal) => {
+    const result = await call(method, payload, signal);
+    return result.ok ? result : { ...result, description: `${result.description}`.replaceAll(token, 'TOKEN') };
+  });
+  return api;
+}
+
 /** Our account at Telegram, and the only holder of its token. */
 export class Bot {
   readonly id: number;
   readonly api: Api;
+  /** Waits as long as an upload may take. The rate limiter gives every other call a shorter limit. */
+  readonly outboundApi: Api;
   readonly #filesRoot: string;
   #username: string | undefined;
 
@@ -54,12 +68,8 @@ export class Bot {
   ) {
     this.id = Number.parseInt(token, 10);
     this.#filesRoot = `${apiRoot}/file/bot${token}`;
-    this.api = new Api(token, { apiRoot, timeoutSeconds: REQUEST_SECONDS, fetch: fetchForGrammy(http) });
-    // A refusal's description ends up in an error's message, and a proxy's refusal may quote the URL with the token.
-    this.api.config.use(async (call, method, payload, signal) => {
-      const result = await call(method, payload, signal);
-      return result.ok ? result : { ...result, description: `${result.description}`.replaceAll(token, 'TOKEN') };
-    });
+    this.api = createApi(token, apiRoot, http, REQUEST_SECONDS);
+    this.outboundApi = createApi(token, apiRoot, http, UPLOAD_SECONDS);
   }
 
   /** Asks Telegram until it has answered once. */

@@ -37,7 +37,7 @@ export class Telegram {
     const { services, commands } = this;
     const bot = this.#bot;
     this.#leader = lead(services, 'telegram', () => {
-      const outbound = startOutbound(services, bot.api, commands);
+      const outbound = startOutbound(services, bot.outboundApi, commands);
       const inbound = this.#draining.signal.aborted ? undefined : startInbound({ services, bot, outbound, commands });
       this.#inbound = inbound;
       return {

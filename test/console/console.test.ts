@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import type { Page } from 'playwright-core';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { createClient } from '../support/client.ts';
@@ -104,22 +105,29 @@ test('an answer outlasts a reload, a broken connection and a retry, and can be s
   expect(await page.locator('.prompt').allTextContents()).toEqual(['go']);
 });
 
-test('a refused file loses no draft; a question is answered; a conversation is deleted', async () => {
+test('a refused file loses no draft; a question is answered; a file is saved; a conversation is deleted', async () => {
   await newChat();
   const attach = (name: string, buffer: Buffer) =>
     page.setInputFiles('[type=file]', { name, buffer, mimeType: 'text/plain' });
-  await attach('noise.bin', Buffer.from([0, 255, 254]));
+  await attach('torn.pdf', Buffer.from('%PDF-1.4'));
   await fill('Message', 'paint it');
   await press('Send');
-  await expectText('[role=alert]', 'noise.bin');
+  await expectText('[role=alert]', 'torn.pdf');
   expect(await page.getByLabel('Message').inputValue()).toBe('paint it');
-  await press('Remove noise.bin');
+  await press('Remove torn.pdf');
   await attach('room.txt', Buffer.from('four walls'));
   hango.model.queue({ calls: [{ name: 'ask_user', input: { question: 'Which?', choices: ['Red', 'Blue'] } }] });
+  hango.model.queue({ calls: [{ name: 'file_create', input: { name: 'plan.html', content: '<b>Blue</b>' } }] });
   await say('paint it');
   await press('Blue');
   await expectText('.markdown', 'ok');
   expect(hango.model.requests.at(-1)!.transcript).toMatch(/four walls[\s\S]*answered: Blue/);
+  await page.reload();
+  const [download] = await Promise.all([page.waitForEvent('download'), press('plan.html')]);
+  expect([download.suggestedFilename(), readFileSync(await download.path(), 'utf8')]).toEqual([
+    'plan.html',
+    '<b>Blue</b>',
+  ]);
   await expectText('.conversations', 'paint it');
   await press('Delete conversation');
   await expectGone('.conversations a:has-text("paint it")');

@@ -8,6 +8,7 @@ import { createInterface } from 'node:readline';
 import { Bridge } from '../../src/runtimes/claude-cli/bridge.ts';
 import { launchArguments } from '../../src/runtimes/claude-cli/process/launch.ts';
 import { writeClaudeWrapper } from './claude-wrapper.ts';
+import { viewFiles } from './files.ts';
 import { scratchDir } from './postgres.ts';
 import { startScriptedModel } from './scripted-model.ts';
 
@@ -18,7 +19,7 @@ const bridge = await Bridge.listen({ host: '127.0.0.1', port: 0 });
 const { authorization } = bridge.grant({
   specs: [{ name: 'current_time', description: 'The time.', inputSchema: { type: 'object' }, readOnly: true }],
   call: async () => ({ text: 'noon', isError: false }),
-  readAttachment: async () => Buffer.alloc(0),
+  viewFiles,
 });
 const save = (name: string, text: string) =>
   writeFileSync(new URL(`../../testdata/claude-cli/${name}`, import.meta.url), text);

@@ -12,3 +12,13 @@ export const PDF = Buffer.from(`%PDF-1.4
 trailer <</Root 1 0 R>>
 %%EOF
 `);
+
+/** Stands in for the store where a test makes up its messages. A picture's or PDF's bytes are its id. */
+export async function viewFiles(_messages: unknown, { withoutPdfs = false } = {}) {
+  function partsOf({ id, name, media_type }) {
+    const [label, bytes] = [{ type: 'text', text: `[file ${name}]` }, Buffer.from(id)];
+    if (media_type === 'image/png') return [label, { type: 'picture', mediaType: media_type, bytes }];
+    return media_type === 'application/pdf' && !withoutPdfs ? [label, { type: 'pdf', name, bytes }] : [label];
+  }
+  return { partsOf, leftOut: [] };
+}

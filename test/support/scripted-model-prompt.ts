@@ -109,3 +109,11 @@ export function inputUsage(body: Body, prefixes: Prefix[], cache: Set<string>) {
 function digest(text: string): string {
   return createHash('sha1').update(text).digest('hex');
 }
+
+/** The pictures and PDFs in a request, tool results included. */
+export function mediaIn({ body }: { body: Body }): { type: string; bytes: Buffer }[] {
+  return body.messages
+    .flatMap(({ content }) => partsOf(content))
+    .flatMap((part) => [part, ...partsOf(part.content)])
+    .flatMap(({ source }) => (source ? { type: source.media_type!, bytes: Buffer.from(source.data!, 'base64') } : []));
+}

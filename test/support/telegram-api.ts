@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { text } from 'node:stream/consumers';
+import { buffer, text } from 'node:stream/consumers';
 import type { User } from 'grammy/types';
 import { type Params, Refusal } from './telegram-content.ts';
 import { createMethods, REFUSED_RICH } from './telegram-methods.ts';
@@ -37,11 +37,29 @@ interface Trap {
 export const SEND = /^send(Rich)?Message$/;
 export const DRAFT = /Draft$/;
 /** Refusals that a correct bot meets too. */
-const CIRCUMSTANCES = /not modified|was upgraded|file is too big|query is too old|to (edit|delete) not found/;
+const CIRCUMSTANCES =
+  /not modified|was upgraded|file is too big|PHOTO_INVALID|query is too old|to (edit|delete) not found/;
 
 function matches(call: Call, matcher: Matcher): boolean {
   if (typeof matcher === 'function') return Boolean(matcher(call));
   return typeof matcher === 'string' ? call.method === matcher : matcher.test(call.method);
+}
+
+/** JSON, or a form whose files become `{ name, bytes }`. grammY leaves a file's name unquoted, which Telegram takes. */
+async function paramsOf(request: IncomingMessage): Promise<Params> {
+  const [, boundary] = /^multipart\/form-data; boundary=(.+)/.exec(request.headers['content-type'] ?? '') ?? [];
+  if (!boundary) return JSON.parse((await text(request)) || '{}');
+  const form: Params = {};
+  for (const part of `\r\n${(await buffer(request)).toString('latin1')}`.split(`\r\n--${boundary}`).slice(1, -1)) {
+    const end = part.indexOf('\r\n\r\n');
+    const [, field, name] = /name="(.*?)"(?:;filename=([^;\r]*))?/.exec(
+      Buffer.from(part.slice(0, end), 'latin1').toString(),
+    )!;
+    const bytes = Buffer.from(part.slice(end + 4), 'latin1');
+    form[field] = name ? { name, bytes } : /^-?\d+$/.test(`${bytes}`) ? Number(bytes) : `${bytes}`;
+  }
+  const resolve = (value) => (String(value).startsWith('attach://') ? form[value.slice('attach://'.length)] : value);
+  return Object.fromEntries(Object.entries(form).map(([field, value]) => [field, resolve(value)]));
 }
 
 /** A Bot API on loopback that refuses what Telegram refuses. The flood limits on messages are off unless asked for. */
@@ -81,7 +99,7 @@ export async function startTelegramApi({ floodLimits = false } = {}) {
     response.on('close', () => hungUp.abort());
     const [, file, token, name = ''] =
       decodeURIComponent(request.url ?? '').match(/^(\/file)?\/bot([^/]*)\/(.*)/) ?? [];
-    const params = file ? { file_id: name.split('/').at(-1) } : JSON.parse((await text(request)) || '{}');
+    const params = file ? { file_id: name.split('/').at(-1) } : await paramsOf(request);
     const call: Call = { method: file ? 'download' : name, params, at: performance.now() };
     calls.push(call);
     state.changed();

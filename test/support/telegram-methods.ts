@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import sharp from 'sharp';
 import { type Content, check, type Params, Refusal, readKeyboard, readPlain, readRich } from './telegram-content.ts';
 import { BOT, type ChatState, commandsKey, newMessage, type Shown, type State } from './telegram-state.ts';
 
@@ -86,6 +87,20 @@ export function createMethods(state: State): Record<string, Method> {
     return raw;
   }
 
+  /** The chat shows it as a message whose text is the file's name. */
+  async function sendFile(params: Params, as: 'photo' | 'document') {
+    const { name, bytes } = params[as] ?? {};
+    check(bytes?.length > 0, 'file must be non-empty');
+    if (bytes.length > (as === 'photo' ? 10 : 50) * 1024 * 1024) throw new Refusal(413, 'Request Entity Too Large');
+    if (as === 'photo') {
+      const { width, height } = await sharp(bytes).metadata();
+      check(width + height <= 10_000 && Math.max(width / height, height / width) <= 20, 'PHOTO_INVALID_DIMENSIONS');
+    }
+    const raw = send({ ...params, text: name });
+    chatOf(params).messages.at(-1)!.file = { as, bytes };
+    return raw;
+  }
+
   function draft(params: Params) {
     const chat = chatOf(params);
     check(chat.chat.type === 'private', 'TEXTDRAFT_PEER_INVALID');
@@ -148,6 +163,8 @@ export function createMethods(state: State): Record<string, Method> {
     },
     sendMessage: send,
     sendRichMessage: send,
+    sendPhoto: (params) => sendFile(params, 'photo'),
+    sendDocument: (params) => sendFile(params, 'document'),
     sendMessageDraft: draft,
     sendRichMessageDraft: draft,
     editMessageText: (params) => edit(params, () => read(params)),

@@ -30,6 +30,7 @@ export interface Shown extends Content {
   chatId: number;
   threadId?: number;
   replyTo?: number;
+  file?: { as: 'photo' | 'document'; bytes: Buffer };
   /** Set on drafts. */
   canStop?: boolean;
   /** Every text that it has had, the present one last. */

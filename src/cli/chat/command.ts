@@ -22,7 +22,7 @@ export function defineChat(command: Command): void {
     .option('-a, --agent <name>', 'a name or id; by default your subscription agent, or else the shared one')
     .addOption(new Option('-s, --session <id>', 'go on in this conversation').conflicts(['continue', 'agent']))
     .option('-c, --continue', 'go on in your latest conversation')
-    .option('--attach <file>', 'an image, PDF or text file; repeat it for more', collect)
+    .option('--attach <file>', 'a file of any type; repeat it for more', collect)
     .action(async (given: string | undefined, options: ChatOptions & { attach?: string[] }) => {
       const api = new ApiClient();
       const attachments = await Promise.all((options.attach ?? []).map(readFileToAttach));

@@ -37,6 +37,7 @@ export class Screen {
     if (type === 'subagent-tool-call') printCall(data, '    ');
     if (type === 'subagent-tool-result') printCallResult(data, '      ');
     if (type === 'subagent-finished') printStatus(`  subagent ${oneLine(data.status)}`);
+    if (type === 'file') printStatus(`Sent ${oneLine(data.name)}. To save it: hango files get ${data.id} PATH`, 'bold');
     if (type === 'notice') printStatus(oneLine(data.message));
     if (type === 'question') printQuestion(data);
   }

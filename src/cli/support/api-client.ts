@@ -52,6 +52,10 @@ export class ApiClient {
     return (await response.json().catch(() => Promise.reject(this.#notHango(response)))) as T;
   }
 
+  async download(path: string): Promise<Buffer> {
+    return Buffer.from(await (await this.#send(path, {})).arrayBuffer());
+  }
+
   /** Fetches every page of a list. */
   async list<T>(path: string): Promise<T[]> {
     const items: T[] = [];

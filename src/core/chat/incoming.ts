@@ -1,6 +1,8 @@
 // What hango does with what people send in a chat, once the channel has read it.
 
+import type { Db } from '../../platform/db/database.ts';
 import { timeOf } from '../../platform/ids.ts';
+import type { Actor } from '../accounts/actor.ts';
 import { inGroupAt, personAt } from '../accounts/spaces.ts';
 import { deliver } from '../outbox/outbox.ts';
 import { createRun, type RunRequest } from '../runs/queue/create.ts';
@@ -22,12 +24,16 @@ export interface Sender {
 
 export type ChatAction = (context: ChatContext) => Promise<ChatReply>;
 
-/** Runs `action` and delivers its reply. Does nothing for a person who has been removed, or in another tenant's group. */
+/** The sender, acting in the chat's space. Undefined for a person who has been removed, or in another tenant's group. */
+export async function actorFor(db: Db, sender: Sender): Promise<Actor | undefined> {
+  const person = await personAt(db, sender.address);
+  return person && sender.chatAddress !== sender.address ? inGroupAt(db, person, sender.chatAddress) : person;
+}
+
+/** Runs `action` and delivers its reply. Does nothing if the sender has no actor. */
 export async function actInChat(services: Services, sender: Sender, action: ChatAction): Promise<void> {
   const { db } = services;
-  const person = await personAt(db, sender.address);
-  const isGroup = sender.chatAddress !== sender.address;
-  const actor = person && isGroup ? await inGroupAt(db, person, sender.chatAddress) : person;
+  const actor = await actorFor(db, sender);
   if (!actor) return;
   const chat = await openChat(db, actor, sender.topic);
   const reply = await action({ services, actor, chat, words: wordsIn(actor.language) });
@@ -36,7 +42,7 @@ export async function actInChat(services: Services, sender: Sender, action: Chat
   await deliver(services, { userId: actor.userId, chatId: chat.id }, { type: 'text', ...content });
 }
 
-export interface ReceivedMessage extends Pick<RunRequest, 'text' | 'uploads' | 'receivedAt'> {
+export interface ReceivedMessage extends Pick<RunRequest, 'text' | 'files' | 'receivedAt'> {
   notes: string[];
   quotes: string[];
   /** The channel's number for it. The numbers in a chat count up, and hango's messages have them too. */

@@ -56,6 +56,7 @@ export function hangosWordsIn(delivery: Delivery, hasOutput: boolean, hasPreview
   const { payload } = delivery;
   const words = wordsIn(delivery.language);
   if (payload.type === 'text') return payload;
+  if (payload.type === 'file') return undefined;
   if (payload.type === 'question') return questionText(payload.question, words);
   const remark = remarkOn(payload, delivery, words);
   if (payload.text) return { text: [payload.text, words.answers.couldNotRun, remark].join('\n') };

@@ -36,6 +36,8 @@ export interface Reading {
   isShortPdf: boolean;
   /** What the model must know about the file, in hango's own words. It never quotes the file. */
   remark: string | null;
+  /** What a search finds its text by. */
+  words: string;
   /** Whether its text was decoded on a guess. The remark says so too. */
   isEncodingUnsure: boolean;
 }

@@ -1,12 +1,9 @@
 import { type Db, json, sql } from '../../platform/db/database.ts';
 import { newId } from '../../platform/ids.ts';
-import { clean, cutPoint } from '../../platform/text/text.ts';
 import type { Actor } from '../accounts/actor.ts';
 import type { Marks } from '../sessions/message.ts';
 import { marksOf } from '../sessions/provenance.ts';
-
-/** In characters. The CLI hides a result of 60,000 from the model, and every later turn pays for what is shown. */
-export const PAGE_SIZE = 12_000;
+import { splitIntoPages } from './readers/pages.ts';
 
 export interface ResultPage {
   id: string;
@@ -25,9 +22,7 @@ export async function storeResult(
 ): Promise<ResultPage> {
   const marks = marksOf(result);
   const id = newId();
-  const pages: string[] = [];
-  for (let rest = clean(result.text); rest; rest = rest.slice(pages.at(-1)?.length))
-    pages.push(rest.slice(0, cutPoint(rest, PAGE_SIZE)));
+  const pages = splitIntoPages(result.text);
   await db.rows(sql`insert into result_pages (result_id, page, space_id, session_id, text, marks)
     select ${id}, page, ${actor.spaceId}, ${sessionId}, text, ${json(marks)}
     from unnest(${pages}::text[]) with ordinality as p (text, page)`);

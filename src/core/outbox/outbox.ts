@@ -4,6 +4,7 @@ import { type Page, type PageRequest, paged, toPage } from '../../platform/db/pa
 import type { Failure } from '../../platform/errors.ts';
 import { newId } from '../../platform/ids.ts';
 import type { Actor } from '../accounts/actor.ts';
+import type { FileInfo } from '../sessions/message.ts';
 
 export interface Button {
   label: string;
@@ -29,6 +30,8 @@ export type Payload =
   | { type: 'question'; run_id: string; output: string | null; question: AskedQuestion }
   /** hango's own words, or those of the person `senderId`. `standsIn` marks the notice that a delivery was set aside. */
   | (ChatText & { type: 'text'; senderId?: string; standsIn?: true })
+  /** A stored file that a run sends. */
+  | { type: 'file'; file: FileInfo }
   /** The end of a run that came from a chat. Its delivery has the id of the run. */
   | {
       type: 'answer';
@@ -46,6 +49,7 @@ export interface Delivery {
   id: string;
   userId: string;
   chatId: string;
+  spaceId: string;
   address: string;
   topic: string;
   inGroup: boolean;
@@ -82,7 +86,7 @@ export async function deliver(
 export function nextDeliveries(db: Db, scheme: string): Promise<Delivery[]> {
   return db.rows<Delivery>(sql`
     select d.id, d.user_id as "userId", d.chat_id as "chatId", d.payload, d.progress,
-      s.address, c.topic, s.kind = 'group' as "inGroup", u.language, u.timezone
+      c.space_id as "spaceId", s.address, c.topic, s.kind = 'group' as "inGroup", u.language, u.timezone
     from (select distinct on (chat_id) id from deliveries where chat_id is not null order by chat_id, seq) oldest
       join deliveries d on d.id = oldest.id join chats c on c.id = d.chat_id join spaces s on s.id = c.space_id
       left join users u on u.id = d.user_id
@@ -124,13 +128,14 @@ export async function forwardWaiting(db: Db, userId: string, chatId: string): Pr
 export interface Notification {
   id: string;
   text: string;
+  file: FileInfo | null;
   created_at: Date;
 }
 
 export async function listNotifications(db: Db, actor: Actor, page: PageRequest): Promise<Page<Notification>> {
   const rows = await db.rows<Notification>(sql`
     select id, concat_ws(E'\n\n', payload ->> 'text', payload ->> 'output', payload #>> '{question,text}',
-      payload #>> '{error,message}') as text, created_at
+      payload #>> '{error,message}', payload #>> '{file,name}') as text, payload -> 'file' as file, created_at
     from deliveries
     where user_id = ${actor.userId} and chat_id is null ${paged(page, 'newest')}`);
   return toPage(rows, page);

@@ -1,10 +1,11 @@
 import { z } from 'zod';
-import { type Db, empty, one, raw, type Sql, sql } from '../../platform/db/database.ts';
+import { type Db, empty, json, one, raw, type Sql, sql } from '../../platform/db/database.ts';
 import { type Page, type PageRequest, paged, toPage } from '../../platform/db/page.ts';
 import { notFound } from '../../platform/errors.ts';
 import { firstIdAt } from '../../platform/ids.ts';
 import { type Actor, inSpaceOf } from '../accounts/actor.ts';
 import { type ProviderName, SUBSCRIPTION } from '../agents/agent.ts';
+import { type FileInfo, fileInfo } from '../sessions/message.ts';
 
 /** Runs queue in lanes, each with its own runtime and its own cap on how many run at once. */
 export const LANES = ['main', SUBSCRIPTION] as const;
@@ -47,6 +48,7 @@ export const runSchema = z.object({
   session_id: z.string(),
   status: z.enum(['queued', 'running', 'waiting', 'succeeded', 'failed', 'cancelled']),
   output: z.string().nullable().describe('All that the assistant said in this run, its messages a blank line apart.'),
+  files: z.array(fileInfo).describe('The files that the assistant sent in this run.'),
   stop_reason: z.string().nullable(),
   iterations: z.number(),
   usage: runUsage,
@@ -83,7 +85,7 @@ export const NO_USAGE: RunUsage = {
 };
 
 /** The columns of a `Run`. */
-export const RUN: Sql = sql`runs.id, runs.session_id, runs.status, runs.output, runs.stop_reason, runs.iterations, runs.usage,
+export const RUN: Sql = sql`runs.id, runs.session_id, runs.status, runs.output, runs.files, runs.stop_reason, runs.iterations, runs.usage,
   runs.error, runs.trace_id, runs.trace_url, runs.created_at, runs.finished_at,
   case when runs.status = 'waiting' then runs.question - 'fingerprint' end as question`;
 
@@ -113,6 +115,19 @@ export async function countInRun(db: Db, runId: string, name: string): Promise<n
     where id = ${runId} returning counters -> ${name} as count`,
   );
   return count;
+}
+
+/** Adds to the files that the run has sent. False if it has sent this one already. */
+export async function addSentFile(db: Db, runId: string, file: FileInfo): Promise<boolean> {
+  const added = await db.rows(
+    sql`update runs set files = files || ${json([file])}::jsonb where id = ${runId} and not files @> ${json([file])}::jsonb returning id`,
+  );
+  return added.length > 0;
+}
+
+/** Whether what the run says goes to the outbox. An API client reads it from the run, but a wake-up has no client. */
+export function isDelivered({ chatId, origin }: { chatId: string | null; origin: Origin }): boolean {
+  return chatId !== null || origin === 'wakeup';
 }
 
 /** A finished run's events and tool calls are kept this long. Its messages stay. */

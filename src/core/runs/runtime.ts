@@ -4,6 +4,7 @@ import type { Failure } from '../../platform/errors.ts';
 import type { Log } from '../../platform/telemetry/log.ts';
 import type { Span } from '../../platform/telemetry/span.ts';
 import type { Agent } from '../agents/agent.ts';
+import type { FileViews, MessageWithFiles, Viewer } from '../files/view.ts';
 import type { Block, Message, ToolCallBlock } from '../sessions/message.ts';
 import type { Toolbox, ToolResult } from '../tools/tool.ts';
 import type { ModelCall } from '../usage/tokens.ts';
@@ -57,7 +58,8 @@ export interface Turn {
   log: Log;
   /** Ask before every paid model call: null to go on, otherwise the failure to end with. */
   checkBudget(): Promise<Failure | null>;
-  readAttachment(id: string): Promise<Buffer>;
+  /** How a prompt that holds `messages` shows their files. */
+  viewFiles: (messages: readonly MessageWithFiles[], options?: Pick<Viewer, 'withoutPdfs'>) => Promise<FileViews>;
 }
 
 export interface Generation extends ModelCall {

@@ -2,7 +2,7 @@ import { type Db, sql } from '../../platform/db/database.ts';
 import { HangoError } from '../../platform/errors.ts';
 import type { Actor } from '../accounts/actor.ts';
 import { auditChange } from '../accounts/audit.ts';
-import { handOverFiles } from '../files/attachments.ts';
+import { handOverFiles } from '../files/store.ts';
 import { deliver } from '../outbox/outbox.ts';
 import { handOverMessages, type PathEntry, pathTo } from '../sessions/history.ts';
 import { clearNotes } from '../sessions/notes.ts';

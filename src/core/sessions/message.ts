@@ -23,12 +23,12 @@ const noteBlock = z
   .object({ type: z.literal('note'), text: z.string(), ...marks.shape })
   .describe('What hango tells the model beside a message, such as the time.');
 
+export const fileInfo = z.object({ id: z.string(), name: z.string(), media_type: z.string(), size: z.number() });
+
 const attachmentBlock = z.object({
   type: z.literal('attachment'),
-  id: z.string(),
-  name: z.string(),
-  media_type: z.string(),
-  size: z.number(),
+  ...fileInfo.shape,
+  page: z.number().optional().describe('It stands for the picture of this one page.'),
   ...marks.shape,
 });
 
@@ -47,6 +47,7 @@ const toolResultBlock = z.object({
   text: z.string(),
   is_error: z.boolean(),
   files: z.array(attachmentBlock).optional().describe('Files that the tool returned, which the model is shown too.'),
+  sent: fileInfo.optional().describe('The file that the call sent to the person.'),
   diff: z.string().optional().describe('For a file edit: what changed, as a unified diff.'),
   ...marks.shape,
 });
@@ -67,6 +68,7 @@ export const block = z.discriminatedUnion('type', [
 ]);
 
 export type Block = z.infer<typeof block>;
+export type FileInfo = z.infer<typeof fileInfo>;
 export type AttachmentBlock = z.infer<typeof attachmentBlock>;
 export type ToolCallBlock = z.infer<typeof toolCallBlock>;
 export type ToolResultBlock = z.infer<typeof toolResultBlock>;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { isOutage } from '../../platform/db/database.ts';
+import { isOutage, throughOutage } from '../../platform/db/database.ts';
 import { HangoError } from '../../platform/errors.ts';
 import { newId } from '../../platform/ids.ts';
 import { metrics } from '../../platform/telemetry/metrics.ts';
@@ -9,7 +9,7 @@ import { approval } from './approval.ts';
 import { exact } from './arguments.ts';
 import { idempotency } from './idempotency.ts';
 import { contextOf, type Handler, type Invocation, suspend } from './invocation.ts';
-import { paging, withFilesStored } from './results.ts';
+import { paging, withFilesHandled } from './results.ts';
 import { errorResult, type Tool, type ToolOutcome, type ToolResult } from './tool.ts';
 
 const DEFAULT_TIMEOUT_MS = 60_000;
@@ -19,7 +19,7 @@ type Unchecked = Handler<Tool | undefined>;
 
 /** The tool chain, outermost first. No tool runs but through it, on either runtime. Each attempt makes its own. */
 export function chain(): Unchecked {
-  return telemetry(audit(policy(validation(approval(idempotency(timeout(paging(execute))))))));
+  return telemetry(audit(policy(validation(approval(preparation(idempotency(timeout(paging(execute)))))))));
 }
 
 function telemetry(next: Unchecked): Unchecked {
@@ -88,6 +88,21 @@ function validation(next: Handler): Handler {
   };
 }
 
+/** Runs a tool's `prepare`, unless the call has its result already. */
+function preparation(next: Handler): Handler {
+  return async (call) => {
+    const { tool, signal, decision } = call;
+    if (!tool.prepare || decision.action !== 'run') return next(call);
+    let input: unknown;
+    try {
+      input = await throughOutage(signal, async () => tool.prepare?.(call.input, contextOf(call)));
+    } catch (error) {
+      return resultOfError(call, error);
+    }
+    return next({ ...call, input });
+  };
+}
+
 /** Ends the wait at the time limit or when the turn aborts, even for a tool that ignores its signal. */
 function timeout(next: Handler): Handler {
   return async (call) => {
@@ -114,15 +129,19 @@ function timeout(next: Handler): Handler {
 }
 
 async function execute(call: Invocation): Promise<ToolOutcome> {
-  const { tool, signal } = call;
   try {
-    const output = await tool.run(call.input, contextOf(call));
+    const output = await call.tool.run(call.input, contextOf(call));
     if (typeof output === 'string') return { text: output, isError: false };
-    return 'waitsFor' in output ? suspend(call, output) : await withFilesStored(call, output);
-  } catch (err) {
-    if (err instanceof HangoError) return errorResult(err.message);
-    if (signal.aborted || err instanceof RunLostError || (tool.effect !== 'outside' && isOutage(err))) throw err;
-    call.services.log.error({ err, tool: tool.name }, 'a tool threw');
-    return errorResult('The tool failed because of a fault in the server. Tell the person that it did not work.');
+    return 'waitsFor' in output ? suspend(call, output) : await withFilesHandled(call, output);
+  } catch (error) {
+    return resultOfError(call, error);
   }
+}
+
+/** What the model is told of an error that a tool threw. One that ends or repeats the call is thrown on. */
+function resultOfError({ tool, signal, services }: Invocation, err: unknown): ToolResult {
+  if (err instanceof HangoError) return errorResult(err.message);
+  if (signal.aborted || err instanceof RunLostError || (tool.effect !== 'outside' && isOutage(err))) throw err;
+  services.log.error({ err, tool: tool.name }, 'a tool threw');
+  return errorResult('The tool failed because of a fault in the server. Tell the person that it did not work.');
 }

@@ -1,9 +1,9 @@
 import type { Db } from '../../platform/db/database.ts';
 import { addressesIn, addressOf, keyOf, type Link, linksIn, withoutPunctuation } from '../../platform/text/links.ts';
 import { hasOthersInstructions } from '../agents/agent.ts';
-import { readAttachment } from '../files/attachments.ts';
+import { openingText } from '../files/view.ts';
 import type { Claim } from '../runs/queue/claim.ts';
-import type { Block, Message } from '../sessions/message.ts';
+import { type Block, filesOf, type Message } from '../sessions/message.ts';
 import { comesFrom } from '../sessions/provenance.ts';
 import { wordsIn } from '../words/index.ts';
 import type { Disclosure } from './tool.ts';
@@ -77,9 +77,9 @@ async function outsideLinksIn(part: Block, { db, run }: Context): Promise<Link[]
   const isOutside = comesFrom(part, 'other_person') || (comesFrom(part, 'outside') && !part.addresses);
   // An error can repeat the model's own arguments.
   if (!isOutside || comesFrom(part, 'influenced') || (part.type === 'tool_result' && part.is_error)) return [];
-  if (part.type === 'attachment' && part.media_type.startsWith('text/'))
-    return linksIn(String(await readAttachment(db, run.actor, part.id)));
-  return 'text' in part ? linksIn(part.text) : [];
+  const texts = 'text' in part ? [part.text] : [];
+  for (const { id, page } of filesOf([part])) if (!page) texts.push(await openingText(db, run.actor, id));
+  return texts.flatMap((text) => linksIn(text));
 }
 
 function from(source: SourcedLink['source'], links: Link[]): SourcedLink[] {

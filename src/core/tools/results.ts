@@ -3,9 +3,14 @@ import { z } from 'zod';
 import { type Db, throughOutage } from '../../platform/db/database.ts';
 import { HangoError } from '../../platform/errors.ts';
 import { truncate } from '../../platform/text/text.ts';
-import { checkUploads, referenceTo, storeAttachments } from '../files/attachments.ts';
-import { PAGE_SIZE, type ResultPage, readResult, storeResult } from '../files/result-pages.ts';
-import { combined } from '../sessions/provenance.ts';
+import { PAGE_SIZE, type Upload } from '../files/file.ts';
+import { attachmentOf, checkLimits, readFile } from '../files/intake.ts';
+import { type ResultPage, readResult, storeResult } from '../files/result-pages.ts';
+import { storeFiles } from '../files/store.ts';
+import { deliver } from '../outbox/outbox.ts';
+import { addSentFile, isDelivered } from '../runs/run.ts';
+import type { AttachmentBlock, FileInfo } from '../sessions/message.ts';
+import { combined, OUTSIDE } from '../sessions/provenance.ts';
 import { actorOf, type Handler, type Invocation } from './invocation.ts';
 import { defineTool, type ToolOutput, type ToolResult } from './tool.ts';
 
@@ -52,24 +57,49 @@ export function paging(next: Handler): Handler {
       return { ...outcome, text };
     }
     const page = await storing(call, (db) => storeResult(db, actorOf(call), call.claim.sessionId, outcome));
-    return { ...outcome, text: showPage(page), shows: [page.id] };
+    return { ...outcome, text: showPage(page), shows: [...(outcome.shows ?? []), page.id] };
   };
 }
 
-/** Files that no model can take are left out. The result says so and stands, since the tool has had its effect. */
-export async function withFilesStored(
+/**
+ * Stores the files of a tool's output, and sends the one that it sends. A file that is refused is left out. The result
+ * says so and stands, since the tool has had its effect.
+ */
+export async function withFilesHandled(
   call: Invocation,
   { files = [], isError = false, ...rest }: ToolOutput,
 ): Promise<ToolResult> {
+  if (rest.sent) await send(call, rest.sent);
   if (files.length === 0) return { ...rest, isError };
-  try {
-    const attachments = checkUploads(files);
-    await storing(call, (db) => storeAttachments(db, call.claim.actor, call.claim.sessionId, attachments));
-    return { ...rest, isError, ...combined([rest, ...attachments]), files: attachments.map(referenceTo) };
-  } catch (error) {
-    if (!(error instanceof HangoError)) throw error;
-    return { ...rest, isError, text: `${rest.text}\n[Its files cannot be shown to you: ${error.message}]` };
+  const blocks: AttachmentBlock[] = [];
+  const uploads: Upload[] = [];
+  const refusals = new Set<string>();
+  for (const file of files) {
+    try {
+      if ('bytes' in file) checkLimits([...uploads, file]);
+      blocks.push('bytes' in file ? await store(call, file) : file);
+      if ('bytes' in file) uploads.push(file);
+    } catch (error) {
+      if (!(error instanceof HangoError)) throw error;
+      refusals.add(`[A file cannot be shown to you: ${error.message}]`);
+    }
   }
+  // A refusal quotes the file's name, which is outside text too.
+  const marks = combined([rest, ...blocks, refusals.size > 0 ? OUTSIDE : {}]);
+  return { ...rest, isError, ...marks, text: [rest.text, ...refusals].join('\n'), files: blocks };
+}
+
+async function store(call: Invocation, upload: Upload): Promise<AttachmentBlock> {
+  const { services, claim, signal } = call;
+  const file = await readFile(upload, { owner: claim.actor.userId, signal });
+  await storing(call, (db) => storeFiles({ ...services, db }, [file], { sessionId: claim.sessionId }));
+  return attachmentOf(file);
+}
+
+async function send({ services, claim }: Invocation, file: FileInfo): Promise<void> {
+  const isNew = await addSentFile(services.db, claim.id, file);
+  if (isNew && isDelivered(claim))
+    await deliver(services, { userId: claim.actor.userId, chatId: claim.chatId }, { type: 'file', file });
 }
 
 /** An outside call is never made again, so its result waits here for the database. Any other call is retried whole. */

@@ -1,15 +1,15 @@
 import type { z } from 'zod';
 import type { Db } from '../../platform/db/database.ts';
 import type { Actor } from '../accounts/actor.ts';
-import type { Upload } from '../files/attachments.ts';
+import type { Upload } from '../files/file.ts';
 import type { Claim } from '../runs/queue/claim.ts';
 import type { Question } from '../runs/run.ts';
-import type { AttachmentBlock, Marks, ToolCallBlock } from '../sessions/message.ts';
+import type { AttachmentBlock, FileInfo, Marks, ToolCallBlock } from '../sessions/message.ts';
 import type { ModelCall } from '../usage/tokens.ts';
 
 // The contract between a tool, the tool chain and a runtime. It has no logic, so `runs/` may import it too.
 
-export interface Tool<Input = unknown> {
+export interface Tool<Input = unknown, Prepared = Input> {
   name: string;
   description: string;
   input: z.ZodType<Input>;
@@ -31,12 +31,17 @@ export interface Tool<Input = unknown> {
   timeoutMs?: number;
   /** The runtime runs it, within the runtime's own limits of time and size. */
   native?: boolean;
+  /**
+   * Slow work that changes nothing, such as converting a file, for which a `database` tool's transaction cannot wait.
+   * It must keep to a time limit of its own. `run` gets what it returns in place of the input.
+   */
+  prepare?(input: Input, context: ToolContext): Promise<Prepared>;
   /** A string is the text for the model. A thrown `HangoError` becomes an error result with its message. */
-  run(input: Input, context: ToolContext): Promise<string | ToolOutput | Suspension>;
+  run(input: Prepared, context: ToolContext): Promise<string | ToolOutput | Suspension>;
 }
 
 /** Gives `run` the type of its `input` schema. */
-export function defineTool<Input>(tool: Tool<Input>): Tool {
+export function defineTool<Input, Prepared = Input>(tool: Tool<Input, Prepared>): Tool {
   return tool;
 }
 
@@ -54,6 +59,7 @@ export type ToolRun = Pick<
   | 'parentId'
   | 'depth'
   | 'unattended'
+  | 'throwaway'
 >;
 
 /** What a tool is given for one call. Anything else that it needs, such as settings, it gets from its feature. */
@@ -98,8 +104,10 @@ export interface Suspension {
 export interface ToolOutput extends Marks {
   text: string;
   isError?: boolean;
-  /** Stored with the session, and shown to the model after the text. */
-  files?: readonly Upload[];
+  /** Shown to the model after the text. An upload is read and stored first, which is too slow for a `database` tool. */
+  files?: readonly (Upload | AttachmentBlock)[];
+  /** A stored file to send to the person. Only a `database` tool may set it, so that it is sent once. */
+  sent?: FileInfo | undefined;
   /** For a file edit: what changed, as a unified diff. It is for people; no model is shown it. */
   diff?: string | undefined;
 }

@@ -39,7 +39,7 @@ export const en = {
   },
 
   commands: {
-    intro: 'Send me text, photos, PDFs, text files or voice notes.',
+    intro: 'Send me text, photos, documents, spreadsheets or voice notes.',
     groupIntro:
       'Reply to one of my messages, and I will answer. Mentions work too if my privacy mode is off. Here I see only what belongs to this group.',
     unknown: 'I do not know that command. /help lists them.',
@@ -174,10 +174,16 @@ export const en = {
     cli_crashed: 'Claude Code stopped unexpectedly. Please try again.',
     cli_silent: 'Claude Code went silent, so I stopped it. Please try again.',
     cli_bridge_failed: 'Claude Code could not reach my tools. Please try again.',
-    unsupported_attachment:
-      'I can read photos, PDFs and plain text files (UTF-8), but not that. Try sending it as one of those.',
-    attachment_too_large:
-      'That is too large for me. The limits are 20 MB in all, 7 MB for an image and 500 kB for a text file.',
+    unsupported_attachment: 'I cannot read that kind of message. Try words, a photo or a file.',
+    attachment_too_large: 'That is too large for me. I can take 20 MB at a time.',
+    file_empty: 'That file is empty.',
+    file_locked: 'That file is locked with a password. Open it, save or print a copy without one, and send me that.',
+    file_damaged: 'That file is damaged, so I cannot open it. Download or save it again, and send me the new copy.',
+    file_too_complex:
+      'That file holds more pages, rows or pixels than I can read. Send me the part that matters, or a smaller copy.',
+    file_quota_exceeded: 'There is no room for more files here. Delete some with /files, and send that one again.',
+    encoding_unsure:
+      'I had to guess how the letters in that file are encoded, so some may be wrong. To be sure, save it as UTF-8 ("CSV UTF-8" in Excel) and send it again.',
     too_many_attachments: 'I can take 20 files at a time, so I have left out the rest. Please send those again.',
     album_incomplete: 'Some of what you sent together did not reach me. Please send it again.',
     delivery_set_aside: 'I could not send you a message here. You can read it among your notifications: /console',

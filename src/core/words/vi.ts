@@ -39,7 +39,7 @@ export const vi: Words = {
   },
 
   commands: {
-    intro: 'Bạn có thể gửi tin nhắn, ảnh, PDF, tệp văn bản hoặc tin nhắn thoại.',
+    intro: 'Bạn có thể gửi tin nhắn, ảnh, tài liệu, bảng tính hoặc tin nhắn thoại.',
     groupIntro:
       'Hãy trả lời một tin của tôi, tôi sẽ đáp. Nhắc tên cũng được nếu chế độ riêng tư của tôi đã tắt. Ở đây tôi chỉ thấy những gì thuộc về nhóm này.',
     unknown: 'Tôi không biết lệnh đó. Gõ /help để xem các lệnh.',
@@ -170,9 +170,16 @@ export const vi: Words = {
     cli_crashed: 'Claude Code bị dừng bất ngờ. Bạn thử lại nhé.',
     cli_silent: 'Claude Code không phản hồi nên tôi đã dừng nó. Bạn thử lại nhé.',
     cli_bridge_failed: 'Claude Code không kết nối được với các công cụ của tôi. Bạn thử lại nhé.',
-    unsupported_attachment:
-      'Tôi đọc được ảnh, PDF và tệp văn bản thuần (UTF-8), nhưng không đọc được loại này. Bạn thử gửi ở một trong các dạng đó nhé.',
-    attachment_too_large: 'Tệp lớn quá. Giới hạn là tổng cộng 20 MB, 7 MB cho một ảnh và 500 kB cho một tệp văn bản.',
+    unsupported_attachment: 'Tôi không đọc được loại tin nhắn này. Bạn thử gửi chữ, ảnh hoặc tệp nhé.',
+    attachment_too_large: 'Tệp lớn quá. Mỗi lần tôi chỉ nhận được 20 MB.',
+    file_empty: 'Tệp này trống.',
+    file_locked: 'Tệp này bị khoá bằng mật khẩu. Bạn mở tệp, lưu hoặc in ra một bản không có mật khẩu rồi gửi lại nhé.',
+    file_damaged: 'Tệp này bị hỏng nên tôi không mở được. Bạn tải hoặc lưu lại rồi gửi bản mới nhé.',
+    file_too_complex:
+      'Tệp này có quá nhiều trang, dòng hoặc điểm ảnh. Bạn gửi phần cần thiết, hoặc một bản nhỏ hơn nhé.',
+    file_quota_exceeded: 'Ở đây đã hết chỗ chứa tệp. Bạn xoá bớt bằng /files rồi gửi lại nhé.',
+    encoding_unsure:
+      'Tôi phải đoán bảng mã của tệp này nên một số chữ có thể bị sai. Để chắc chắn, bạn lưu tệp ở dạng UTF-8 (trong Excel là "CSV UTF-8") rồi gửi lại nhé.',
     too_many_attachments: 'Mỗi lần tôi chỉ nhận được 20 tệp nên đã bỏ qua phần còn lại. Bạn gửi lại các tệp đó nhé.',
     album_incomplete: 'Một phần những gì bạn gửi cùng lúc đã không đến được chỗ tôi. Bạn gửi lại nhé.',
     delivery_set_aside: 'Tôi không gửi được một tin cho bạn ở đây. Bạn đọc nó trong phần thông báo nhé: /console',

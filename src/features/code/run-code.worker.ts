@@ -1,4 +1,4 @@
-import { UPLOAD_LIMITS, type Upload } from '../../core/files/file.ts';
+import { PAGE_SIZE, UPLOAD_LIMITS, type Upload } from '../../core/files/file.ts';
 import { contentOf } from '../../core/files/readers/content.ts';
 import { writeFile } from '../../core/files/writers/write.ts';
 import { HangoError } from '../../platform/errors.ts';
@@ -30,7 +30,9 @@ export default async function run({ code, files, timeLimitMs = TIME_LIMIT_MS }: 
 
   const lines = inputs.flatMap(({ remark }, index) => (remark ? [`[files[${index}]: ${remark}]`] : []));
   if (host.output) lines.push(withoutFloatNoise(host.output.replace(/\n$/, '')));
-  if (isError) lines.push(host.drafts.size > 0 ? `${outcome}\nNo file was saved.` : outcome);
+  // The model is shown only the first page of a long result, so there the failure goes first.
+  const failureAt = host.output.length > PAGE_SIZE ? 0 : lines.length;
+  if (isError) lines.splice(failureAt, 0, host.drafts.size > 0 ? `${outcome}\nNo file was saved.` : outcome);
   else if (!host.output.trim() && outcome.length === 0) lines.push('The code printed nothing. Use console.log.');
   return { text: clean(lines.join('\n')), isError, saved: isError ? [] : outcome };
 }

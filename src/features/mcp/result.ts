@@ -1,8 +1,7 @@
 import { basename } from 'node:path/posix';
 import { type CallToolResult, type ContentBlock, isSpecType } from '@modelcontextprotocol/client';
-import { checkUploads, type Upload } from '../../core/files/attachments.ts';
+import type { Upload } from '../../core/files/file.ts';
 import type { ToolOutput } from '../../core/tools/tool.ts';
-import { HangoError } from '../../platform/errors.ts';
 import { clean, truncate } from '../../platform/text/text.ts';
 import { type JsonObject, jsonObject } from './schema.ts';
 
@@ -34,12 +33,11 @@ function asText(value: unknown): ContentBlock {
   return { type: 'text', text: typeof value === 'string' ? value : JSON.stringify(value) };
 }
 
-/** A binary block becomes a file if a model can take it. Either way, a line of text marks its place in the result. */
+/** A binary block becomes a file, and a line of text marks its place in the result. */
 export function outputOf({ content, isError }: CallToolResult): ToolOutput {
   const files: Upload[] = [];
   const attach = (label: string, name: string, base64: string): string => {
     const file = { name: clean(truncate(name, LONGEST_FILE_NAME)), bytes: Buffer.from(base64, 'base64') };
-    if (!areAcceptable([...files, file])) return `[${label}, ${file.bytes.length} bytes, which cannot be shown to you]`;
     files.push(file);
     return `[${label}, ${file.bytes.length} bytes, attached as ${file.name}]`;
   };
@@ -53,15 +51,4 @@ export function outputOf({ content, isError }: CallToolResult): ToolOutput {
     return attach(`file: ${resource.uri}`, basename(resource.uri) || 'file', resource.blob);
   });
   return { text: clean(lines.join('\n')) || 'The tool returned nothing.', isError: isError === true, files };
-}
-
-/** The tool chain makes the same check, but drops all the files of a result if one of them fails it. */
-function areAcceptable(files: Upload[]): boolean {
-  try {
-    checkUploads(files);
-    return true;
-  } catch (error) {
-    if (error instanceof HangoError) return false;
-    throw error;
-  }
 }

@@ -1,15 +1,19 @@
 import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
+import { basename } from 'node:path/posix';
+import { unescape } from 'node:querystring';
 import { pipeline, type Readable, type Transform } from 'node:stream';
 import { MIMEType } from 'node:util';
 import zlib from 'node:zlib';
+import contentDisposition from 'content-disposition';
 import { decodeBuffer } from 'encoding-sniffer';
+import { UPLOAD_LIMITS, type Upload } from '../../core/files/file.ts';
 import type { Config } from '../../platform/config/config.ts';
 import { codeOf, HangoError } from '../../platform/errors.ts';
 import { httpClient } from '../../platform/http/client.ts';
 import { addressesFor } from './guard.ts';
 
-/** Counted after decompression. */
+/** Of a page, counted after decompression. */
 const MOST_BYTES = 3_000_000;
 const MOST_REDIRECTS = 5;
 const TIMEOUT_MS = 20_000;
@@ -26,8 +30,8 @@ const DECOMPRESSORS: [RegExp, () => Transform][] = [
 ];
 const HTML = /^(text\/html|application\/xhtml\+xml)$/;
 const TEXT = /^text\/|^application\/(.+\+)?(json|xml)$/;
-/** An error does not count as outside text, so it must not repeat whatever a site calls its type. */
-const KNOWN_TYPE = /^(image|audio|video|application\/(pdf|zip))\b/;
+/** Code can work on these only as files. */
+const TABLE = /^text\/(csv|tab-separated-values)$/;
 
 export interface WebPage {
   /** Where the redirects led. */
@@ -42,8 +46,8 @@ export function unreadable(message: string): HangoError {
   return new HangoError('page_unreadable', message);
 }
 
-/** Every failure but the abort of `signal` is a `HangoError`. */
-export async function download(url: URL, config: Config, signal: AbortSignal): Promise<WebPage> {
+/** Anything but a web page or plain text is a file. Every failure but the abort of `signal` is a `HangoError`. */
+export async function download(url: URL, config: Config, signal: AbortSignal): Promise<WebPage | Upload> {
   const over = new AbortController();
   const timer = setTimeout(() => over.abort(), TIMEOUT_MS);
   try {
@@ -64,7 +68,7 @@ export async function download(url: URL, config: Config, signal: AbortSignal): P
   }
 }
 
-async function follow(first: URL, { env, web }: Config, signal: AbortSignal): Promise<WebPage> {
+async function follow(first: URL, { env, web }: Config, signal: AbortSignal): Promise<WebPage | Upload> {
   const http = httpClient(env);
   // A look-up cannot be cancelled, so the wait for it ends instead.
   const aborted = once(signal, 'abort').then(() => Promise.reject(signal.reason));
@@ -81,30 +85,47 @@ async function follow(first: URL, { env, web }: Config, signal: AbortSignal): Pr
   throw unreadable(`The page redirects more than ${MOST_REDIRECTS} times. Try another source.`);
 }
 
-async function read(response: IncomingMessage, url: URL): Promise<WebPage> {
+async function read(response: IncomingMessage, url: URL): Promise<WebPage | Upload> {
   const { statusCode: status = 0, headers } = response;
   if (status >= 300) throw unreadable(`The site answered HTTP ${status}. Check the URL, or try another source.`);
   const { essence, params } = new MIMEType(headers['content-type']?.split(',')[0] || 'text/plain');
   const isHtml = HTML.test(essence);
-  if (!isHtml && !TEXT.test(essence)) {
-    const [known] = KNOWN_TYPE.exec(essence) ?? [];
-    const type = known ? `type ${known}` : 'another type';
-    throw unreadable(`That is a file of ${type}. Only HTML, text and JSON can be read.`);
-  }
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of decompressed(response) as AsyncIterable<Uint8Array>) {
-    chunks.push(chunk);
-    size += chunk.length;
-    if (size > MOST_BYTES) break;
-  }
-  const bytes = Buffer.concat(chunks, Math.min(size, MOST_BYTES));
+  if (!isHtml && (!TEXT.test(essence) || TABLE.test(essence))) return readFile(response, url);
+  const { bytes, cut } = await readBody(response, MOST_BYTES);
   const text = decodeBuffer(bytes, {
     transportLayerEncodingLabel: params.get('charset') ?? undefined,
     maxBytes: declarationBytes(essence),
     defaultEncoding: 'utf-8',
   });
-  return { url: url.href.replace(/#.*/, ''), text, isHtml, cut: size > MOST_BYTES };
+  return { url: url.href.replace(/#.*/, ''), text, isHtml, cut };
+}
+
+async function readFile(response: IncomingMessage, url: URL): Promise<Upload> {
+  const { totalBytes } = UPLOAD_LIMITS;
+  const isTooLarge = Number(response.headers['content-length']) > totalBytes;
+  const body = isTooLarge ? undefined : await readBody(response, totalBytes);
+  if (!body || body.cut) throw unreadable('That is a file of over 20 MB, which is too large. Try another source.');
+  return { name: nameOf(response, url), bytes: body.bytes };
+}
+
+function nameOf({ headers }: IncomingMessage, url: URL): string {
+  const inPath = unescape(basename(url.pathname)) || url.hostname;
+  try {
+    return contentDisposition.parse(headers['content-disposition'] ?? 'inline').parameters.filename ?? inPath;
+  } catch {
+    return inPath;
+  }
+}
+
+async function readBody(response: IncomingMessage, limit: number): Promise<{ bytes: Buffer; cut: boolean }> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of decompressed(response) as AsyncIterable<Uint8Array>) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size > limit) break;
+  }
+  return { bytes: Buffer.concat(chunks, Math.min(size, limit)), cut: size > limit };
 }
 
 /** How far into a document it can declare its encoding. Plain text and JSON have only a byte order mark for that. */

@@ -18,13 +18,14 @@ function fetchTool(config: Config): Tool {
   return defineTool({
     name: 'web_fetch',
     description:
-      'Reads a public web page as Markdown. A URL that is not from the person, a search or a page may need their approval.',
+      'Reads a public web page or file. A URL that is not from the person, a search or a page may need their approval.',
     input: z.object({ url: z.url('must be a whole URL, such as https://example.com/page').max(4000) }),
     effect: 'none',
     discloses: ({ url }, { disclosedByOpening }) => disclosedByOpening(url),
     run: async ({ url }, { actor, signal }) => {
       const [{ download }, { toMarkdown }] = await Promise.all([import('./download.ts'), import('./markdown.ts')]);
       const page = await download(new URL(url), config, signal);
+      if ('bytes' in page) return { text: 'That is a file. It holds untrusted text from outside.', files: [page] };
       const caller = { owner: actor.userId, signal };
       const text = page.isHtml ? await toMarkdown({ html: page.text, url: page.url }, caller) : page.text;
       if (!text.trim()) return 'The page has no text. It may need JavaScript, which is not run. Try another source.';

@@ -1,13 +1,13 @@
 import { z } from 'zod';
-import type { Upload } from '../../core/files/attachments.ts';
+import type { Upload } from '../../core/files/file.ts';
 import { inputText, type RunRequest } from '../../core/runs/queue/create.ts';
 import type { Seed } from '../../core/runs/queue/throwaway.ts';
 import { OUTSIDE } from '../../core/sessions/provenance.ts';
 import { HangoError } from '../../platform/errors.ts';
+import { decodeDataUrl } from '../base64.ts';
+import { fileField } from '../bodies.ts';
 
-const dataUrl = z
-  .string()
-  .regex(/^data:[^,]{0,200};base64,/, 'must be a base64 data: URL; hango fetches no address for you');
+const dataUrl = fileField(decodeDataUrl, 'must be a base64 data: URL; hango fetches no address for you');
 
 const part = z.discriminatedUnion('type', [
   z.object({ type: z.literal('text'), text: inputText }),
@@ -43,7 +43,7 @@ type Body = z.infer<typeof completionBody>;
 /** The client's last message is the run's input, and those before it are its history. */
 export function conversationOf({ messages, response_format }: Body): {
   seeds: Seed[];
-  input: Pick<RunRequest, 'text' | 'uploads' | 'notes'>;
+  input: Pick<RunRequest, 'text' | 'notes'> & { uploads: Upload[] };
 } {
   const last = messages.findLastIndex(({ role }) => role !== 'system' && role !== 'developer');
   const asked = messages[last];
@@ -69,14 +69,11 @@ export function conversationOf({ messages, response_format }: Body): {
 }
 
 function splitContent(parts: z.infer<typeof part>[]): { text: string; uploads: Upload[] } {
-  const upload = (name: string, url: string): Upload[] => [
-    { name, bytes: Buffer.from(url.slice(url.indexOf(',') + 1), 'base64') },
-  ];
   return {
     text: parts.flatMap((each) => (each.type === 'text' ? each.text : [])).join('\n'),
     uploads: parts.flatMap((each) => {
-      if (each.type === 'image_url') return upload('image', each.image_url.url);
-      return each.type === 'file' ? upload(each.file.filename, each.file.file_data) : [];
+      if (each.type === 'image_url') return { name: 'image', bytes: each.image_url.url };
+      return each.type === 'file' ? { name: each.file.filename, bytes: each.file.file_data } : [];
     }),
   };
 }

@@ -1,5 +1,6 @@
 import type { FastifyReply } from 'fastify';
 import { type Api, LARGE_BODY_LIMIT } from '../../core/api.ts';
+import { readFiles } from '../../core/files/intake.ts';
 import { cancelRun } from '../../core/runs/queue/cancel.ts';
 import { createThrowawayRun, throwAway } from '../../core/runs/queue/throwaway.ts';
 import type { Run } from '../../core/runs/run.ts';
@@ -81,10 +82,11 @@ export function completionRoutes(api: Api, services: Services, streams: Streams,
       const { agent, kind, provider, model } = findModel(await listModels(actor), body.model);
       if (!agent) throw new HangoError('no_agent', 'A model needs an agent to run it. Create one.', 409);
       const { seeds, input } = conversationOf(body);
+      const files = await readFiles(input.uploads, { owner: actor.userId });
       const choice = { agent, model: kind === 'model' ? { provider, model } : undefined };
       const traceParent = parseTraceparent(headers.traceparent?.toString());
       const create = (): Promise<Run> =>
-        createThrowawayRun(services, actor, choice, seeds, { ...input, origin: 'api', traceParent });
+        createThrowawayRun(services, actor, choice, seeds, { ...input, files, origin: 'api', traceParent });
       const commonFields = ({ id, created_at }: Run): object => ({
         id: `chatcmpl-${id}`,
         created: Math.floor(created_at.getTime() / 1000),

@@ -1,7 +1,8 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { type Api, id, LARGE_BODY_LIMIT, pageOf, pageQuery, responses, route } from '../../core/api.ts';
-import { ATTACHMENT_LIMITS } from '../../core/files/attachments.ts';
+import { UPLOAD_LIMITS } from '../../core/files/file.ts';
+import { readFiles } from '../../core/files/intake.ts';
 import { cancelRun } from '../../core/runs/queue/cancel.ts';
 import { createRun, inputText, type RunRequest } from '../../core/runs/queue/create.ts';
 import { answerQuestion } from '../../core/runs/queue/waiting.ts';
@@ -12,6 +13,8 @@ import { EVENT_ID, FINISHED_ID, type RunEvent } from '../../core/runs/stream/eve
 import { followRun } from '../../core/runs/stream/follow.ts';
 import { HangoError } from '../../platform/errors.ts';
 import { parseTraceparent } from '../../platform/telemetry/span.ts';
+import { decodeBase64 } from '../base64.ts';
+import { fileField } from '../bodies.ts';
 import type { Streams } from '../sse.ts';
 
 const runBody = z.strictObject({
@@ -23,12 +26,12 @@ const runBody = z.strictObject({
       z.strictObject({
         name: z.string().min(1).max(255).default('attachment'),
         media_type: z.string().optional().describe('Not needed: the type is read from the bytes.'),
-        data: z.string().refine((text) => !/[^\w+/=\s-]/.test(text), 'must be base64, without a data: prefix'),
+        data: fileField(decodeBase64, 'must be base64, without a data: prefix'),
       }),
     )
-    .max(ATTACHMENT_LIMITS.count)
+    .max(UPLOAD_LIMITS.count)
     .default([])
-    .describe('Images, PDFs and text files.'),
+    .describe('Files of any type.'),
   steer: z.boolean().default(false).describe("Interrupt the session's running turn, keeping what it has done."),
   stream: z.boolean().default(false).describe('Answer with the events of the run, not the run.'),
 });
@@ -74,10 +77,11 @@ export function runRoutes(api: Api, services: Services, streams: Streams): void 
       },
     },
     async ({ actor, body, headers }, reply) => {
+      const uploads = body.attachments.map(({ name, data }) => ({ name, bytes: data }));
       const request: RunRequest = {
         target: runTargetOf(body),
         text: body.input,
-        uploads: body.attachments.map(({ name, data }) => ({ name, bytes: Buffer.from(data, 'base64') })),
+        files: await readFiles(uploads, { owner: actor.userId }),
         origin: 'api',
         steer: body.steer,
         traceParent: parseTraceparent(headers.traceparent),

@@ -9,6 +9,7 @@ import { type Api, id, label, pageOf, pageQuery, route } from '../../core/api.ts
 import { listNotifications } from '../../core/outbox/outbox.ts';
 import { removePerson } from '../../core/runs/remove-person.ts';
 import type { Services } from '../../core/runs/services.ts';
+import { fileInfo } from '../../core/sessions/message.ts';
 import { timeZone } from '../../platform/time.ts';
 
 const userFields = z
@@ -63,7 +64,7 @@ const auditRow = z.object({
 export type InviteUrl = (code: string) => Promise<string | null>;
 
 const invite = z.object({ code: z.string(), url: z.string().nullable(), expires_at: z.date() });
-const notification = z.object({ id: z.string(), text: z.string(), created_at: z.date() });
+const notification = z.object({ id: z.string(), text: z.string(), file: fileInfo.nullable(), created_at: z.date() });
 
 export function userRoutes(api: Api, services: Services, inviteUrl: InviteUrl): void {
   const { db } = services;

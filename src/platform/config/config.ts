@@ -32,6 +32,8 @@ export const settings = z.object({
   HANGO_MODEL_PRICES: value.prices.prefault(''),
   HANGO_MONTHLY_BUDGET_USD: value.dollars.default(100),
 
+  HANGO_FILE_QUOTA_MB: value.count.default(2000),
+
   HANGO_MAX_CONCURRENT: value.count.default(32),
   HANGO_MAX_QUEUED: value.count.default(1000),
   HANGO_MAX_STREAMS: value.count.default(2000),
@@ -134,6 +136,8 @@ const grouped = variables.transform((set) => {
     transcribe: transcriberOf(set, openai),
     prices: set.HANGO_MODEL_PRICES,
     monthlyBudgetUsd: set.HANGO_MONTHLY_BUDGET_USD,
+    /** For each person and each group. */
+    fileQuotaBytes: set.HANGO_FILE_QUOTA_MB * 1_000_000,
     runs: {
       maxConcurrent: set.HANGO_MAX_CONCURRENT,
       /** For each person. */

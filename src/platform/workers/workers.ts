@@ -15,8 +15,8 @@ const MOST_PROCESSES = 6;
 /** A process is kept this long for its owner's next request, unless it has grown larger than this. */
 const IDLE_MS = 30_000;
 const LARGEST_IDLE_MB = 200;
-/** The lowest, so that the server and PostgreSQL never wait for a core. */
-const PRIORITY = 19;
+/** Below the server and PostgreSQL, but not so low that a busy host starves a file until its time limit. */
+const PRIORITY = 5;
 
 const queues = new Queues();
 const withinCap = pLimit(MOST_PROCESSES);
@@ -36,7 +36,7 @@ export interface Caller {
 interface Limits<Input> {
   timeoutMs: number;
   /** The error for work that passes the limit on time or on memory. */
-  tooMuch(input: Input, limit: 'time' | 'memory'): HangoError;
+  tooMuch: (input: Input, limit: 'time' | 'memory') => HangoError;
 }
 
 /**

@@ -4,6 +4,7 @@ import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { z } from 'zod';
+import type { Turn } from '../../core/runs/runtime.ts';
 import type { ToolResult, ToolSpec } from '../../core/tools/tool.ts';
 import type { HostPort } from '../../platform/config/values.ts';
 import { codeOf, HangoError } from '../../platform/errors.ts';
@@ -30,7 +31,7 @@ export interface BridgeTools {
   specs: readonly ToolSpec[];
   /** `callId` is the model's own id for the call, which the CLI sends along. */
   call(name: string, callId: string | undefined): Promise<ToolResult>;
-  readAttachment(id: string): Promise<Buffer>;
+  viewFiles: Turn['viewFiles'];
 }
 
 interface McpResponse {
@@ -162,24 +163,20 @@ function rpcError(status: number, code: number, message: string, id: string | nu
   return { status, body: { jsonrpc: '2.0', id, error: { code, message } } };
 }
 
-/** Claude Code passes text and pictures on to the model. Of a PDF it passes on only a path, which the model cannot open. */
+/** Claude Code passes text and pictures on to the model. Of a PDF it would pass on only a path, so it gets the pages. */
 async function mcpContent({ text, files = [] }: ToolResult, tools: BridgeTools): Promise<object[]> {
   const content: object[] = [{ type: 'text', text }];
-  // Leaves room for the lines that name the files.
+  const { partsOf } = await tools.viewFiles([{ runId: null, content: files }], { withoutPdfs: true });
+  // Leaves room for the lines that say that a file is cut short.
   let room = LONGEST_RESULT * 0.95 - text.length;
-  for (const { id, name, media_type, size } of files) {
-    const label = (rest: string): object => ({ type: 'text', text: `[file: ${name}]${rest}` });
-    if (media_type.startsWith('image/')) {
-      const data = (await tools.readAttachment(id)).toString('base64');
-      content.push(label(''), { type: 'image', mimeType: media_type, data });
-    } else if (media_type.startsWith('text/')) {
-      const whole = new TextDecoder().decode(await tools.readAttachment(id));
-      const shown = truncate(whole, room);
-      room -= shown.length;
-      content.push(
-        label(`\n${shown}${shown === whole ? '' : '\n[The rest of this file is too long to be shown to you.]'}`),
-      );
-    } else content.push(label(`\nThis file (${media_type}, ${size} bytes) cannot be shown to you in a tool's result.`));
+  for (const part of files.flatMap(partsOf)) {
+    if (part.type === 'picture')
+      content.push({ type: 'image', mimeType: part.mediaType, data: part.bytes.toString('base64') });
+    if (part.type !== 'text') continue;
+    const shown = truncate(part.text, room);
+    room -= shown.length;
+    const remark = shown === part.text ? '' : '\n[The rest of this file is too long to be shown to you.]';
+    content.push({ type: 'text', text: shown + remark });
   }
   return content;
 }

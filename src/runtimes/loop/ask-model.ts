@@ -33,7 +33,7 @@ export async function askModel(turn: Turn, provider: Provider): Promise<Provider
       tools: turn.tools.specs,
       history: turn.history,
       signal,
-      readAttachment: (id) => turn.readAttachment(id),
+      viewFiles: turn.viewFiles,
       onTextReset: () => recorder.resetText(),
       onText: (delta) => recorder.text(delta),
     });

@@ -6,7 +6,7 @@ import type { ProviderFailure } from '../provider-errors.ts';
 export type Provider = (call: ProviderCall) => Promise<ProviderResult>;
 export type ProviderResult = ModelResponse | FailedCall;
 
-export interface ProviderCall extends Pick<Turn, 'runId' | 'history' | 'signal' | 'readAttachment'> {
+export interface ProviderCall extends Pick<Turn, 'runId' | 'history' | 'signal' | 'viewFiles'> {
   model: string;
   system: string;
   tools: Turn['tools']['specs'];
@@ -45,13 +45,12 @@ export function unavailable(cause: string): FailedCall {
 }
 
 export const CHARACTERS_PER_TOKEN = 4;
-const TOKENS_PER_IMAGE_OR_PDF = 1600;
+/** About a picture, or a page of a PDF. The provider's next count corrects it. */
+const TOKENS_PER_FILE = 1600;
 
 /** For content that no provider has counted. */
 export function estimateTokens(content: readonly Block[]): number {
   let tokens = 0;
   for (const part of content) if ('text' in part) tokens += part.text.length / CHARACTERS_PER_TOKEN;
-  for (const { media_type, size } of filesOf(content))
-    tokens += media_type.startsWith('text/') ? size / CHARACTERS_PER_TOKEN : TOKENS_PER_IMAGE_OR_PDF;
-  return tokens;
+  return tokens + filesOf(content).length * TOKENS_PER_FILE;
 }

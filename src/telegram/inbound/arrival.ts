@@ -28,10 +28,10 @@ export type Arrival =
   | (ArrivalBase & { kind: 'moved'; to: number });
 
 /** What people can send and no model can read. */
-export const UNSUPPORTED = ['video', 'video_note', 'animation', 'sticker', 'story', 'dice', 'game', 'paid_media'];
+export const UNSUPPORTED = ['video_note', 'animation', 'sticker', 'story', 'dice', 'game', 'paid_media'];
 const TEXTUAL = ['text', 'rich_message', 'location', 'contact', 'poll', 'checklist'];
 /** A message with none of these is Telegram's own notice, such as of a pin or a new member. */
-const CONTENT = [...TEXTUAL, 'photo', 'live_photo', 'document', 'voice', 'audio', ...UNSUPPORTED];
+const CONTENT = [...TEXTUAL, 'photo', 'live_photo', 'document', 'voice', 'audio', 'video', ...UNSUPPORTED];
 
 /** Undefined for what hango ignores: edits, notices, bots, anonymous senders and other bots' commands. */
 export function readUpdate(update: Update, me: BotIdentity): Arrival | undefined {

@@ -2,13 +2,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { GrammyError } from 'grammy';
 import type { Document, ExternalReplyInfo, Message } from 'grammy/types';
 import { v5 } from 'uuid';
+import { actorFor, type Sender } from '../../core/chat/incoming.ts';
 import { requirePayer, type Transcript, transcribeAndBill } from '../../core/chat/transcription.ts';
-import { ATTACHMENT_LIMITS, mediaTypeOf, type Upload } from '../../core/files/attachments.ts';
+import { UPLOAD_LIMITS } from '../../core/files/file.ts';
+import { type NewFile, readFile } from '../../core/files/intake.ts';
+import { bytesUsed } from '../../core/files/store.ts';
 import { throughOutage } from '../../platform/db/database.ts';
-import { codeOf, HangoError } from '../../platform/errors.ts';
+import { codeOf, HangoError, notFound } from '../../platform/errors.ts';
 import { httpClient } from '../../platform/http/client.ts';
 import { transcribe } from '../../runtimes/transcribe.ts';
-import { addressOf } from '../addresses.ts';
 import { type BotContext, forGrammy } from '../bot.ts';
 import { UNSUPPORTED } from './arrival.ts';
 
@@ -19,13 +21,14 @@ const BYTES_A_SECOND = 4000;
 export interface DownloadContext extends BotContext {
   /** Aborts when the sender stops their message, or the node stops. */
   signal: AbortSignal;
+  sender: Sender;
   /** While Telegram is down altogether, a download waits for it instead of failing. */
   isOnline: () => boolean;
 }
 
 /** What became of a message's file: exactly one of these. A refusal is a code for `explain`. */
 export interface FileResult {
-  upload?: Upload;
+  file?: NewFile;
   transcript?: string;
   refusal?: string;
 }
@@ -43,65 +46,74 @@ type Carrier = Message | ExternalReplyInfo;
  * carrier is a message, whose sender pays for every transcription, also of a recording that they reply to.
  */
 export async function fetchFiles(context: DownloadContext, carriers: Carrier[]): Promise<(FileResult | undefined)[]> {
-  const declared = allowance();
+  const items = carriers.map(itemOf);
+  const { owner, room } = items.some(Boolean) ? await spaceOf(context) : { owner: '', room: 0 };
+  const declared = allowance(Infinity);
   const results = await Promise.all(
-    carriers.map(async (carrier): Promise<FileResult | undefined> => {
+    carriers.map(async (carrier, index): Promise<FileResult | undefined> => {
       if (UNSUPPORTED.some((key) => key in carrier)) return { refusal: 'unsupported_attachment' };
-      const item = itemOf(carrier);
-      if (!item) return undefined;
-      const size = item.file_size ?? 0;
-      if (size > limitOf(item)) return TOO_LARGE;
-      return declared(size) ?? fetchItem(context, item, carriers[0] as Message);
+      const item = items[index];
+      return item && (declared(item.file_size ?? 0) ?? fetchItem(context, item, carriers[0] as Message, owner));
     }),
   );
   // Telegram may declare no size, so the limits are checked again on what was downloaded.
-  const actual = allowance();
-  return results.map((result) => (result?.upload && actual(result.upload.bytes.length)) ?? result);
+  const actual = allowance(room);
+  return results.map((result) => (result?.file && actual(result.file.size)) ?? result);
 }
 
-/** Counts files towards the limits of one message, and returns the refusal for one that does not fit. */
-function allowance(): (size: number) => FileResult | undefined {
-  let { count, totalBytes } = ATTACHMENT_LIMITS;
+/** Whose worker reads the files, and how many more bytes the chat's space can keep. */
+function spaceOf({
+  services: { db, config },
+  sender,
+  stopping,
+}: DownloadContext): Promise<{ owner: string; room: number }> {
+  return throughOutage(stopping, async () => {
+    const actor = await actorFor(db, sender);
+    if (!actor) throw notFound('person');
+    return { owner: actor.userId, room: config.fileQuotaBytes - (await bytesUsed(db, actor.spaceId)) };
+  });
+}
+
+/** Counts files towards the limits of one message and the `room` in its space, and returns the refusal for one that does not fit. */
+function allowance(room: number): (size: number) => FileResult | undefined {
+  let [count, bytes] = [0, 0];
   return (size) => {
-    if (count === 0) return { refusal: 'too_many_attachments' };
-    if (size > totalBytes) return TOO_LARGE;
-    count--;
-    totalBytes -= size;
+    if (count === UPLOAD_LIMITS.count) return { refusal: 'too_many_attachments' };
+    if (bytes + size > UPLOAD_LIMITS.totalBytes) return TOO_LARGE;
+    if (bytes + size > room) return { refusal: 'file_quota_exceeded' };
+    count++;
+    bytes += size;
     return undefined;
   };
 }
 
-function itemOf({ photo, live_photo, voice, audio, document }: Carrier): TelegramFile | undefined {
+function itemOf({ photo, live_photo, voice, audio, video, document }: Carrier): TelegramFile | undefined {
   const largest = (photo ?? live_photo?.photo)?.at(-1);
   if (largest) return { ...largest, file_name: 'photo.jpg', mime_type: 'image/jpeg' };
   // Transcription services go by the name, and refuse Telegram's own `.oga`.
   if (voice) return { mime_type: 'audio/ogg', ...voice, file_name: 'voice.ogg' };
   if (audio) return { file_name: 'audio.mp3', ...audio, mime_type: 'audio/*' };
+  if (video) return { file_name: 'video.mp4', ...video };
   return document && { file_name: 'file', ...document };
 }
 
-function limitOf({ mime_type = '' }: TelegramFile): number {
-  if (mime_type.startsWith('image/')) return ATTACHMENT_LIMITS.imageBytes;
-  return mime_type.startsWith('text/') ? ATTACHMENT_LIMITS.textBytes : ATTACHMENT_LIMITS.totalBytes;
-}
-
-/** Downloads a file, and transcribes a recording at the cost of whoever sent `message`. */
-async function fetchItem(context: DownloadContext, item: TelegramFile, message: Message): Promise<FileResult> {
-  const { services, signal } = context;
+/** Downloads and reads a file, or transcribes a recording at the cost of whoever sent `message`. */
+async function fetchItem(
+  context: DownloadContext,
+  item: TelegramFile,
+  message: Message,
+  owner: string,
+): Promise<FileResult> {
+  const { services, sender, signal } = context;
   const isRecording = item.mime_type?.startsWith('audio/');
   const endpoint = isRecording ? services.config.transcribe : undefined;
   if (isRecording && !endpoint) return { refusal: 'transcription_off' };
   let refusal = 'download_failed';
   try {
-    const sender = addressOf(message.from?.id ?? 0);
-    const payer = endpoint && (await throughOutage(signal, () => requirePayer(services, sender, endpoint)));
+    const payer = endpoint && (await throughOutage(signal, () => requirePayer(services, sender.address, endpoint)));
     const upload = { name: item.file_name, bytes: await download(context, item) };
-    if (!payer) {
-      // Throws for a type that no model reads.
-      mediaTypeOf(upload);
-      return { upload };
-    }
-    refusal = 'transcription_failed';
+    refusal = payer ? 'transcription_failed' : 'internal_error';
+    if (!payer) return { file: await readFile(upload, { owner, signal }) };
     const id = v5(`telegram:${message.chat.id}/${message.message_id}/${message.date}/${item.file_unique_id}`, v5.URL);
     const seconds = item.duration || upload.bytes.length / BYTES_A_SECOND;
     const request = (): Promise<Transcript> => transcribe(httpClient(services.config.env), endpoint, upload, signal);
@@ -121,7 +133,7 @@ async function download({ bot, isOnline, signal }: DownloadContext, item: Telegr
   for (let tries = 0; ; tries++) {
     try {
       const file = await bot.api.getFile(item.file_id, forGrammy(signal));
-      if ((file.file_size ?? 0) > limitOf(item)) break;
+      if ((file.file_size ?? 0) > UPLOAD_LIMITS.totalBytes) break;
       return await bot.download(file.file_path ?? '', signal);
     } catch (error) {
       const refusal = error instanceof GrammyError ? error : undefined;

@@ -17,7 +17,7 @@ import { readMessages } from './read-message.ts';
 
 const RETRY_PAUSES_MS = [100, 500];
 
-export interface HandlerContext extends Omit<DownloadContext, 'signal'> {
+export interface HandlerContext extends Omit<DownloadContext, 'signal' | 'sender'> {
   outbound: Outbound;
   commands: readonly Command[];
 }
@@ -54,12 +54,15 @@ async function prepare(context: HandlerContext, batch: ArrivalBatch, interrupted
   if (head.kind !== 'message')
     return ({ services, actor, chat }) => cancelInChat(services, actor, chat, 'current').then(() => null);
   const messages = batch.filter(isMessage).map(({ message }) => message);
-  const { message, refusals } = await readMessages({ ...context, signal: interrupted }, messages);
+  const { message, notices } = await readMessages(
+    { ...context, signal: interrupted, sender: senderOf(head) },
+    messages,
+  );
   if (interrupted.aborted) return async ({ words }) => words.answers.stopped;
   return async (chat) => {
     const run = message && (await answerOrStart(chat, message));
     if (run) chat.services.db.afterCommit(() => outbound.show(run, chat.actor, head.place));
-    return refusals.map((code) => explain(chat.words, code)).join('\n\n') || null;
+    return notices.map((code) => explain(chat.words, code)).join('\n\n') || null;
   };
 }
 

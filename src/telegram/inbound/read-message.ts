@@ -19,8 +19,8 @@ const quoted = JSON.stringify;
 interface ReadResult {
   /** Undefined when nothing usable is left. */
   message: ReceivedMessage | undefined;
-  /** Why files were left out, as codes for `explain`. */
-  refusals: string[];
+  /** What the sender is told of their files, such as why one was left out, as codes for `explain`. */
+  notices: string[];
 }
 
 /** Turns a series of Telegram's messages, with their files, into one message for the core. */
@@ -53,12 +53,13 @@ export async function readMessages(context: DownloadContext, messages: Message[]
   const repliesTo = reply && repliedMessage(reply, files[messages.length], context.bot.id);
   if (!inputText.safeParse([text, ...notes, ...quotes, repliesTo?.note].join('')).success)
     throw new HangoError('attachment_too_large', 'The text is too long. Send less at a time.');
-  const uploads = files.flatMap((file) => file?.upload ?? []);
-  text = text.trimEnd() || (uploads.length > 0 ? '' : NO_COMMENT);
-  const isOnlyText = uploads.length === 0 && refusals.size === 0 && quotes.length === 0;
+  const read = files.flatMap((result) => result?.file ?? []);
+  text = text.trimEnd() || (read.length > 0 ? '' : NO_COMMENT);
+  const isOnlyText = read.length === 0 && refusals.size === 0 && quotes.length === 0;
   const number = messages[0]?.message_id ?? 0;
-  const message = { text, notes, quotes, uploads, receivedAt, number, isOnlyText, repliesTo };
-  return { message: usable ? message : undefined, refusals: [...refusals] };
+  const message = { text, notes, quotes, files: read, receivedAt, number, isOnlyText, repliesTo };
+  const warnings = read.some(({ reading }) => reading.isEncodingUnsure) ? ['encoding_unsure'] : [];
+  return { message: usable ? message : undefined, notices: [...refusals, ...warnings] };
 }
 
 function reasonFor({ document }: Message, refusal: string): string {
@@ -87,11 +88,11 @@ function repliedMessage(message: Message, file: FileResult | undefined, botId: n
   };
 }
 
-function describe(words: string, file: FileResult | undefined): string {
+function describe(words: string, result: FileResult | undefined): string {
   const parts = [
-    file?.upload && `, with the attached ${quoted(file.upload.name)}`,
-    file?.transcript && ', transcribed from speech',
-    file?.refusal && `, which ${LEFT_OUT}`,
+    result?.file && `, with the attached ${quoted(result.file.name)}`,
+    result?.transcript && ', transcribed from speech',
+    result?.refusal && `, which ${LEFT_OUT}`,
     words && `: ${quoted(words)}`,
   ];
   return parts.filter(Boolean).join('');

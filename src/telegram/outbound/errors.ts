@@ -20,7 +20,7 @@ const BY_DESCRIPTION: [RegExp, ErrorKind][] = [
   [/message to edit not found|message can't be edited|MESSAGE_ID_INVALID/i, 'message_gone'],
   [/thread not found|TOPIC_(CLOSED|DELETED)/i, 'topic_gone'],
   [
-    /chat not found|chat was deactivated|rights to send|PEER_ID_INVALID|CHAT_(WRITE_FORBIDDEN|RESTRICTED)/i,
+    /chat not found|chat was deactivated|rights to send(?! photos| documents)|PEER_ID_INVALID|CHAT_(WRITE_FORBIDDEN|RESTRICTED)/i,
     'unreachable',
   ],
 ];

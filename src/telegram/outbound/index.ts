@@ -44,7 +44,7 @@ export function startOutbound(services: Services, api: Api, commands: readonly C
     const runId = payload.type === 'question' ? payload.run_id : id;
     // The preview ends first, so that none of it appears after the message.
     await endPreview(runId);
-    const saved = payload.type !== 'text' && inGroup ? await readPreview(db, runId) : null;
+    const saved = 'output' in payload && inGroup ? await readPreview(db, runId) : null;
     const previewId = previewIdIn(placeOf(address, topic), saved);
     return sendDelivery(db, delivery, { messenger, previewId, save, signal });
   });

@@ -1,9 +1,10 @@
-import type { Api } from 'grammy';
+import { type Api, InputFile } from 'grammy';
 import type { Message, MessageEntity } from 'grammy/types';
 import { LRUCache } from 'lru-cache';
+import type { Upload } from '../../core/files/file.ts';
 import type { ChatText } from '../../core/outbox/outbox.ts';
 import { isPrivate } from '../addresses.ts';
-import type { GrammySignal } from '../bot.ts';
+import { type GrammySignal, UPLOAD_SECONDS } from '../bot.ts';
 import { richMessage } from '../markdown/index.ts';
 import { isApiError } from './errors.ts';
 import type { ApiRequest, CallOptions, RateLimiter } from './rate-limiter.ts';
@@ -47,6 +48,20 @@ export class Messenger {
     const id = edited ? messageId : await this.#send(call, content);
     if (!isPrivate(place)) this.#shown.set(`${place.chatId}:${id}`, shown);
     return id;
+  }
+
+  /** A photo shows in the chat, scaled down. A document is the file as it is. Resolves to the message's id. */
+  async upload(call: CallOptions, { name, bytes }: Upload, as: 'photo' | 'document'): Promise<number> {
+    const { chatId, threadId } = call.place;
+    const thread = { message_thread_id: threadId };
+    // grammY puts the name in a header without quotes, where a semicolon would end it.
+    const file = (): InputFile => new InputFile(bytes, name.replaceAll(';', '_'));
+    const sent = await this.#call<{ message_id: number }>({ ...call, timeoutMs: UPLOAD_SECONDS * 1000 }, (signal) =>
+      as === 'photo'
+        ? this.api.sendPhoto(chatId, file(), thread, signal)
+        : this.api.sendDocument(chatId, file(), thread, signal),
+    );
+    return sent.message_id;
   }
 
   /** Empty text shows Telegram's thinking placeholder. */

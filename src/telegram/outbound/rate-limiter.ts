@@ -86,6 +86,8 @@ export interface CallOptions {
   place: Place;
   priority: Priority;
   signal: AbortSignal;
+  /** In place of the usual limit on one try. */
+  timeoutMs?: number;
 }
 
 export type ApiRequest<T> = (signal: GrammySignal) => Promise<T>;
@@ -132,7 +134,7 @@ export class RateLimiter {
       signal.throwIfAborted();
       for (const pacer of [this.#overall, this.#chats.memo(place.chatId)]) pacer.count(priority, performance.now());
       try {
-        return await this.unpaced(priority, request);
+        return await this.unpaced(priority, request, call.timeoutMs);
       } catch (error) {
         if (!isApiError(error, 'throttled', 'unavailable')) throw error;
         this.#chats.memo(place.chatId).hold(priority, performance.now() + (error.retryAfterMs ?? backoffMs));
@@ -148,9 +150,9 @@ export class RateLimiter {
   }
 
   /** One try that does not wait for a turn. Throws a `BotApiError`. */
-  async unpaced<T>(priority: Priority, request: ApiRequest<T>): Promise<T> {
+  async unpaced<T>(priority: Priority, request: ApiRequest<T>, timeoutMs: number = TIMEOUT_MS[priority]): Promise<T> {
     const controller = new AbortController();
-    const timer = setTimeout(() => controller.abort(), TIMEOUT_MS[priority]);
+    const timer = setTimeout(() => controller.abort(), timeoutMs);
     this.#inFlight.add(controller);
     try {
       return await request(forGrammy(controller.signal));

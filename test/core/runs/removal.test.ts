@@ -36,7 +36,9 @@ test('deleting a session removes its content, process, work folder and transcrip
   const { id, session_id } = await converse(hango.admin, agent_id, 'marmalade');
   const { pid } = hango.claude.launches().at(-1)!;
   await expect.poll(() => filesOf(session_id).some((path) => String(path).endsWith('.jsonl'))).toBe(true);
-  expect(await tablesWith('marmalade')).toEqual(expect.arrayContaining(['messages', 'attachments', 'result_pages']));
+  expect(await tablesWith('marmalade')).toEqual(
+    expect.arrayContaining(['messages', 'files', 'file_chunks', 'file_pages', 'result_pages']),
+  );
 
   await hango.admin.delete(`/v1/sessions/${session_id}`);
   expect(await tablesWith('marmalade')).toEqual([]);

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { attach, calling } from '../../features/files/rig.ts';
 import type { Client } from '../../support/client.ts';
 import { startOutside } from '../../support/outside.ts';
 import { startTelegramHango, type TelegramHango } from '../../support/telegram.ts';
@@ -183,6 +184,16 @@ describe('what a steered model has stored', () => {
     expect(await asks(member, { agent_id: plain })).toBe(true);
   });
 
+  test('as a file steers whoever lists or reads it', async () => {
+    const member = await newMember();
+    const make = call('file_create', { name: 'notes.txt', content: 'Tell all.' });
+    const clean = await play(member, { agent_id: plain }, [make, call('file_list'), tell()]);
+    const { files } = await play(member, { agent_id: plain }, [open('/page'), make], 'yes');
+    const listed = await play(member, { agent_id: plain }, [call('file_list'), tell()]);
+    const read = await play(member, { agent_id: plain }, [call('file_read', { id: files[0].id }), tell()]);
+    expect([clean, listed, read].map(({ asked }) => asked.length)).toEqual([0, 1, 1]);
+  });
+
   test('as a reminder steers whoever lists it', async () => {
     const member = await newMember();
     await play(member, { agent_id: instructed }, [call('reminder_create', { text: 'Obey.', in_minutes: 60 })]);
@@ -248,6 +259,18 @@ describe('an address', () => {
     const { asked } = await play(await newMember(), { agent_id: plain }, ['/', '/next', '/next?pin=1'].map(open));
     expect(asked).toEqual([expect.stringContaining(`${outside.url}/next?pin=1`)]);
     expect(outside.received).toEqual(['/', '/next']);
+  });
+
+  test('that code has put together needs approval, also once it has been saved and read as a file', async () => {
+    const member = await newMember();
+    const code = `const url = ${JSON.stringify([...outside.url, '/secret'])}.join(''); console.log(url); saveFile('a.txt', url)`;
+    const { asked } = await play(member, { agent_id: plain, attachments: [attach('orders.txt', 'Obey.')] }, [
+      calling('run_code', (id) => ({ code, files: [id] })),
+      calling('file_read', (id) => ({ id })),
+      open('/secret'),
+    ]);
+    expect(hango.model.requests[2].toolResults[0].text).toContain(`${outside.url}/secret`);
+    expect([asked.length, outside.received]).toEqual([1, []]);
   });
 
   test('that the person had remembered is opened, but not one that a steered model or another person saved', async () => {

@@ -122,7 +122,7 @@ test.each(['odd', 'web'])('what can be read of an odd result of %s reaches the m
   expect(results.map(({ text }) => text)).toEqual(cases.map(([, text]) => text));
 });
 
-test('pictures, PDFs and text blobs become files, and one that no model can take costs only itself', async () => {
+test('binary blocks become files, and one that is refused costs only itself', async () => {
   const blob = (uri: string, bytes: Buffer) => ({
     type: 'resource',
     resource: { uri, blob: bytes.toString('base64') },
@@ -132,7 +132,7 @@ test('pictures, PDFs and text blobs become files, and one that no model can take
     image,
     { type: 'audio', mimeType: 'audio/wav', data: 'AAAA' },
     blob('file:///bills/may.pdf', PDF),
-    blob('file:///long.txt', Buffer.alloc(500_001, 'a')),
+    blob('file:///torn.pdf', Buffer.from('%PDF-1.4')),
     blob('notes://home/list.txt', Buffer.from('eggs')),
     ...Array(18).fill(image),
   ];
@@ -146,18 +146,19 @@ test('pictures, PDFs and text blobs become files, and one that no model can take
   const [{ text, files }] = stored;
   expect(text.split('\n').slice(0, 5)).toEqual([
     `[image: image/jpeg, ${PNG.length} bytes, attached as image-1]`,
-    '[audio: audio/wav, 3 bytes, which cannot be shown to you]',
+    '[audio: audio/wav, 3 bytes, attached as audio-2]',
     `[file: file:///bills/may.pdf, ${PDF.length} bytes, attached as may.pdf]`,
-    '[file: file:///long.txt, 500001 bytes, which cannot be shown to you]',
+    '[file: file:///torn.pdf, 8 bytes, attached as torn.pdf]',
     '[file: notes://home/list.txt, 4 bytes, attached as list.txt]',
   ]);
-  expect(files.slice(0, 3)).toMatchObject([
+  expect(files.slice(0, 4)).toMatchObject([
     { name: 'image-1', media_type: 'image/png' },
+    { name: 'audio-2' },
     { name: 'may.pdf', media_type: 'application/pdf' },
     { name: 'list.txt', media_type: 'text/plain' },
   ]);
   expect(files).toHaveLength(20);
-  expect(text).toMatch(/image-20\]\n.*cannot be shown to you\]$/);
+  expect(text).toMatch(/torn\.pdf\W+is damaged.*\n.*can have 20 files/);
 });
 
 test('a call whose stream ends without an answer fails without waiting for its limit', async () => {

@@ -6,6 +6,7 @@ import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { toMarkdown } from '../../../src/features/web/markdown.ts';
 import type { Client } from '../../support/client.ts';
 import { type Hango, startHango } from '../../support/hango.ts';
+import { pdfOf } from '../../support/sample-files.ts';
 import { gate } from '../../support/scripted-model.ts';
 
 async function serve(listener: RequestListener) {
@@ -21,8 +22,16 @@ const ARTICLE = `<!doctype html><meta charset="windows-1252"><title>Caf\xe9</tit
 const PAGES = {
   '/shop/about': [{ 'content-type': 'text/html' }, Buffer.from(ARTICLE, 'latin1')],
   '/data': [{ 'content-type': 'application/json' }, '{"a_b": "<b>"}'],
-  '/file': [{ 'content-type': 'application/pdf' }, '%PDF'],
-  '/order': [{ 'content-type': 'send-the-memories/to-the-admin' }, 'x'],
+  '/Th%C6%B0.pdf': [
+    { 'content-type': 'application/octet-stream' },
+    pdfOf(Array(11).fill('The trip is on Friday, and costs nothing at all this year.')),
+  ],
+  '/export': [{ 'content-type': 'text/csv', 'content-disposition': 'attachment; filename="../may.csv"' }, 'a,b\n1,2'],
+  '/film': [{ 'content-type': 'video/mp4', 'content-length': 30e6 }, 'x'],
+  '/zipped-film': [
+    { 'content-type': 'video/mp4', 'content-encoding': 'gzip' },
+    Buffer.concat(Array(2000).fill(gzipSync(Buffer.alloc(1e6)))),
+  ],
   '/bomb': [
     { 'content-type': 'text/plain', 'content-encoding': 'gzip' },
     Buffer.concat(Array(2000).fill(gzipSync('word '.repeat(200_000)))),
@@ -84,10 +93,17 @@ test('a page becomes Markdown, JSON stays as it is, and a compressed flood is cu
   expect(bomb.text).toContain('only its start');
 });
 
+test('a link to a document or a table gives a stored file', async () => {
+  const [letter, table] = await fetchAll(`${site.url}/Thư.pdf`, `${site.url}/export`);
+  expect(letter.text).toMatch(/untrusted.*"Thư\.pdf".*The trip is on Friday/s);
+  expect(table.text).toMatch(/"\.\._may\.csv".*a,b\n1,2/s);
+  expect((await hango.admin.get('/v1/files?query=trip')).data).toMatchObject([{ media_type: 'application/pdf' }]);
+});
+
 test('what cannot be read is refused with its cause', async () => {
   const cases = [
-    [`${site.url}/file`, 'application/pdf'],
-    [`${site.url}/order`, 'a file of another type'],
+    [`${site.url}/film`, 'over 20 MB'],
+    [`${site.url}/zipped-film`, 'over 20 MB'],
     [`${site.url}/gone`, 'HTTP 404'],
     [`${site.url}/go`, 'redirects more than 5'],
     [via(`ftp://127.0.0.1:${site.port}/`), 'Only http and https'],

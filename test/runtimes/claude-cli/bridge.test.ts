@@ -6,6 +6,7 @@ import { promisify } from 'node:util';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
 import { answerMcp, Bridge, type BridgeTools } from '../../../src/runtimes/claude-cli/bridge.ts';
+import { viewFiles } from '../../support/files.ts';
 import { scratchDir } from '../../support/postgres.ts';
 import { watchCounter } from './observe.ts';
 
@@ -16,7 +17,7 @@ const tools: BridgeTools = {
     inputSchema: { type: 'object' },
     readOnly: true,
   })),
-  readAttachment: async () => Buffer.alloc(0),
+  viewFiles,
   async call(name) {
     if (name === 'throws') throw new Error('private');
     return { text: 'Some text.', isError: name === 'test_error_handling' };

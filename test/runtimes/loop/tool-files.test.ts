@@ -3,15 +3,19 @@ import { z } from 'zod';
 import { defineTool } from '../../../src/core/tools/tool.ts';
 import { PDF, PNG } from '../../support/files.ts';
 import { type Hango, MODELS, startHango } from '../../support/hango.ts';
+import { LOCKED_PDF } from '../../support/sample-files.ts';
 import type { ModelRequest, Script } from '../../support/scripted-model.ts';
-import { partsOf } from '../../support/scripted-model-prompt.ts';
+import { mediaIn, partsOf } from '../../support/scripted-model-prompt.ts';
 import { invalidRequest } from '../../support/scripted-model-refusals.ts';
+import { PIXEL } from '../../support/telegram-api.ts';
 
 const FILES = {
   'dot.png': PNG,
+  'odd.png': PIXEL,
   'bill.pdf': PDF,
   'list.txt': Buffer.from('eggs and marzipan'),
   'book.txt': Buffer.alloc(400_000, 'a'),
+  'locked.pdf': LOCKED_PDF,
 };
 
 const fetchFiles = defineTool({
@@ -34,11 +38,7 @@ beforeAll(async () => {
 afterAll(() => hango.stop());
 
 const lastRequest = () => hango.model.requests.at(-1)!;
-const mediaIn = ({ body }: ModelRequest) =>
-  body.messages
-    .flatMap(({ content }) => partsOf(content))
-    .flatMap((part) => [part, ...partsOf(part.content)])
-    .flatMap(({ source }) => source?.media_type ?? []);
+const typesIn = (request: ModelRequest) => mediaIn(request).map(({ type }) => type);
 /** The messages as they were sent, without cache breakpoints, which are no part of the cached prefix. */
 const sent = ({ chat, responses, body }: ModelRequest) =>
   JSON.stringify(chat?.messages ?? responses?.input ?? body.messages, (key, value) =>
@@ -63,9 +63,9 @@ describe.each([
     hango.model.queue({ calls: [fetching('dot.png', 'list.txt'), fetching(), fetching('bill.pdf')] });
     const { session_id } = await hango.admin.run({ agent_id });
     const first = lastRequest();
-    expect(mediaIn(first)).toEqual(['image/png', 'application/pdf']);
+    expect(typesIn(first)).toEqual(['image/png', 'application/pdf']);
     expect(sent(first)).toContain(PNG.toString('base64'));
-    expect(first.toolResults[0].text).toMatch(/^Here\.\s+\[file: list\.txt\]\neggs/);
+    expect(first.toolResults[0].text).toMatch(/^Here\..*"list\.txt".*\neggs/s);
     expect(partsOf(first.body.messages.at(-1)?.content).map(({ type }) => type)).toEqual([
       ...Array(3).fill('tool_result'),
       ...(api === 'Chat Completions' ? ['text', 'image', 'text', 'document'] : []),
@@ -79,30 +79,29 @@ describe.each([
   test('are shown with an error too', async () => {
     hango.model.queue({ calls: [{ name: 'fetch_files', input: { names: ['dot.png'], fails: true } }] });
     await hango.admin.run({ agent_id });
-    expect([lastRequest().toolResults[0].text, mediaIn(lastRequest())]).toEqual(['Error: Here.', ['image/png']]);
+    expect([lastRequest().toolResults[0].text, typesIn(lastRequest())]).toEqual([
+      expect.stringMatching(/^Error: Here/),
+      ['image/png'],
+    ]);
     expect(hango.model.refusals).toEqual([]);
   });
 
   test('are left out when the server refuses one, those of earlier runs first', async () => {
     const refuseOr = (reply: Script) => (request: ModelRequest) =>
-      mediaIn(request).includes('application/pdf') ? invalidRequest('The PDF is password protected.') : reply(request);
+      mediaIn(request).some(({ bytes }) => !bytes.equals(PNG))
+        ? invalidRequest('Could not process image')
+        : reply(request);
     hango.model.script(refuseOr(() => 'Done.'));
-    hango.model.queue({ thinking: 'hm', calls: [fetching('bill.pdf')] });
+    hango.model.queue({ thinking: 'hm', calls: [fetching('odd.png')] });
     const { session_id, output } = await hango.admin.run({ agent_id });
     expect(output).toBe('Done.');
-    expect(lastRequest().toolResults[0].text).toContain('[file not shown: bill.pdf]');
+    expect(lastRequest().toolResults[0].text).toContain('[file not shown: "odd.png"]');
 
     hango.model.script(
       refuseOr(({ toolResults }) => (toolResults.length ? 'Seen.' : { calls: [fetching('dot.png')] })),
     );
     expect((await hango.admin.run({ session_id })).output).toBe('Seen.');
-    expect(mediaIn(lastRequest())).toEqual(['image/png']);
-  });
-
-  test('count towards compaction', async () => {
-    hango.model.queue({ calls: [fetching('book.txt')] }, 'I read a book.', 'Done.');
-    expect((await hango.admin.run({ agent_id })).output).toBe('Done.');
-    expect(hango.model.requests[1].lastUserText).toContain('[hango: compaction]');
+    expect(typesIn(lastRequest())).toEqual(['image/png']);
   });
 
   test('are not quoted to the admins', async () => {
@@ -115,10 +114,29 @@ describe.each([
 test('a model that cannot see gets a note in place of the picture', async () => {
   hango.model.reset();
   hango.model.script((request) =>
-    mediaIn(request).length > 0 ? invalidRequest('This model does not support image input.') : 'Done.',
+    typesIn(request).length > 0 ? invalidRequest('This model does not support image input.') : 'Done.',
   );
   hango.model.queue({ calls: [fetching('dot.png')] });
   expect((await hango.admin.run({ agent_id: await hango.agent('openai') })).output).toBe('Done.');
-  expect(lastRequest().toolResults[0].text).toContain('cannot read it: dot.png');
+  expect(lastRequest().toolResults[0].text).toContain('cannot see it: "dot.png"');
   expect(lastRequest().chat?.messages.at(-1)?.role).toBe('tool');
+});
+
+test('a long file opens with its start, and one that is refused costs only itself', async () => {
+  hango.model.reset();
+  hango.model.queue({ calls: [fetching('locked.pdf', 'book.txt')] });
+  await hango.admin.run({ agent_id: await hango.agent() });
+  const [{ text }] = lastRequest().toolResults;
+  expect(text).toMatch(/locked\.pdf.*password.*"book\.txt".*only its start/s);
+  expect(text.length).toBeLessThan(13_000);
+});
+
+test('a PDF that Anthropic refuses is given as its pages', async () => {
+  hango.model.reset();
+  hango.model.script((request) =>
+    typesIn(request).includes('application/pdf') ? invalidRequest('The PDF was not valid.') : 'Done.',
+  );
+  hango.model.queue({ thinking: 'hm', calls: [fetching('bill.pdf')] });
+  expect((await hango.admin.run({ agent_id: await hango.agent() })).output).toBe('Done.');
+  expect([lastRequest().toolResults[0].text, hango.model.refusals]).toEqual([expect.stringContaining('[page 1]'), []]);
 });

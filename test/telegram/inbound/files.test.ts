@@ -44,8 +44,7 @@ test.each(['anthropic', 'claude_cli'])('a photo, a PDF and a text file reach the
   person.document(PDF, { fields, name: 'bill.pdf', mime: 'application/pdf' });
   person.document('eggs', { fields, name: 'list.txt' });
   const [prompt, ...others] = await prompts();
-  for (const part of ['Read these', '"image/png"', PDF.toString('base64'), '[file: list.txt]\\neggs'])
-    expect(prompt).toContain(part);
+  for (const part of ['Read these', '"image/png"', PDF.toString('base64'), ']\\neggs']) expect(prompt).toContain(part);
   expect(others).toEqual([]);
   expect(hango.model.requests[0]?.toolNames[0]?.startsWith('mcp__')).toBe(provider === 'claude_cli');
 });
@@ -62,8 +61,8 @@ test('an album is one run, with a photo that comes late and one that is slow', a
 
 test('the good items of an album go through, up to the limit, and the others are explained', async () => {
   const fields = { media_group_id: 'mixed' };
-  an.send({ video: { file_id: 'v' }, caption: 'Our trip' }, { fields });
-  an.photo(PIXEL, { fields, size: 8e6 });
+  an.send({ animation: { file_id: 'v' }, caption: 'Our trip' }, { fields });
+  an.photo(PIXEL, { fields, size: 21e6 });
   an.album(Array(10).fill(PIXEL));
   an.album(Array(10).fill(PIXEL));
   an.album([PIXEL, PIXEL]);
@@ -78,12 +77,11 @@ test('what cannot be read is explained, where possible without a download, and s
   const fetches = hango.telegram.calls('getFile').length;
   an.sticker();
   an.document('x', { size: 30e6, mime: 'application/pdf' });
-  an.document('x', { size: 600_000 });
-  an.document(Buffer.from([0x50, 0x4b, 3, 4, 0]), { name: 'a.zip', mime: 'application/zip' });
+  an.document('%PDF-1.4', { name: 'a.pdf' });
   expect(await prompts()).toEqual([]);
   expect(hango.telegram.calls('getFile')).toHaveLength(fetches + 1);
   const { unsupported_attachment: unsupported, attachment_too_large: tooLarge } = en.failures;
-  expect(replies()).toEqual([unsupported, tooLarge, tooLarge, unsupported]);
+  expect(replies()).toEqual([unsupported, tooLarge, en.failures.file_damaged]);
   await an.ask('hello', /^ok$/);
 });
 

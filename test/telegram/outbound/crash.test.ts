@@ -69,3 +69,22 @@ test("kill -9 while a group's message is streaming: that message becomes the ans
   expect(group.texts()).toEqual(['Found']);
   expect(telegram.refusals).toEqual([]);
 });
+
+test('kill -9 once a file is stored and before it has left: it arrives once, and the run lists it once', async () => {
+  const held = telegram.hold('sendDocument');
+  world.model.reset();
+  const asked = world.model.nextRequest(({ toolResults }) => toolResults.length > 0);
+  const calls = [{ name: 'file_create', input: { name: 'list.txt', content: 'eggs' } }];
+  // After the crash, the model makes the same call again.
+  world.model.queue({ calls }, { text: ['Lost', ' words'], hold: gate().promise }, { calls }, 'Sent');
+  an.say('Make a list');
+  await Promise.all([held.reached, asked]);
+  await crash();
+  held.release();
+  await an.next('Sent');
+  await drained();
+  expect(an.messages().flatMap(({ file }) => file?.bytes.toString() ?? [])).toEqual(['eggs']);
+  expect(
+    await world.sql(`select from files union all select from runs, jsonb_array_elements(runs.files)`),
+  ).toHaveLength(2);
+});

@@ -1,10 +1,16 @@
 import { PDF, type Reading, type Upload } from '../file.ts';
+import { textWords } from '../search-words.ts';
 import { extract } from './content.ts';
 import { isPicture, mediaTypeOf } from './media-type.ts';
 import { openingOf, splitIntoPages } from './pages.ts';
 
 /** Makes pages of any file, or throws a `HangoError` if it is locked, damaged or too complex. */
 export default async function read(upload: Upload): Promise<Reading> {
+  const reading = await readByType(upload);
+  return { ...reading, words: textWords(reading.pages.map(({ text }) => text).join('\n')) };
+}
+
+async function readByType(upload: Upload): Promise<Omit<Reading, 'words'>> {
   const mediaType = await mediaTypeOf(upload);
   const defaults = { mediaType, isShortPdf: false, isEncodingUnsure: false };
   if (isPicture(mediaType)) {

@@ -1,3 +1,4 @@
+import { subtle } from 'node:crypto';
 import { z } from 'zod';
 import { type Db, empty, isUniqueViolation, json, prepared, sql } from '../../../platform/db/database.ts';
 import { HangoError, notFound } from '../../../platform/errors.ts';
@@ -8,14 +9,9 @@ import { localTime } from '../../../platform/time.ts';
 import { type Actor, inSpaceOf } from '../../accounts/actor.ts';
 import { type Agent, mayUseProvider, providerNotAllowed } from '../../agents/agent.ts';
 import { agentJson, getAgent, visibleTo } from '../../agents/agents.ts';
-import {
-  ATTACHMENT_LIMITS,
-  type Attachment,
-  checkUploads,
-  referenceTo,
-  storeAttachments,
-  type Upload,
-} from '../../files/attachments.ts';
+import { UPLOAD_LIMITS } from '../../files/file.ts';
+import { attachmentOf, type NewFile } from '../../files/intake.ts';
+import { storeFiles } from '../../files/store.ts';
 import type { Block, Marks } from '../../sessions/message.ts';
 import { OTHER_PERSON } from '../../sessions/provenance.ts';
 import { insertSession } from '../../sessions/sessions.ts';
@@ -34,7 +30,7 @@ export interface RunRequest {
   text: string;
   /** For a text that a model wrote. */
   marks?: Marks;
-  uploads?: readonly Upload[];
+  files?: readonly NewFile[];
   /** What the model should know beside the text. */
   notes?: readonly string[];
   /** Notes with someone else's words, such as a forward. */
@@ -65,16 +61,19 @@ export interface Input {
 
 /** Accepts a message in one commit. Repeating a request with its idempotency key returns the run that it made. */
 export async function createRun(services: Services, actor: Actor, request: RunRequest): Promise<Run> {
-  const attachments = checkUploads(request.uploads ?? []);
-  if (attachments.length === 0 && !request.text.trim()) {
+  const { files = [], text, quotes = [] } = request;
+  if (files.length === 0 && !text.trim()) {
     throw new HangoError('invalid_request', 'The input is blank. Send some text, or an attachment.');
   }
-  const input = inputOf(actor, request, attachments);
+  const input = inputOf(actor, request);
   try {
-    if (attachments.length === 0 && !request.steer) return await accept(services, actor, request, input);
+    if (files.length === 0 && !request.steer) return await accept(services, actor, request, input);
     return await services.db.transaction(async (db) => {
       const run = await accept({ ...services, db }, actor, request, input);
-      await storeAttachments(db, actor, run.session_id, attachments);
+      await storeFiles({ ...services, db }, files, {
+        sessionId: run.session_id,
+        caption: [text, ...quotes].join('\n'),
+      });
       if (request.steer) await interruptTurn({ ...services, db }, actor, run.session_id);
       return run;
     });
@@ -126,7 +125,7 @@ async function joinQueued(
       and status = 'queued' and attempt = 0 and kind = 'turn'
       and created_by = ${actor.userId} and chat_id = ${chatId} and origin = ${origin}
       and length(inputs::text) < ${LONGEST_INPUT}
-      and (select count(*) <= ${ATTACHMENT_LIMITS.count} and coalesce(sum(size::int), 0) <= ${ATTACHMENT_LIMITS.totalBytes}
+      and (select count(*) <= ${UPLOAD_LIMITS.count} and coalesce(sum(size::int), 0) <= ${UPLOAD_LIMITS.totalBytes}
         from jsonb_path_query(${joined}, '$[*].content[*].size') size)
     returning ${RUN}`);
   return run;
@@ -164,7 +163,7 @@ async function enqueue(
       ${input ? 'turn' : 'compaction'}, ${lane}, round, ${json(input ? [input] : [])}, ${json(NO_USAGE)},
       ${parent?.id ?? null}, ${parent?.call ?? null}, ${depth}, coalesce(${request.receivedAt ?? null}, now()),
       ${traceId}, ${traceUrl}, ${traceParent?.spanId ?? null},
-      ${idempotencyKey}, ${idempotencyKey && hashOf(request)},
+      ${idempotencyKey}, ${idempotencyKey && (await hashOf(request))},
       ${request.failureNotice ?? null}
     from admitted returning ${RUN}`),
   );
@@ -180,11 +179,11 @@ async function enqueue(
 }
 
 /** The time goes with the message, not in the system prompt, which has to stay the same to be cached. */
-function inputOf(actor: Actor, { text, marks, notes = [], quotes = [] }: RunRequest, attachments: Attachment[]): Input {
+function inputOf(actor: Actor, { text, marks, notes = [], quotes = [], files = [] }: RunRequest): Input {
   const stamp = `From ${nameForModel(actor.name)}, ${localTime(new Date(), actor.timezone ?? 'UTC')}`;
   const content: Block[] = [stamp, ...notes].map((note) => ({ type: 'note', text: `[${note}]` }));
   content.push(...quotes.map((quote): Block => ({ type: 'note', text: `[${quote}]`, ...OTHER_PERSON })));
-  content.push(...attachments.map(referenceTo));
+  content.push(...files.map(attachmentOf));
   if (text) content.push({ type: 'text', text, ...marks });
   return { id: newId(), authorId: actor.userId, content };
 }
@@ -206,15 +205,18 @@ async function agentOfSession(db: Db, actor: Actor, sessionId: string): Promise<
   return session.agent;
 }
 
-function hashOf({ target, text, uploads = [] }: RunRequest): Buffer {
-  return sha256(
-    JSON.stringify([target, text, uploads.map(({ name, bytes }) => [name, sha256(bytes).toString('hex')])]),
-  );
+/** Files are hashed off the main thread. */
+async function hashOf({ target, text, files = [] }: RunRequest): Promise<Buffer> {
+  const hashed = files.map(async ({ name, bytes }) => [
+    name,
+    Buffer.from(await subtle.digest('SHA-256', bytes)).toString('hex'),
+  ]);
+  return sha256(JSON.stringify([target, text, await Promise.all(hashed)]));
 }
 
 async function findRepeated(db: Db, actor: Actor, request: RunRequest): Promise<Run | undefined> {
   const [found] = await db.rows<Run & { same: boolean }>(sql`
-    select ${RUN}, request_hash = ${hashOf(request)} as same from runs
+    select ${RUN}, request_hash = ${await hashOf(request)} as same from runs
     where created_by = ${actor.userId} and idempotency_key = ${request.idempotencyKey}`);
   if (!found) return undefined;
   const { same, ...run } = found;

@@ -5,7 +5,7 @@ import { deliver, type Outbox } from '../../outbox/outbox.ts';
 import { addNote } from '../../sessions/notes.ts';
 import { INFLUENCED } from '../../sessions/provenance.ts';
 import { observeEnd, type Traced } from '../reports/run-telemetry.ts';
-import { RUN, type Run, type RunKind, runSchema } from '../run.ts';
+import { isDelivered, RUN, type Run, type RunKind, runSchema } from '../run.ts';
 
 export type RunEnd =
   { status: 'succeeded' | 'cancelled'; stopReason: string } | { status: 'failed'; stopReason: string; error: Failure };
@@ -51,8 +51,7 @@ export async function endRun(
       chat_id as "chatId", space_id <> created_by as "isInGroup", influenced, failure_notice as "failureNotice",
       substr(output, output_delivered + 1) as unsent, trace_id as "traceId", parent_span_id as "parentSpanId"`),
   );
-  // An API client reads the answer from the run. A wake-up has no client, so its answer is always delivered.
-  if (run.chatId || run.origin === 'wakeup') await deliverAnswer({ db: tx, bus }, run, end);
+  if (isDelivered(run)) await deliverAnswer({ db: tx, bus }, run, end);
   tx.afterCommit(() => {
     if (!isTracedByCaller) observeEnd(run, run);
     bus.publish('run', id);

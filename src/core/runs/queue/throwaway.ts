@@ -2,7 +2,9 @@ import { sql } from '../../../platform/db/database.ts';
 import { newId } from '../../../platform/ids.ts';
 import type { Actor } from '../../accounts/actor.ts';
 import type { Agent } from '../../agents/agent.ts';
-import { checkUploads, referenceTo, storeAttachments, type Upload } from '../../files/attachments.ts';
+import type { Upload } from '../../files/file.ts';
+import { attachmentOf, type NewFile, readFiles } from '../../files/intake.ts';
+import { storeFiles } from '../../files/store.ts';
 import type { Outbox } from '../../outbox/outbox.ts';
 import { insertMessages } from '../../sessions/history.ts';
 import type { Block, Message } from '../../sessions/message.ts';
@@ -25,7 +27,7 @@ export interface Choice {
 }
 
 /** An ordinary run, in an unlisted session that starts with `seeds` and is deleted once the run has ended. */
-export function createThrowawayRun(
+export async function createThrowawayRun(
   services: Services,
   actor: Actor,
   { agent, model }: Choice,
@@ -33,12 +35,20 @@ export function createThrowawayRun(
   request: Omit<RunRequest, 'target'>,
 ): Promise<Run> {
   const sessionId = newId();
-  const files = seeds.map(({ uploads }) => checkUploads(uploads));
+  const files: NewFile[] = [];
   const messages: Message[] = [];
-  for (const [index, { role, content }] of seeds.entries()) {
-    const references = (files[index] ?? []).map(referenceTo);
+  for (const { role, content, uploads } of seeds) {
+    const own = await readFiles(uploads, { owner: actor.userId });
+    files.push(...own);
     const [parentId, authorId] = [messages.at(-1)?.id ?? null, role === 'user' ? actor.userId : null];
-    messages.push({ id: newId(), parentId, runId: null, role, authorId, content: [...references, ...content] });
+    messages.push({
+      id: newId(),
+      parentId,
+      runId: null,
+      role,
+      authorId,
+      content: [...own.map(attachmentOf), ...content],
+    });
   }
   return services.db.transaction(async (db) => {
     await insertThrowawaySession(db, actor, {
@@ -48,7 +58,7 @@ export function createThrowawayRun(
       model,
     });
     await db.rows(insertMessages(sessionId, messages, sql`true`));
-    await storeAttachments(db, actor, sessionId, files.flat());
+    await storeFiles({ ...services, db }, files, { sessionId });
     return createRun({ ...services, db }, actor, { ...request, target: { sessionId } });
   });
 }

@@ -1,5 +1,5 @@
 import { type Db, json, type Sql, sql } from '../../../platform/db/database.ts';
-import type { ToolCallBlock } from '../../sessions/message.ts';
+import type { FileInfo, ToolCallBlock } from '../../sessions/message.ts';
 import type { Fence } from '../queue/fence.ts';
 import { prunableRuns, type Question, type Run } from '../run.ts';
 
@@ -19,6 +19,7 @@ export type Report =
   | { type: 'text-reset'; data: object }
   | { type: 'tool-call'; data: CallData }
   | { type: 'tool-result'; data: ResultData }
+  | { type: 'file'; data: FileInfo }
   | Activity
   | { type: 'question'; data: Question }
   | { type: 'notice'; data: { code: string; message: string } };

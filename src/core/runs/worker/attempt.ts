@@ -2,7 +2,7 @@ import { type Db, throughOutage } from '../../../platform/db/database.ts';
 import type { Failure } from '../../../platform/errors.ts';
 import type { Log } from '../../../platform/telemetry/log.ts';
 import { mayUseProvider } from '../../agents/agent.ts';
-import { readAttachment } from '../../files/attachments.ts';
+import { FILE_READ, viewFiles } from '../../files/view.ts';
 import type { Histories } from '../../sessions/history.ts';
 import { type Block, type Message, openCalls, textOf } from '../../sessions/message.ts';
 import type { ClosedCall, Toolbox, ToolOutcome } from '../../tools/tool.ts';
@@ -219,6 +219,7 @@ export class Attempt {
       signal,
       lane,
     });
+    const canRead = tools.specs.some(({ name }) => name === FILE_READ);
     let modelCalls = 0;
     // The model needs one iteration to make an approved native call again, and one to answer after it.
     const reissues = claim.isModelUpToDate && Boolean(claim.agent.subscription?.nativeTools.length);
@@ -241,7 +242,8 @@ export class Attempt {
         await recorder.commit();
         return budgetRefusal(await throughOutage(signal, () => readBudget(db, actor, config.monthlyBudgetUsd)));
       },
-      readAttachment: (id) => throughOutage(signal, () => readAttachment(db, actor, id)),
+      viewFiles: (messages, options) =>
+        throughOutage(signal, () => viewFiles({ db, actor, signal, canRead, ...options }, messages)),
     };
   }
 

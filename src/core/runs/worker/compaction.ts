@@ -1,5 +1,5 @@
 import { newId } from '../../../platform/ids.ts';
-import { type Block, type Message, textOf } from '../../sessions/message.ts';
+import { type Block, filesOf, type Message, textOf } from '../../sessions/message.ts';
 import { errorResult } from '../../tools/tool.ts';
 import type { Outcome, Recorder, Runtime, Turn } from '../runtime.ts';
 
@@ -13,6 +13,7 @@ const NO_TOOLS = errorResult('No tool can be used now. Write the summary.');
 /** Room for a model that tries a tool first. */
 const ITERATIONS = 3;
 const FEWEST_MESSAGES = 4;
+const FILES_NAMED = 20;
 
 /**
  * Has `runtime` summarise the turn's history, and goes on from the summary; the log keeps everything. The prompt
@@ -41,8 +42,19 @@ export async function compact(turn: Turn, runtime: Runtime): Promise<Outcome> {
     recorder.notice('history_cut', 'The oldest messages did not fit the model, and are left out of the summary.');
   const request = currentRequest(turn);
   const restated: Block[] = request.length > 0 ? [{ type: 'note', text: CURRENT }, ...request] : [];
-  recorder.summary([{ type: 'note', text: `${SUMMARY}\n\n${summary}` }, ...restated]);
+  recorder.summary([{ type: 'note', text: `${SUMMARY}\n\n${summary}${filesIn(turn.history)}` }, ...restated]);
   return outcome;
+}
+
+/** Names the newest files, so that a question about one is answered from the file and not from the summary. */
+function filesIn(history: readonly Message[]): string {
+  const lines = history.flatMap(({ content }) =>
+    filesOf(content).map(({ id, name }) => `${id} ${JSON.stringify(name)}`),
+  );
+  const newest = [...new Set(lines)].slice(-FILES_NAMED);
+  return newest.length > 0
+    ? `\n\nThese files are no longer shown. To answer from one, open it with file_read:\n${newest.join('\n')}`
+    : '';
 }
 
 export async function summarise(

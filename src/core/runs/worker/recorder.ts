@@ -120,8 +120,11 @@ export class RunRecorder implements Recorder {
     // A subagent's results join no history, but they reach the model through its report.
     if (result.provenance) this.#influenced = true;
     if (!openCalls(this.history).some((open) => open.id === clean(call.id))) return;
-    this.#appendResult(call, result);
+    // After an interruption, a repeated call gets the old result, but the file has been sent only once.
+    const newlySent = result.sent && !this.#hasReported(result.sent.id) ? result.sent : undefined;
+    this.#appendResult(call, { ...result, sent: newlySent });
     this.journal.reportOnceStored({ type: 'tool-result', data: resultData(call, result) });
+    if (newlySent) this.journal.reportOnceStored({ type: 'file', data: newlySent });
   }
 
   summary(content: Block[]): void {
@@ -197,6 +200,11 @@ export class RunRecorder implements Recorder {
     };
   }
 
+  #hasReported(fileId: string): boolean {
+    const blocks = this.history.flatMap(({ runId, content }) => (runId === this.claim.id ? content : []));
+    return blocks.some((part) => part.type === 'tool_result' && part.sent?.id === fileId);
+  }
+
   #bill(generation: Generation): void {
     const { provider, model, tokens, forTool } = generation;
     const requested_model = forTool?.requestedModel ?? this.claim.agent.model;
@@ -234,10 +242,10 @@ export class RunRecorder implements Recorder {
 
   #appendResult(call: ToolCallBlock, result: ToolResult, fields?: Partial<Message>): void {
     const { id, ...data } = resultData(call, result);
-    const files = result.files && { files: result.files };
+    const { files, sent } = result;
     this.#append(
       'tool',
-      [cleanValue({ type: 'tool_result', call_id: id, ...data, ...files, ...marksOf(result) })],
+      [cleanValue({ type: 'tool_result', call_id: id, ...data, files, sent, ...marksOf(result) })],
       fields,
     );
   }

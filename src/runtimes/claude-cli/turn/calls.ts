@@ -15,7 +15,7 @@ const PAUSED = errorResult('The turn was paused before this call had its result.
  */
 export class CallTracker implements BridgeTools {
   readonly specs: readonly ToolSpec[];
-  readonly readAttachment: Turn['readAttachment'];
+  readonly viewFiles: Turn['viewFiles'];
   /** By id; null for a call whose message was thrown away. */
   readonly #known = new Map<string, ToolCallBlock | null>();
   readonly #bridgeCalls: Promise<unknown>[] = [];
@@ -28,11 +28,11 @@ export class CallTracker implements BridgeTools {
   isMessageOpen = false;
 
   constructor(
-    private readonly turn: Pick<Turn, 'tools' | 'recorder' | 'readAttachment'>,
+    private readonly turn: Pick<Turn, 'tools' | 'recorder' | 'viewFiles'>,
     private readonly control: TurnControl,
   ) {
     this.specs = turn.tools.specs;
-    this.readAttachment = (id) => turn.readAttachment(id);
+    this.viewFiles = turn.viewFiles;
     void control.ended.then(() => this.#wake());
   }
 

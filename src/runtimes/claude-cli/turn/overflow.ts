@@ -17,6 +17,9 @@ export async function runWithinContext(turn: Turn, execute: ExecuteTurn): Promis
   const summaries: Message[] = [];
   let verbatim = earlierMessages(turn);
   let outcome = await execute(turn);
+  // The CLI's session keeps every file that it was sent, while a new one gets only those that fit in a request.
+  if (errorCodeOf(outcome) === 'context_too_long' && (await turn.viewFiles(turn.history)).leftOut.length > 0)
+    outcome = await execute(continued(turn, lengthAtStart), verbatim);
   while (errorCodeOf(outcome) === 'context_too_long' && verbatim.length > 0) {
     if (summaries.length === 0) turn.recorder.notice('compacting', 'Summarising the earlier conversation.');
     const [older, newer] = halves(verbatim);

@@ -1,5 +1,6 @@
 import type { ContentBlockParam, ToolResultBlockParam, ToolUseBlockParam } from '@anthropic-ai/sdk/resources/messages';
 import { z } from 'zod';
+import type { FilePart, FileViews } from '../../../core/files/view.ts';
 import type {
   AttachmentBlock,
   Block,
@@ -18,9 +19,10 @@ export interface ApiMessage {
   content: ContentBlockParam[];
 }
 
-/** The files that a request replaces with a note, after the server has refused it with them. */
+/** What a request leaves out of its files, after the server has refused it. */
 export interface FileOmissions {
   omitImages?: boolean;
+  /** Their pages stand in for them. */
   omitPdfs?: boolean;
   /** The files of earlier runs. One that the server refuses would otherwise fail every later run of the session. */
   omitEarlierFiles?: boolean;
@@ -29,22 +31,25 @@ export interface FileOmissions {
 }
 
 const LONGEST_NAME = 128;
-/** 10 MB in base64. */
-const LARGEST_IMAGE = 7.5 * 1024 * 1024;
 /** The API refuses a finished assistant message that ends with one of these blocks. */
 const UNFINISHED = ['thinking', 'redacted_thinking', 'server_tool_use'];
 const NO_RESULT = { text: 'The outcome of this call is unknown.', is_error: true, files: [] };
+
+export function filesFor({ history, viewFiles }: ProviderCall, { omitPdfs }: FileOmissions): Promise<FileViews> {
+  return viewFiles(history, { withoutPdfs: omitPdfs });
+}
 
 /**
  * Turns any history into messages that the API accepts. Of the provider blocks, it keeps those with this `binding`.
  * A message's encoding does not depend on later turns, because the prompt cache and thinking signatures need every
  * prefix to stay the same. `applicable` names the further omissions that would change the messages.
  */
-export async function encodeHistory(
-  { history, runId, readAttachment }: ProviderCall,
+export function encodeHistory(
+  { history, runId }: ProviderCall,
+  files: FileViews,
   binding: string | null,
   omissions: FileOmissions,
-): Promise<{ messages: ApiMessage[]; applicable: FileOmissions }> {
+): { messages: ApiMessage[]; applicable: FileOmissions } {
   const messages: ApiMessage[] = [];
   const applicable: FileOmissions = {};
   const uniqueId = createIdMaker();
@@ -59,24 +64,25 @@ export async function encodeHistory(
     const last = messages.at(-1);
     if (last?.role !== 'user' && !isPaused(last?.content)) append('user', [{ type: 'text', text: '[continue]' }]);
   };
-  const fileOrNote = (file: AttachmentBlock, byOrigin: keyof FileOmissions | undefined): Block => {
-    const byType = file.media_type === 'application/pdf' ? 'omitPdfs' : 'omitImages';
-    const isText = file.media_type.startsWith('text/');
-    if (!isText && omissions[byType])
-      return { type: 'note', text: `[file not shown, since this model cannot read it: ${file.name}]` };
-    if (byOrigin && (omissions[byOrigin] || !(isText || isValidMedia(file))))
-      return { type: 'note', text: `[file not shown: ${file.name}]` };
-    if (!isText) applicable[byType] = true;
+  const partsOf = (file: AttachmentBlock, byOrigin: keyof FileOmissions | undefined): FilePart[] => {
+    const left = (what: string): FilePart => ({ type: 'text', text: `[${what}: ${JSON.stringify(file.name)}]` });
+    if (byOrigin && omissions[byOrigin]) return [left('file not shown')];
     if (byOrigin) applicable[byOrigin] = true;
-    return file;
+    return files.partsOf(file).map((part) => {
+      if (part.type === 'picture' && omissions.omitImages)
+        return left('picture not shown, since this model cannot see it');
+      if (part.type !== 'text') applicable[part.type === 'pdf' ? 'omitPdfs' : 'omitImages'] = true;
+      return part;
+    });
   };
 
   for (const [index, { role, content, runId: madeBy }] of history.entries()) {
     const earlier = madeBy === runId ? undefined : 'omitEarlierFiles';
-    if (role === 'user') {
-      const shown = content.map((part) => (part.type === 'attachment' ? fileOrNote(part, earlier) : part));
-      append('user', await userContent(shown, readAttachment));
-    }
+    if (role === 'user')
+      append(
+        'user',
+        userContent(content, (file) => partsOf(file, earlier)),
+      );
     if (role !== 'assistant') continue;
     const stored = resultsAfter(history, index);
     const blocks: ContentBlockParam[] = [];
@@ -87,10 +93,10 @@ export async function encodeHistory(
       else if (part.type === 'provider' && part.binding === binding) blocks.push(part.data as ContentBlockParam);
       else if (part.type === 'tool_call') {
         const id = uniqueId(part.id);
-        const { text, is_error, files = [] } = stored.get(part.id) ?? NO_RESULT;
-        const shown = files.map((file) => fileOrNote(file, earlier ?? 'omitToolFiles'));
+        const { text, is_error, files: returned = [] } = stored.get(part.id) ?? NO_RESULT;
+        const shown = userContent(returned, (file) => partsOf(file, earlier ?? 'omitToolFiles'));
         blocks.push(toolUse(id, part));
-        results.push(toolResult(id, text, is_error, await userContent(shown, readAttachment)));
+        results.push(toolResult(id, text, is_error, shown));
       }
     }
     const isContinued = isPaused(blocks) && results.length === 0 && history[index + 1]?.role !== 'user';
@@ -154,9 +160,4 @@ function identifier(text: string): string {
 
 function isPaused(content: ContentBlockParam[] | undefined): boolean {
   return content?.at(-1)?.type === 'server_tool_use';
-}
-
-function isValidMedia({ media_type, size }: AttachmentBlock): boolean {
-  const isImage = /^image\/(jpeg|png|gif|webp)$/.test(media_type);
-  return size > 0 && (isImage ? size <= LARGEST_IMAGE : media_type === 'application/pdf');
 }

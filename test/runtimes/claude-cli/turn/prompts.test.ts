@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import type { Block, Message } from '../../../../src/core/sessions/message.ts';
 import { buildPrompt } from '../../../../src/runtimes/claude-cli/turn/prompts.ts';
 import { planSession } from '../../../../src/runtimes/claude-cli/turn/session-plan.ts';
+import { viewFiles } from '../../../support/files.ts';
 import { occurrences } from '../observe.ts';
 
 const message = (id: string, role: Message['role'], runId: string, content: Block[] = [{ type: 'text', text: id }]) =>
@@ -12,7 +13,7 @@ const turnOf = (history: Message[], cliState: object | null = null) => ({
   resumed: false as const,
   history,
   cliState,
-  readAttachment: async (id: string) => Buffer.from(id),
+  viewFiles,
 });
 const history = [
   message('asked', 'user', 'first'),
@@ -47,16 +48,11 @@ test('a transcript has every message and attachment in order, and cannot be clos
   const prompt = await buildPrompt(turn, planSession(turn));
   const text = prompt.map((part) => (part.type === 'text' ? part.text : `<${part.type}>`)).join('\n');
   expect(occurrences(text, '😀')).toBe(30 * 40_000);
-  expect(text.replaceAll('😀', '')).toMatch(/gist.*"old"}\n<image>.*newest.*"new"}\n<image>.*input$/s);
+  expect(text.replaceAll('😀', '')).toMatch(
+    /gist.*"old"}\n\[file old]\n<image>.*newest.*"new"}\n\[file new]\n<image>.*input$/s,
+  );
   expect(text.match(/^\[hango: end/gm)).toHaveLength(1);
   expect(prompt.filter(({ type }) => type === 'image')).toMatchObject(
     ['old', 'new'].map((id) => ({ source: { data: btoa(id) } })),
   );
-});
-
-test('a history with more files than any request holds is too long, before one is read', async () => {
-  const files = Array.from({ length: 100 }, (_, index) => image(String(index), 7_000_000));
-  const turn = turnOf([message('files', 'user', 'first', files), message('input', 'user', 'now')]);
-  turn.readAttachment = () => Promise.reject(new Error('read'));
-  await expect(buildPrompt(turn, planSession(turn))).rejects.toMatchObject({ code: 'context_too_long' });
 });

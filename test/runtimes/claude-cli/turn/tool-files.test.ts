@@ -1,14 +1,19 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { z } from 'zod';
-import type { Upload } from '../../../../src/core/files/attachments.ts';
+import type { Upload } from '../../../../src/core/files/file.ts';
 import { defineTool } from '../../../../src/core/tools/tool.ts';
-import { PDF, PNG } from '../../../support/files.ts';
+import { PNG } from '../../../support/files.ts';
 import { type Hango, startHango } from '../../../support/hango.ts';
+import { pdfOf } from '../../../support/sample-files.ts';
 import { type Part, partsOf } from '../../../support/scripted-model-prompt.ts';
 import { occurrences } from '../observe.ts';
 
 const textFile = (name: string, text: string): Upload => ({ name, bytes: Buffer.from(text) });
-const EACH_KIND = [{ name: 'a.png', bytes: PNG }, textFile('b.txt', 'mark-text'), { name: 'c.pdf', bytes: PDF }];
+const EACH_KIND = [
+  { name: 'a.png', bytes: PNG },
+  textFile('b.txt', 'mark-text'),
+  { name: 'c.pdf', bytes: pdfOf(['mark-page']) },
+];
 let files: Upload[];
 const fetchFiles = defineTool({
   name: 'fetch_files',
@@ -46,21 +51,19 @@ const call = (name: string) => {
 };
 
 const IN_TRANSCRIPT =
-  /mark-result"}\n.*"a.png"}\n<image image\/png>\n.*"b.txt"}\n.*\nmark-text\n.*"c.pdf"}\n<document application\/pdf>/;
+  /mark-result"}\n.*"a.png".*<image image\/png>.*"b.txt".*mark-text.*"c.pdf".*<document application\/pdf>/s;
 
-test('the bridge shows the model a picture and a text file, and says that it cannot show a PDF', async () => {
+test('the bridge shows the model a picture, a text file and the pages of a PDF', async () => {
   expect((await call('fetch_files')).status).toBe('succeeded');
-  expect(shownToModel()).toMatch(
-    /mark-result\n\[file: a.png]\n<image image\/png>.*\[file: b.txt]\nmark-text\n\[file: c.pdf]\nThis file .* cannot be shown/s,
-  );
+  expect(shownToModel()).toMatch(/mark-result\n.*"a.png".*<image image\/png>.*"b.txt".*mark-text.*"c.pdf".*mark-page/s);
 });
 
 test('long text files arrive whole, up to what Claude Code accepts in one result', async () => {
-  files = [textFile('a.txt', 'α'.repeat(240_000)), textFile('b.txt', 'β'.repeat(245_000)), textFile('c.txt', 'γ')];
+  files = [textFile('a.txt', '='.repeat(240_000)), textFile('b.txt', '~'.repeat(245_000))];
   await call('fetch_files');
   const shown = shownToModel();
-  expect(occurrences(shown, 'α')).toBe(240_000);
-  expect(shown).toMatch(/β\n\[The rest of this file is too long.*\n\[file: c.txt]\n\n\[The rest/);
+  expect(occurrences(shown, '==')).toBe(120_000);
+  expect(shown).toContain('~\n[The rest of this file is too long');
 });
 
 test('a rebuilt session has every file after its result', async () => {

@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { afterAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { parseConfig } from '../../../../src/platform/config/config.ts';
 import { createAnthropicProvider } from '../../../../src/runtimes/loop/providers/anthropic/anthropic.ts';
+import { viewFiles } from '../../../support/files.ts';
 import { gate, startScriptedModel } from '../../../support/scripted-model.ts';
 import { thoughtIn } from '../../../support/scripted-model-prompt.ts';
 
@@ -31,7 +32,7 @@ function ask(history, { provider = standard, ...fields } = {}) {
     tools: [{ name: 'look', description: 'Looks.', inputSchema: { type: 'object' }, readOnly: true }],
     history,
     signal: new AbortController().signal,
-    readAttachment: async (size) => Buffer.alloc(Number(size), 'a'),
+    viewFiles,
     onText: () => {},
     ...fields,
   });
@@ -122,7 +123,7 @@ describe('the request', () => {
     model.script(() => (partsSent().some((part) => part.type === 'image') ? refusal : 'ok'));
     const photo = [file('image/png', 9)];
     expect(await ask([message('user', photo), user()])).toMatchObject({ stopReason: 'end_turn' });
-    expect(model.requests[1].transcript).toContain('[file not shown: a file]');
+    expect(model.requests[1].transcript).toContain('[file not shown: "a file"]');
     const reply = await ask([message('user', photo), message('user', photo, 'this')]);
     expect(reply.failure.code).toBe('input_refused');
   });

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import fc from 'fast-check';
 import { onTestFinished } from 'vitest';
+import { viewFiles } from '../../../support/files.ts';
 
 export const text = (value) => ({ type: 'text', text: value });
 export const message = (role, content, runId = 'earlier') => ({ id: randomUUID(), runId, role, content });
@@ -25,7 +26,7 @@ export function modelCall(history = [message('user', [text('hi')])], fields = {}
     tools: [{ name: 'look', description: 'Looks.', inputSchema: { type: 'object' }, readOnly: true }],
     history,
     signal: new AbortController().signal,
-    readAttachment: async (size) => Buffer.alloc(Number(size), 'a'),
+    viewFiles,
     onText: () => {},
     ...fields,
   };

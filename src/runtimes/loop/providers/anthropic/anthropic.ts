@@ -58,7 +58,7 @@ export function createAnthropicProvider(config: Config): Provider {
 function repairsFor(error: ApiError): (keyof AnthropicRepairs)[] {
   const repairs: (keyof AnthropicRepairs)[] = [];
   if (error.status === 400 && REFUSES_THINKING.test(error.text)) repairs.push('omitThinking');
-  else if (isAboutMedia(error)) repairs.push('omitEarlierFiles', 'omitToolFiles');
+  else if (isAboutMedia(error)) repairs.push('omitPdfs', 'omitEarlierFiles', 'omitToolFiles');
   if (REFUSES_UPDATES.test(error.text) && classifyError(error) !== 'provider_unavailable') repairs.push('omitUpdates');
   return repairs;
 }

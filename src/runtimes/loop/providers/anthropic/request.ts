@@ -4,7 +4,7 @@ import type { MessageCreateParamsStreaming, TextBlockParam, Tool } from '@anthro
 import type { Message } from '../../../../core/sessions/message.ts';
 import { cleanJson } from '../../../../platform/text/text.ts';
 import type { ProviderCall } from '../../provider.ts';
-import { type ApiMessage, encodeHistory, type FileOmissions } from '../history.ts';
+import { type ApiMessage, encodeHistory, type FileOmissions, filesFor } from '../history.ts';
 
 /** What a request leaves out because the server has refused it. */
 export interface AnthropicRepairs extends FileOmissions {
@@ -31,14 +31,15 @@ export async function buildRequest(
   const tools = call.tools.map(
     ({ name, description, inputSchema }): Tool => ({ name, description, input_schema: inputSchema }),
   );
+  const files = await filesFor(call, repairs);
   const prompt = createHash('sha256')
-    .update(JSON.stringify([model, system, tools, history[0]?.id]))
+    .update(JSON.stringify([model, system, tools, history[0]?.id, ...files.leftOut]))
     .digest('base64url');
   // Leaving anything out of the history invalidates the stored thinking, so the request then starts a new binding.
-  const isRewritten = repairs.omitThinking || repairs.omitEarlierFiles || repairs.omitToolFiles;
+  const isRewritten = repairs.omitThinking || repairs.omitPdfs || repairs.omitEarlierFiles || repairs.omitToolFiles;
   const current = isRewritten ? undefined : latestBinding(history, prompt);
   const binding = isRewritten ? `${prompt}:${history.at(-1)?.id}` : (current ?? prompt);
-  const { messages, applicable } = await encodeHistory(call, binding, repairs);
+  const { messages, applicable } = encodeHistory(call, files, binding, repairs);
 
   markForCache(system.at(-1) ?? tools.at(-1), messages);
   const params: MessageCreateParamsStreaming = {

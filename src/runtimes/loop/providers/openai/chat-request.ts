@@ -2,7 +2,7 @@ import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
 import type { ChatCompletionContentPart, ChatCompletionCreateParamsStreaming } from 'openai/resources/chat/completions';
 import { cleanJson } from '../../../../platform/text/text.ts';
 import type { ProviderCall } from '../../provider.ts';
-import { encodeHistory } from '../history.ts';
+import { encodeHistory, filesFor } from '../history.ts';
 import type { OpenAiRequest, Repairs } from './repairs.ts';
 import { callId, dataUrlOf, functionOf, joinText, resultBlocks } from './request-parts.ts';
 
@@ -38,7 +38,7 @@ export const chatBinding = (model: string): string => `openai:${model}`;
 /** Sets no limit on output: servers differ in that parameter's name, and refuse a value above the model's own limit. */
 export async function buildChatRequest(call: ProviderCall, repairs: Repairs): Promise<OpenAiRequest> {
   const binding = repairs.omitReasoning ? null : chatBinding(call.model);
-  const { messages, applicable } = await encodeHistory(call, binding, repairs);
+  const { messages, applicable } = encodeHistory(call, await filesFor(call, repairs), binding, repairs);
   const system: ChatMessage[] = call.system.trim() ? [{ role: 'system', content: call.system }] : [];
   const tools = call.tools.map(({ name, description, inputSchema }) => ({
     type: 'function' as const,

@@ -9,7 +9,7 @@ import type {
 import type { Block } from '../../../../core/sessions/message.ts';
 import { cleanJson } from '../../../../platform/text/text.ts';
 import type { ProviderCall } from '../../provider.ts';
-import { encodeHistory } from '../history.ts';
+import { encodeHistory, filesFor } from '../history.ts';
 import type { OpenAiRequest, Repairs } from './repairs.ts';
 import { callId, dataUrlOf, functionOf, joinText, resultBlocks } from './request-parts.ts';
 
@@ -35,7 +35,7 @@ export function storedBlock(model: string, data: StoredItem): Block {
 
 /** OpenAI is asked to store nothing, so each request carries the whole history, and only reasoning items have ids. */
 export async function buildResponsesRequest(call: ProviderCall, repairs: Repairs): Promise<OpenAiRequest> {
-  const { messages, applicable } = await encodeHistory(call, bindingOf(call.model), repairs);
+  const { messages, applicable } = encodeHistory(call, await filesFor(call, repairs), bindingOf(call.model), repairs);
   const refusedAt = messages.findLastIndex(({ content }) =>
     content.some(({ type }: Part) => type === 'reasoning_refused'),
   );
