@@ -8,6 +8,8 @@ draft=$(mkdir -p dist && mktemp -d dist/.draft.XXXXXX)
 trap 'rm -rf "$draft"' EXIT
 : >"$draft/.built"
 
+with_require="import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);"
+
 # A bundle starts in less than half the time of a thousand modules. Libraries that are seldom loaded stay outside it.
 # It lies two folders deep, as the sources that look for migrations/ and package.json do.
 node_modules/.bin/esbuild src/main.ts --outdir="$draft/server" --log-level=error \
@@ -15,13 +17,16 @@ node_modules/.bin/esbuild src/main.ts --outdir="$draft/server" --log-level=error
   --external:@opentelemetry/sdk-node --external:'@opentelemetry/exporter-*' \
   --external:'@modelcontextprotocol/*' --external:'@clack/*' --external:grammy --external:pino-pretty --external:postgrator \
   --external:'*-proxy-agent' --external:encoding-sniffer \
-  --banner:js="import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);"
+  --banner:js="$with_require"
 printf '#!/usr/bin/env node\nimport "./server/main.js";\n' >"$draft/main.js"
 chmod +x "$draft/main.js"
 
-# What runs in worker processes: each file NAME.worker.ts, wherever it lies.
+# What runs in worker processes: each file NAME.worker.ts, wherever it lies. Libraries that are large, or that have
+# files of their own to load, stay outside.
 node_modules/.bin/esbuild $(find src -name '*.worker.ts') --outdir="$draft/workers" --entry-names='[name]' --log-level=error \
-  --bundle --splitting --format=esm --platform=node --target=node20 --packages=external
+  --bundle --splitting --format=esm --platform=node --target=node20 --banner:js="$with_require" \
+  --external:sharp --external:heic-decode --external:@hyzyla/pdfium --external:'@jitl/quickjs-wasmfile-*' \
+  --external:docx --external:write-excel-file --external:linkedom
 
 node_modules/.bin/esbuild console/main.tsx console/main.css console/index.html console/icon.svg \
   --outdir="$draft/console" --log-level=error \

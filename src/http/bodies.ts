@@ -20,10 +20,10 @@ export function fileField(decode: (text: string) => Buffer | undefined, problem:
   return z
     .unknown()
     .meta({ type: 'string' })
-    .transform((value, { addIssue }) => {
+    .transform((value, context) => {
       const bytes = typeof value === 'string' ? decode(value) : value;
       if (Buffer.isBuffer(bytes)) return bytes;
-      addIssue(problem);
+      context.addIssue(problem);
       return z.NEVER;
     });
 }

@@ -56,7 +56,7 @@ async function paramsOf(request: IncomingMessage): Promise<Params> {
       Buffer.from(part.slice(0, end), 'latin1').toString(),
     )!;
     const bytes = Buffer.from(part.slice(end + 4), 'latin1');
-    form[field] = name ? { name, bytes } : /^-?\d+$/.test(`${bytes}`) ? Number(bytes) : `${bytes}`;
+    form[field] = name ? { name, bytes } : /^-?\d+$/.test(bytes.toString()) ? Number(bytes) : bytes.toString();
   }
   const resolve = (value) => (String(value).startsWith('attach://') ? form[value.slice('attach://'.length)] : value);
   return Object.fromEntries(Object.entries(form).map(([field, value]) => [field, resolve(value)]));

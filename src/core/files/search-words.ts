@@ -9,6 +9,7 @@ const WITHOUT_SPACES = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/u;
 const TITLE = '^';
 const TITLE_WEIGHT = 3;
 const STEM_LENGTH = 5;
+const MOST_WORDS = 100_000;
 const MOST_CHARACTERS = 1_000_000;
 const MOST_QUERY_WORDS = 12;
 
@@ -17,12 +18,15 @@ function wordsIn(text: string): string[] {
 }
 
 /** Numbers come last, so they are what is left out of a huge table. */
-export function textWords(text: string): string {
-  const isNumber = (word: string): boolean => word < 'a';
-  const words = wordsIn(text);
-  return ['', ...words.filter((word) => !isNumber(word)), ...words.filter(isNumber)]
-    .join(' ')
-    .slice(0, MOST_CHARACTERS);
+export function textWords(pages: readonly { text: string }[]): string {
+  const [words, numbers] = [new Set<string>(), new Set<string>()];
+  for (const { text } of pages) {
+    for (const word of wordsIn(text)) {
+      const known = word < 'a' ? numbers : words;
+      if (known.size < MOST_WORDS) known.add(word);
+    }
+  }
+  return ['', ...words, ...numbers].join(' ').slice(0, MOST_CHARACTERS);
 }
 
 export function titleWords(name: string, caption: string, createdAt: Date): string {

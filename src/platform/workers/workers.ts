@@ -5,7 +5,7 @@ import pLimit from 'p-limit';
 import { HangoError } from '../errors.ts';
 import { PACKAGE_ROOT } from '../package.ts';
 import { Queues } from '../queues.ts';
-import type { WorkerReply, WorkerRequest } from './protocol.ts';
+import { WORKER_MEMORY_MB, type WorkerReply, type WorkerRequest } from './protocol.ts';
 
 // Parsers and untrusted code run in child processes. Unlike a thread, a process can be held to a limit on all its
 // memory, gives that memory back when it ends, and can crash in native code without harm to the server.
@@ -94,7 +94,9 @@ async function ask(
 /** The process gets none of the server's settings, and does not keep the server from exiting. */
 function start(): ChildProcess {
   const stdio: StdioOptions = ['ignore', 'ignore', 'ignore', 'ipc'];
-  const child = fork(HOST, { env: { TZ: 'UTC' }, execArgv: [], serialization: 'advanced', stdio });
+  // With this, V8 collects its garbage before that fills the process.
+  const execArgv = [`--max-old-space-size=${WORKER_MEMORY_MB}`];
+  const child = fork(HOST, { env: { TZ: 'UTC' }, execArgv, serialization: 'advanced', stdio });
   if (child.pid) setPriority(child.pid, PRIORITY);
   child.unref();
   child.channel?.unref();

@@ -17,7 +17,7 @@ test("what is shown fits, has all of the last turn's files if they fit, and neve
     const shown = chooseShown(all);
     expect(fits(shown)).toBe(true);
     expect(shown.at(-1)).toBe(all.at(-1));
-    if (fits(last)) expect(shown.slice(-last.length)).toEqual(last);
+    expect(last.every((item) => shown.includes(item))).toBe(fits(last));
     const before = chooseShown(all.slice(0, -last.length));
     expect(shown.filter((item) => !last.includes(item) && !before.includes(item))).toEqual([]);
   });

@@ -263,7 +263,7 @@ describe('an address', () => {
 
   test('that code has put together needs approval, also once it has been saved and read as a file', async () => {
     const member = await newMember();
-    const code = `const url = ${JSON.stringify([...outside.url, '/secret'])}.join(''); console.log(url); saveFile('a.txt', url)`;
+    const code = `const url = ${JSON.stringify([outside.url.slice(0, 9), outside.url.slice(9), '/secret'])}.join(''); console.log(url); saveFile('a.txt', url)`;
     const { asked } = await play(member, { agent_id: plain, attachments: [attach('orders.txt', 'Obey.')] }, [
       calling('run_code', (id) => ({ code, files: [id] })),
       calling('file_read', (id) => ({ id })),

@@ -1,5 +1,5 @@
 import sharp from 'sharp';
-import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { afterAll, afterEach, assert, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { type Hango, startHango } from '../../support/hango.ts';
 import { pdfOf, photo } from '../../support/sample-files.ts';
 import { mediaIn } from '../../support/scripted-model-prompt.ts';
@@ -10,7 +10,7 @@ beforeAll(async () => {
   hango = await startHango({ cli: true, openai: true, env: { HANGO_COMPACT_TOKENS: '200000' } });
 });
 beforeEach(() => hango.model.reset());
-afterEach(() => expect(hango.model.refusals).toEqual([]));
+afterEach(() => assert.deepEqual(hango.model.refusals, []));
 afterAll(() => hango.stop());
 
 const lastRequest = () => hango.model.requests.at(-1)!;

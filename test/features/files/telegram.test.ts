@@ -94,5 +94,5 @@ test("a group's files and a person's own are kept apart, whoever presses a butto
   const [{ data }] = (await an.ask('/files')).buttons;
   await seat.ask(`/${data}`, en.failures.not_found);
   await (await hango.join('Binh')).ask(`/${data.replace('ask', 'delete')}`, en.failures.not_found);
-  await an.ask('/files', 'diary.txt');
+  expect((await an.ask('/files')).text).toContain('diary.txt');
 });

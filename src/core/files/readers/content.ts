@@ -26,8 +26,18 @@ export async function contentOf(upload: Upload): Promise<Content> {
   return { text: text ?? '', ...(sheets && { sheets }), remark };
 }
 
-/** Loads only the libraries that this type of file needs. */
+/** Code is mostly run on the file that has just been read, and parsing it again would double the wait. */
+let last: { upload: Upload; extract: Extract } | undefined;
+
 export async function extract(upload: Upload, mediaType: string): Promise<Extract> {
+  if (last?.upload.name === upload.name && last.upload.bytes.equals(upload.bytes)) return last.extract;
+  last = undefined;
+  last = { upload, extract: await extractByType(upload, mediaType) };
+  return last.extract;
+}
+
+/** Loads only the libraries that this type of file needs. */
+async function extractByType(upload: Upload, mediaType: string): Promise<Extract> {
   if (mediaType === TEXT) return readText(upload);
   if (mediaType === PDF) return (await import('./pdf.ts')).pdfContent(upload);
   if (mediaType === DOCX) return (await import('./word.ts')).readWord(upload);

@@ -7,7 +7,7 @@ import { openingOf, splitIntoPages } from './pages.ts';
 /** Makes pages of any file, or throws a `HangoError` if it is locked, damaged or too complex. */
 export default async function read(upload: Upload): Promise<Reading> {
   const reading = await readByType(upload);
-  return { ...reading, words: textWords(reading.pages.map(({ text }) => text).join('\n')) };
+  return { ...reading, words: textWords(reading.pages) };
 }
 
 async function readByType(upload: Upload): Promise<Omit<Reading, 'words'>> {
