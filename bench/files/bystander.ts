@@ -39,6 +39,7 @@ export async function bystander(rig: Rig): Promise<Figure[]> {
     .map((bytes, index) => [`${index}.jpg`, bytes]);
   const person = await joinTelegram(telegram, rig.admin, (await rig.admin.post('/v1/users', { name: 'Member' })).id);
   const cases = {
+    'nothing, for five seconds': () => sleep(5000),
     'five PDFs of 20 MB at once': sending(QUESTION, { 'lease.pdf': pdf }, 5),
     'a PDF of 20 MB to and from Telegram': async () => {
       person.document(pdf, { name: 'lease.pdf', caption: 'send' });
@@ -53,10 +54,14 @@ export async function bystander(rig: Rig): Promise<Figure[]> {
   };
   const figures: Figure[] = [];
   for (const [name, work] of Object.entries(cases)) {
-    let [isWorking, slowest] = [true, 0];
-    const working = work().finally(() => (isWorking = false));
-    for (; isWorking; await sleep(PAUSE_MS)) slowest = Math.max(slowest, await firstToken());
-    await working;
+    const slowestDuring = async (): Promise<number> => {
+      let [isWorking, slowest] = [true, 0];
+      const working = work().finally(() => (isWorking = false));
+      for (; isWorking; await sleep(PAUSE_MS)) slowest = Math.max(slowest, await firstToken());
+      await working;
+      return slowest;
+    };
+    const { slowest } = await interleave({ slowest: slowestDuring }, { warmUp: 0, rounds: 5, pauseMs: PAUSE_MS });
     const target = { atMost: (idle + MOST_DELAY_MS) / idle };
     figures.push({
       measure: `Slowest first token beside ${name}`,

@@ -1,4 +1,4 @@
-import { buffer, json } from 'node:stream/consumers';
+import { json } from 'node:stream/consumers';
 import { Api } from 'grammy';
 import type { Services } from '../core/runs/services.ts';
 import type { HttpClient, RequestOptions } from '../platform/http/client.ts';
@@ -87,7 +87,7 @@ export class Bot {
   async download(path: string, signal: AbortSignal): Promise<Buffer> {
     const url = new URL(`${this.#filesRoot}/${path}`);
     const response = await this.http.request(url, { signal, silenceMs: DOWNLOAD_SILENCE_MS });
-    if (response.statusCode === 200) return buffer(response);
+    if (response.statusCode === 200) return Buffer.concat((await response.toArray()) as Buffer[]);
     response.destroy();
     throw Object.assign(new Error('the download was refused'), { code: `HTTP_${response.statusCode}` });
   }

@@ -47,7 +47,7 @@ test("a worker has none of the server's settings, and ends when the server is ki
     new RegExp(`^ *(\\d+) +${node.pid} .*host\\.worker`, 'm').exec(ps('-A', '-o', 'pid=,ppid=,args='))?.[1];
   await expect.poll(find).toBeDefined();
   const pid = find()!;
-  expect(ps('eww', '-o', 'args=', '-p', pid).match(/ (?!NODE_CHANNEL)\w+=\S*/g)).toEqual([' TZ=UTC']);
+  expect(ps('eww', '-o', 'args=', '-p', pid).match(/ \w+=\S*/g)).toEqual([' TZ=UTC']);
   await node.kill();
   // The code's own limit would end it after ten seconds.
   await expect.poll(() => ps('-o', 'args=', '-p', pid), { timeout: 8000 }).not.toContain('host.worker');

@@ -1,6 +1,8 @@
+import { Socket } from 'node:net';
 import { Worker } from 'node:worker_threads';
 import { HangoError } from '../errors.ts';
-import { WORKER_MEMORY_MB, type WorkerReply, type WorkerRequest } from './protocol.ts';
+import { Channel } from './channel.ts';
+import { CHANNEL_FD, WORKER_MEMORY_MB, type WorkerReply, type WorkerRequest } from './protocol.ts';
 
 // The program of a worker process. It does what the server asks of it, one request at a time.
 
@@ -12,11 +14,6 @@ const WATCHDOG = `setInterval(() => {
   if (process.memoryUsage.rss() > ${WORKER_MEMORY_MB}e6 || process.ppid !== ${process.ppid}) process.kill(process.pid, 'SIGKILL');
 }, 10)`;
 new Worker(WATCHDOG, { eval: true }).unref();
-
-async function answer({ name, input }: WorkerRequest): Promise<void> {
-  const outcome = await work(name, input).then((output) => ({ output }), describe);
-  process.send?.({ ...outcome, megabytes: process.memoryUsage.rss() / 1e6 } satisfies WorkerReply);
-}
 
 async function work(name: string, input: unknown): Promise<unknown> {
   const url = new URL(`${name}.worker.js`, import.meta.url);
@@ -34,6 +31,14 @@ function describe(error: unknown): { refusal: HangoError } | { fault: string } {
   return { fault: [name, ...(stack.match(/^ +at .*:\d+\)?$/gm) ?? [])].join('\n') };
 }
 
-process.on('message', (request: WorkerRequest) => void answer(request));
 // Ctrl-C and a service manager signal every process at once, while the server may still need this one to drain.
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});
+
+async function answerNext(channel: Channel<WorkerReply, WorkerRequest>): Promise<void> {
+  const { name, input } = await channel.receive().catch(() => process.exit());
+  const outcome = await work(name, input).then((output) => ({ output }), describe);
+  channel.send({ ...outcome, megabytes: process.memoryUsage.rss() / 1e6 });
+}
+
+const channel = new Channel<WorkerReply, WorkerRequest>(new Socket({ fd: CHANNEL_FD }));
+for (;;) await answerNext(channel);

@@ -3,6 +3,9 @@ import type { Failure } from '../errors.ts';
 /** A worker process is killed when it holds more than this. */
 export const WORKER_MEMORY_MB = 600;
 
+/** Not standard output, to which libraries print. */
+export const CHANNEL_FD = 3;
+
 /** `name` is that of a file `NAME.worker.ts`, whose default export is called with `input`. */
 export interface WorkerRequest {
   name: string;

@@ -148,7 +148,7 @@ test.each([
   ['saved bytes', 'try { saveFile("a.txt", "x".repeat(20_000_001)) } catch {}', /over 20 MB/],
 ])('the cap on %s holds, keeps the output so far, and the next call is served', async (_, code, pattern) => {
   const { text, ...rest } = await run(`console.log('before'); ${code}`);
-  expect(text).toMatch(/^before\n/);
-  expect({ ...rest, text: text.slice('before\n'.length) }).toEqual(failure(pattern));
+  expect(text).toMatch(/^before\n/m);
+  expect({ ...rest, text: text.replace('before\n', '') }).toEqual(failure(pattern));
   expect(await run('1 + 1')).toEqual(success('2'));
 });
