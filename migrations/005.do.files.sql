@@ -24,7 +24,7 @@ create index on files (sandbox_id) where sandbox_id is not null;
 create index on files (session_id);
 create index on files (id) where outline is null;
 
--- A file's bytes, a megabyte a row, so that reading or writing them never holds up the server.
+-- A file's bytes, 250,000 a row, so that reading or writing them never holds up the server.
 create table file_chunks (
   file_id uuid not null references files on delete cascade,
   number integer not null,
@@ -64,8 +64,8 @@ select a.id, s.id, s.space_id, s.sandbox_id, coalesce(block ->> 'name', 'attachm
 from attachments a join sessions s on s.id = a.session_id left join blocks on block ->> 'id' = a.id::text;
 
 insert into file_chunks (file_id, number, bytes)
-select id, number, substring(bytes from (number - 1) * 1000000 + 1 for 1000000)
-from attachments, generate_series(1, (length(bytes) + 999999) / 1000000) as number;
+select id, number, substring(bytes from (number - 1) * 250000 + 1 for 250000)
+from attachments, generate_series(1, (length(bytes) + 249999) / 250000) as number;
 
 drop table attachments;
 

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { buffer, text } from 'node:stream/consumers';
+import { text } from 'node:stream/consumers';
 import type { User } from 'grammy/types';
 import { type Params, Refusal } from './telegram-content.ts';
 import { createMethods, REFUSED_RICH } from './telegram-methods.ts';
@@ -50,12 +50,11 @@ async function paramsOf(request: IncomingMessage): Promise<Params> {
   const [, boundary] = /^multipart\/form-data; boundary=(.+)/.exec(request.headers['content-type'] ?? '') ?? [];
   if (!boundary) return JSON.parse((await text(request)) || '{}');
   const form: Params = {};
-  for (const part of `\r\n${(await buffer(request)).toString('latin1')}`.split(`\r\n--${boundary}`).slice(1, -1)) {
-    const end = part.indexOf('\r\n\r\n');
-    const [, field, name] = /name="(.*?)"(?:;filename=([^;\r]*))?/.exec(
-      Buffer.from(part.slice(0, end), 'latin1').toString(),
-    )!;
-    const bytes = Buffer.from(part.slice(end + 4), 'latin1');
+  const body = Buffer.concat(await request.toArray());
+  for (let start = 0, end: number; (end = body.indexOf(`\r\n--${boundary}`, start)) >= 0; start = end + 2) {
+    const split = body.indexOf('\r\n\r\n', start);
+    const [, field, name] = /name="(.*?)"(?:;filename=([^;\r]*))?/.exec(body.toString('utf8', start, split))!;
+    const bytes = body.subarray(split + 4, end);
     form[field] = name ? { name, bytes } : /^-?\d+$/.test(bytes.toString()) ? Number(bytes) : bytes.toString();
   }
   const resolve = (value) => (String(value).startsWith('attach://') ? form[value.slice('attach://'.length)] : value);

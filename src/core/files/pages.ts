@@ -23,8 +23,8 @@ export interface PageSize {
   picture: number;
 }
 
-/** Keeps each statement under a megabyte or so. */
-const PAGES_PER_INSERT = 40;
+/** Few enough that encoding a statement holds up nobody. */
+const PAGES_PER_INSERT = 20;
 
 /** Call it in a transaction. Does nothing to a file that has its pages already, or has been deleted. */
 export async function storeReading(

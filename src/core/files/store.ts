@@ -28,7 +28,8 @@ interface Source {
 }
 
 const COLUMNS = raw('id, name, media_type, size, caption, marks, outline, created_at');
-const CHUNK_BYTES = MB;
+/** Part of the storage format. */
+const CHUNK_BYTES = 250_000;
 const LONGEST_CAPTION = 1000;
 
 /** The one rule of access. A sandbox has only the files of its own sessions, which their person can open too. */

@@ -142,7 +142,7 @@ test.each([
 test.each([
   ['memory', 'const all = []; for (;;) try { all.push(new Uint8Array(1e7)) } catch {}', /256 MB of memory/],
   ['memory, at one go', 'try { new ArrayBuffer(3e8) } catch {}', /256 MB of memory/],
-  ['output', 'for (;;) try { console.log("x".repeat(999)) } catch {}', /^[x\n]{99993}\n.*100000 characters/],
+  ['output', 'for (;;) try { console.log("x".repeat(999)) } catch {}', /100000 characters.*\n[x\n]{99993}$/],
   ['stack', 'function f() { f() } f()', /stack overflow.*endless recursion/s],
   ["stack, in the engine's own code", 'try { JSON.parse("[".repeat(1e5)) } catch {}', /stack overflow/],
   ['saved bytes', 'try { saveFile("a.txt", "x".repeat(20_000_001)) } catch {}', /over 20 MB/],
