@@ -1,3 +1,5 @@
+import type { Readable } from 'node:stream';
+import { promisify } from 'node:util';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { type Api, LARGE_BODY_LIMIT } from '../core/api.ts';
@@ -30,38 +32,47 @@ export function fileField(decode: (text: string) => Buffer | undefined, problem:
 
 /** Accepts JSON bodies only. An empty body is valid, since many clients send the JSON content type with every request. */
 export function acceptJson(api: Api): void {
-  const parse = api.getDefaultJsonParser('error', 'error');
+  const parseHere = promisify(api.getDefaultJsonParser('error', 'error'));
+  const uploads = new Queues();
+
+  async function receiveAndParse(request: FastifyRequest, payload: Readable): Promise<unknown> {
+    const { chunks, size } = await receive(payload, request.routeOptions.bodyLimit);
+    if (holdsFiles(request, size)) return parseLargeBody(chunks, { owner: request.actor.userId });
+    return size > 0 ? parseHere(request, Buffer.concat(chunks).toString()) : undefined;
+  }
+
   api.removeAllContentTypeParsers();
-  api.addContentTypeParser<Buffer>('application/json', { parseAs: 'buffer' }, (request, body, done) => {
-    if (body.length === 0) done(null, undefined);
-    else if (!holdsFiles(request, body.length)) void parse(request, body.toString(), done);
-    else parseLargeBody(body, { owner: request.actor.userId }).then((parsed) => done(null, parsed), done);
+  api.addContentTypeParser('application/json', async (request: FastifyRequest, payload: Readable) => {
+    const declared = Number(request.headers['content-length']);
+    if (declared > request.routeOptions.bodyLimit) throw tooLarge();
+    if (!holdsFiles(request, declared)) return receiveAndParse(request, payload);
+    // One at a time for each person, so that a batch of uploads waits in their client and not in memory.
+    return uploads.add(request.actor.userId, () => receiveAndParse(request, payload));
   });
-  receiveInTurn(api);
 }
 
 function holdsFiles({ routeOptions }: FastifyRequest, bytes: number): boolean {
   return bytes > LARGEST_ON_MAIN_THREAD && routeOptions.bodyLimit === LARGE_BODY_LIMIT;
 }
 
-/** Receives each person's large bodies one at a time, so that a batch of uploads waits in their client and not in memory. */
-function receiveInTurn(api: Api): void {
-  const queues = new Queues();
-  const endTurn = new WeakMap<FastifyRequest, () => void>();
-  api.addHook('preParsing', (request, { raw: response }, _payload, receive) => {
-    const length = Number(request.headers['content-length']);
-    if (!holdsFiles(request, length) || length > LARGE_BODY_LIMIT) return receive();
-    const ended = new Promise<void>((resolve) => {
-      endTurn.set(request, resolve);
-      response.once('close', resolve);
-    });
-    void queues.add(request.actor.userId, () => {
-      receive();
-      return ended;
-    });
-  });
-  api.addHook('preValidation', (request, _reply, done) => {
-    endTurn.get(request)?.();
-    done();
-  });
+/** Fastify would join the chunks, which for a large body takes 40 ms in one go. */
+async function receive(payload: Readable, limit: number): Promise<{ chunks: Buffer[]; size: number }> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    // Destroying the stream would close the connection before the refusal is sent.
+    for await (const chunk of payload.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size > limit) break;
+    }
+  } catch {
+    throw new HangoError('bad_request', 'The body broke off. Send it again.');
+  }
+  if (size > limit) throw tooLarge();
+  return { chunks, size };
+}
+
+function tooLarge(): HangoError {
+  return new HangoError('body_too_large', 'The body is over the limit for this route. Send less at a time.', 413);
 }

@@ -32,8 +32,6 @@ function toHangoError(error: FastifyError): HangoError {
       return new HangoError('invalid_json', 'The body is not valid JSON. Check its quotes and commas.');
     case 'FST_ERR_CTP_INVALID_MEDIA_TYPE':
       return new HangoError('unsupported_media_type', 'Send JSON, with Content-Type: application/json.', 415);
-    case 'FST_ERR_CTP_BODY_TOO_LARGE':
-      return new HangoError('body_too_large', 'The body is over the limit for this route. Send less at a time.', 413);
     case FOREIGN_KEY_VIOLATION:
       return new HangoError('not_found', 'What this request refers to has just been deleted.', 404);
   }

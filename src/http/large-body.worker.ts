@@ -11,9 +11,9 @@ const DECODERS = new Map([
 const SHORTEST_FILE = 10_000;
 
 /** Parses JSON, and gives each large file in it as its bytes. */
-export default function parseLargeBody(body: Buffer): unknown {
+export default function parseLargeBody(chunks: Buffer[]): unknown {
   try {
-    return JSON.parse(new TextDecoder().decode(body), (key, value: unknown) => {
+    return JSON.parse(new TextDecoder().decode(Buffer.concat(chunks)), (key, value: unknown) => {
       const isLong = typeof value === 'string' && value.length >= SHORTEST_FILE;
       return (isLong && DECODERS.get(key)?.(value)) || value;
     });
