@@ -11,6 +11,7 @@ import type parse from './large-body.worker.ts';
 
 /** Parsing and decoding take about 15 ms a megabyte, for which every other request would wait. */
 const LARGEST_ON_MAIN_THREAD = MB;
+const SMALLEST_CHUNK = 4096;
 
 const parseLargeBody = inWorker<typeof parse>('large-body', {
   timeoutMs: 30_000,
@@ -62,7 +63,9 @@ async function receive(payload: Readable, limit: number): Promise<{ chunks: Buff
   try {
     // Destroying the stream would close the connection before the refusal is sent.
     for await (const chunk of payload.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
-      chunks.push(chunk);
+      // A body that is sent a byte at a time would otherwise hold a buffer for each.
+      const small = (chunks.at(-1)?.length ?? Infinity) < SMALLEST_CHUNK ? chunks.pop() : undefined;
+      chunks.push(small ? Buffer.concat([small, chunk]) : chunk);
       size += chunk.length;
       if (size > limit) break;
     }
