@@ -1,5 +1,4 @@
 import type { Readable } from 'node:stream';
-import { promisify } from 'node:util';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { type Api, LARGE_BODY_LIMIT } from '../core/api.ts';
@@ -33,13 +32,18 @@ export function fileField(decode: (text: string) => Buffer | undefined, problem:
 
 /** Accepts JSON bodies only. An empty body is valid, since many clients send the JSON content type with every request. */
 export function acceptJson(api: Api): void {
-  const parseHere = promisify(api.getDefaultJsonParser('error', 'error'));
+  const parseHere = api.getDefaultJsonParser('error', 'error');
   const uploads = new Queues();
 
   async function receiveAndParse(request: FastifyRequest, payload: Readable): Promise<unknown> {
     const { chunks, size } = await receive(payload, request.routeOptions.bodyLimit);
     if (holdsFiles(request, size)) return parseLargeBody(chunks, { owner: request.actor.userId });
-    return size > 0 ? parseHere(request, Buffer.concat(chunks).toString()) : undefined;
+    if (size === 0) return undefined;
+    return new Promise((resolve, reject) => {
+      void parseHere(request, Buffer.concat(chunks).toString(), (error, body) =>
+        error ? reject(error) : resolve(body),
+      );
+    });
   }
 
   api.removeAllContentTypeParsers();

@@ -23,6 +23,8 @@ export interface Picture {
 export interface Page {
   text: string;
   picture?: Picture | undefined;
+  /** A page of a PDF that can be read only from its picture, which may not have been drawn yet. */
+  isScan?: boolean | undefined;
 }
 
 /** What hango makes of a file's bytes. */

@@ -9,6 +9,7 @@ export interface Outline extends Pick<Reading, 'opening' | 'isShortPdf' | 'remar
   pages: number;
   /** The pages that came with a picture. One that `file_read` adds later must not change how a prompt shows the file. */
   pictured: number[];
+  scans: number[];
 }
 
 export interface StoredPage extends Page {
@@ -32,8 +33,9 @@ export async function storeReading(
   { id, name, caption, created_at }: { id: string; name: string; caption: string; created_at: Date },
   { pages, mediaType, words, opening, isShortPdf, remark }: Reading,
 ): Promise<Outline> {
-  const pictured = pages.flatMap(({ picture }, index) => (picture ? index + 1 : []));
-  const outline = { pages: pages.length, pictured, opening, isShortPdf, remark };
+  const numbersOf = (field: keyof Page): number[] => pages.flatMap((page, index) => (page[field] ? index + 1 : []));
+  const [pictured, scans] = [numbersOf('picture'), numbersOf('isScan')];
+  const outline = { pages: pages.length, pictured, scans, opening, isShortPdf, remark };
   const updated = await tx.rows(sql`
     update files set outline = ${json(outline)}, media_type = ${mediaType}, words = ${titleWords(name, caption, created_at) + words}
     where id = ${id} and outline is null returning id`);

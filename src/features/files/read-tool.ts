@@ -13,8 +13,6 @@ import { HangoError } from '../../platform/errors.ts';
 const MOST_PAGES = 10;
 const MOST_PICTURES = 3;
 const MATCHES_NAMED = 20;
-/** A page of a PDF with fewer characters is taken for a scan or a drawing. */
-const LEAST_TEXT = 50;
 
 export const fileReadTool = defineTool({
   name: FILE_READ,
@@ -29,17 +27,17 @@ export const fileReadTool = defineTool({
   run: async ({ id, page, find, picture }, context) => {
     const { db, actor, signal } = context;
     const file = await withOutline(db, await getFile(db, actor, id), { owner: actor.userId, signal });
-    const { pages: count, remark } = file.outline;
+    const { pages: count, remark, scans, pictured } = file.outline;
     if (count === 0) return { text: remark ?? 'The file holds nothing to read.', ...file.marks };
     if (page > count) throw new HangoError('not_found', `The file's last page is ${count}.`);
     const [first, ...alsoOn] = find ? await pagesContaining(db, id, page, find) : [page];
     if (!first) return { text: `No page from ${page} on has that text. Pictures are not searched.`, ...file.marks };
 
     const loaded = await loadPages(db, id, first, picture ? first : first + MOST_PAGES - 1);
-    const isSeen = (each: StoredPage): boolean => picture || needsPicture(each, file);
+    const isSeen = ({ number }: StoredPage): boolean => picture || scans.includes(number) || pictured.includes(number);
     const pages = leading(loaded, isSeen);
-    const pictured = pages.filter((each) => isSeen(each) && (each.picture || file.media_type === PDF));
-    await renderMissing(pictured, file, context);
+    const seen = pages.filter((each) => isSeen(each) && (each.picture || file.media_type === PDF));
+    await renderMissing(seen, file, context);
 
     const text = pages.map((each) => textOfPage(each, file)).join('');
     const last = first + pages.length - 1;
@@ -50,14 +48,10 @@ export const fileReadTool = defineTool({
         .concat(']'),
       alsoOn.length > 0 && `[That text is also on pages ${alsoOn.slice(0, MATCHES_NAMED).join(', ')}.]`,
     ];
-    const files = pictured.map(({ number }) => ({ ...attachmentOf(file), page: number }));
+    const files = seen.map(({ number }) => ({ ...attachmentOf(file), page: number }));
     return { text: lines.filter(Boolean).join('\n'), files, ...file.marks };
   },
 });
-
-function needsPicture({ number, text }: StoredPage, { media_type, outline }: OutlinedFile): boolean {
-  return outline.pictured.includes(number) || (media_type === PDF && text.trim().length < LEAST_TEXT);
-}
 
 /** As many pages as one result should hold, and at least one. */
 function leading(pages: StoredPage[], isSeen: (page: StoredPage) => boolean): StoredPage[] {

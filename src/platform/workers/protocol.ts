@@ -1,7 +1,7 @@
 import type { Failure } from '../errors.ts';
 
-/** A worker process is killed when it holds more than this. */
-export const WORKER_MEMORY_MB = 600;
+/** A worker process is killed when it holds more than this. A phone's HEIC photo of 48 megapixels needs 740. */
+export const WORKER_MEMORY_MB = 850;
 
 /** Not standard output, to which libraries print. */
 export const CHANNEL_FD = 3;

@@ -44,9 +44,9 @@ export function readPdf(upload: Upload): Promise<Pick<Reading, 'pages' | 'openin
     const isEncrypted = pdfium._FPDF_GetSecurityHandlerRevision(handleOf(document)) !== -1;
     const isShortPdf = hasFewPages && upload.bytes.length <= LARGEST_SHORT_PDF && !isEncrypted;
     const opening = hasFewPages ? texts.length : openingOf(texts, MOST_OPENING_OF_LONG);
-    const pages = texts.map((text): Page => ({ text }));
+    const pages = texts.map((text, index): Page => ({ text, isScan: found[index]?.isScan || undefined }));
     for (const [index, page] of pages.slice(0, opening).entries()) {
-      if (found[index]?.isScan || (hasFewPages && !isShortPdf)) page.picture = await draw(document, index);
+      if (page.isScan || (hasFewPages && !isShortPdf)) page.picture = await draw(document, index);
     }
     return { pages, opening, isShortPdf, remark: remarkOnScans(found) };
   });

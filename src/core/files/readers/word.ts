@@ -1,3 +1,4 @@
+import { unzipSync } from 'fflate';
 import mammoth from 'mammoth';
 import Turndown from 'turndown';
 import type { Content, Upload } from '../file.ts';
@@ -23,7 +24,7 @@ export async function readWord(upload: Upload): Promise<Content> {
   });
   const options = { convertImage, styleMap: STYLE_MAP, includeEmbeddedStyleMap: false, externalFileAccess: false };
   const { value: html } = await orDamaged(upload.name, () => mammoth.convertToHtml({ buffer: upload.bytes }, options));
-  const text = toMarkdown(html);
+  const text = toMarkdown(html + headersAndFooters(upload));
   checkTextLength(upload.name, text.length);
   const remark = remarkOf(
     !text && 'It has no text.',
@@ -31,6 +32,21 @@ export async function readWord(upload: Upload): Promise<Content> {
     pictures > 0 && !text && 'Ask the person to send it as a PDF or a photo.',
   );
   return { text, remark };
+}
+
+/** As HTML. mammoth leaves them out, though a letter's sender, date and telephone number often stand only there. */
+function headersAndFooters({ bytes }: Upload): string {
+  const parts = unzipSync(bytes, { filter: ({ name }) => /^word\/(header|footer)\d*\.xml$/.test(name) });
+  const paragraphs = Object.values(parts).flatMap((part) => new TextDecoder().decode(part).split('</w:p>'));
+  const lines = paragraphs.map(
+    (xml) =>
+      xml
+        .replace(/<w:(tab|br)\/>/g, '<w:t> <')
+        .match(/(?<=<w:t(?: [^<>]*)?>)[^<]*/g)
+        ?.join('') ?? '',
+  );
+  const unique = [...new Set(lines.filter((line) => /\S/.test(line)))];
+  return unique.length > 0 ? `<p>[Headers and footers]<br>${unique.join('<br>')}</p>` : '';
 }
 
 function toMarkdown(html: string): string {

@@ -37,7 +37,9 @@ const LETTER = openDocument(
   'text',
   `<office:styles><style:style style:name="Heading_20_1" style:display-name="Heading 1" style:family="paragraph"/></office:styles>
   <office:automatic-styles><text:list-style style:name="L">
-  <text:list-level-style-bullet text:level="1" text:bullet-char="•"/></text:list-style></office:automatic-styles>`,
+  <text:list-level-style-bullet text:level="1" text:bullet-char="•"/></text:list-style><style:page-layout style:name="P"/></office:automatic-styles>
+  <office:master-styles><style:master-page style:name="Standard" style:page-layout-name="P">
+  <style:footer>${paragraph('Fees &amp; trips:<text:tab/>555 0100')}</style:footer></style:master-page></office:master-styles>`,
   `<text:h text:style-name="Heading_20_1" text:outline-level="1">School trip</text:h>
   <text:p>Học phí is due<text:note text:note-class="footnote"><text:note-citation>1</text:note-citation><text:note-body>${paragraph('By Friday.')}</text:note-body></text:note> at <text:a xlink:href="https://school.example/pay">the office</text:a>.</text:p>
   <text:list text:style-name="L"><text:list-item>${paragraph('Boots')}</text:list-item><text:list-item>${paragraph('Lunch')}</text:list-item></text:list>
@@ -91,7 +93,7 @@ beforeAll(async () => {
 }, 120_000);
 
 describe('files that LibreOffice wrote', () => {
-  test('a Word file keeps its headings, footnotes, links, lists and tables', async () => {
+  test('a Word file keeps its headings, footnotes, footers, links, lists and tables', async () => {
     const { mediaType, pages, opening, remark } = await read({ ...upload('letter.docx'), name: 'unnamed' });
     expect(mediaType).toMatch(/wordprocessingml/);
     expect(opening).toBe(1);
@@ -99,7 +101,7 @@ describe('files that LibreOffice wrote', () => {
     expect(text).toMatch(/^# School trip\n\nHọc phí is due\[1\] at \[the office\]\(https:\/\/school.example\/pay\)/);
     expect(text).toMatch(/- +Boots\n- +Lunch/);
     expect(text).toContain('| Item | Cost |\n| Bus both ways | 12.50 |');
-    expect(text).toMatch(/1\. +By Friday\.$/);
+    expect(text).toMatch(/1\. +By Friday\.\s+\[Headers and footers\]\s+Fees & trips: 555 0100$/);
     expect(remark).toContain('1 picture');
   });
 
