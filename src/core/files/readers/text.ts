@@ -10,8 +10,8 @@ export async function decode(bytes: Buffer): Promise<{ text: string; isEncodingU
   if (isUtf8(bytes) && !bytes.subarray(0, 4).includes(0)) {
     return { text: new TextDecoder().decode(bytes), isEncodingUnsure: false };
   }
-  const [{ analyse }, { default: iconv }] = await Promise.all([import('chardet'), import('iconv-lite')]);
-  const guess = analyse(sampleOf(bytes)).find(({ name }) => iconv.encodingExists(name));
+  const [{ default: chardet }, { default: iconv }] = await Promise.all([import('chardet'), import('iconv-lite')]);
+  const guess = chardet.analyse(sampleOf(bytes)).find(({ name }) => iconv.encodingExists(name));
   // Windows-1252 is Latin-1 with more signs, such as the euro's, which may occur only after the sample.
   const encoding = !guess || guess.name === 'ISO-8859-1' ? 'windows-1252' : guess.name;
   // Windows-1258 stores tone marks apart from their letters, where a search for a word would miss them.
