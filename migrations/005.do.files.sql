@@ -9,6 +9,8 @@ create table files (
   name text not null,
   media_type text not null,
   size integer not null,
+  -- The SHA-256 of its bytes, in hex.
+  digest text not null,
   -- What was said with it.
   caption text not null default '',
   -- The `provenance` and `addresses` fields for the blocks that will hold its name or text.
@@ -45,7 +47,7 @@ create table file_pages (
 alter table file_pages alter picture set storage external;
 
 -- Only the blocks that refer to an attachment had its name and type. They are in the history, or still wait to join it.
-insert into files (id, session_id, space_id, sandbox_id, name, media_type, size, caption, created_at)
+insert into files (id, session_id, space_id, sandbox_id, name, media_type, size, digest, caption, created_at)
 with holders as (
   select content::jsonb as content, created_at from messages
   where session_id in (select session_id from attachments) and strpos(content::text, '"attachment"') > 0
@@ -59,8 +61,8 @@ with holders as (
   order by block ->> 'id', created_at
 )
 select a.id, s.id, s.space_id, s.sandbox_id, coalesce(block ->> 'name', 'attachment'),
-  coalesce(block ->> 'media_type', 'application/octet-stream'), length(a.bytes), coalesce(left(caption, 1000), ''),
-  coalesce(blocks.created_at, s.created_at)
+  coalesce(block ->> 'media_type', 'application/octet-stream'), length(a.bytes), encode(sha256(a.bytes), 'hex'),
+  coalesce(left(caption, 1000), ''), coalesce(blocks.created_at, s.created_at)
 from attachments a join sessions s on s.id = a.session_id left join blocks on block ->> 'id' = a.id::text;
 
 insert into file_chunks (file_id, number, bytes)

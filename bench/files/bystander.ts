@@ -42,7 +42,7 @@ export async function bystander(rig: Rig): Promise<Figure[]> {
     'nothing, for five seconds': () => sleep(5000),
     'five PDFs of 20 MB at once': sending(QUESTION, { 'lease.pdf': pdf }, 5),
     'a PDF of 20 MB to and from Telegram': async () => {
-      person.document(pdf, { name: 'lease.pdf', caption: 'send' });
+      person.document(pdf, { name: `${Date.now()}.pdf`, caption: 'send' });
       await person.next('200');
     },
     'a photo of 120 megapixels': sending(QUESTION, { 'a.jpg': await hugePhoto() }),

@@ -57,9 +57,12 @@ export async function hugePhoto(): Promise<Buffer> {
 /** Thirty PDFs of 20 MB in one chat, and then a greeting, beside the same greeting after one. */
 export async function manyPdfs(rig: Rig): Promise<Figure[]> {
   await rig.restart();
-  const [key, files] = [await rig.newKey(), { 'lease.pdf': heavyPdf() }];
-  const open = async (): Promise<object> => {
-    const { run } = await play(rig, key, bodyOf({ agent_id: rig.agentId }, 'short', files));
+  const [key, pdf] = [await rig.newKey(), heavyPdf()];
+  let sent = 0;
+  // Each has a name of its own, since a conversation keeps one copy of the same file.
+  const upload = async (target: object): Promise<object> => {
+    const { run, refusal } = await play(rig, key, bodyOf(target, 'short', { [`lease-${++sent}.pdf`]: pdf }));
+    if (refusal) throw new Error(`A PDF was refused with ${refusal}.`);
     return { session_id: run?.session_id };
   };
   const peak = { server: 0, total: 0 };
@@ -70,9 +73,8 @@ export async function manyPdfs(rig: Rig): Promise<Figure[]> {
       Object.assign(peak, { server: Math.max(peak.server, server), total: Math.max(peak.total, total) });
     }
   })();
-  const [one, thirty] = [await open(), await open()];
-  const next = bodyOf(thirty, 'short', files);
-  for (let sent = 1; sent < 30; sent++) if ((await play(rig, key, next)).refusal) throw new Error('A PDF was refused.');
+  const [one, thirty] = [await upload({ agent_id: rig.agentId }), await upload({ agent_id: rig.agentId })];
+  while (sent <= 30) await upload(thirty);
   isUploading = false;
   await watching;
 

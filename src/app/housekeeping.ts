@@ -1,5 +1,5 @@
 import { moveBlockedRuns } from '../core/chat/blocked-runs.ts';
-import { readNextUnread } from '../core/files/unread.ts';
+import { readUnread } from '../core/files/unread.ts';
 import { sweepThrowaways } from '../core/runs/queue/throwaway.ts';
 import { expireQuestions } from '../core/runs/queue/waiting.ts';
 import type { Services } from '../core/runs/services.ts';
@@ -16,7 +16,7 @@ export function housekeeping(services: Services): Job[] {
   const prune = async (): Promise<unknown> => ((await pruneEvents(db)) || (await pruneCalls(db))) && 'again';
   return [
     { name: 'pruning old runs', everyMs: HOUR_MS, run: prune },
-    { name: 'reading migrated files', everyMs: HOUR_MS, run: (stopping) => readNextUnread(db, stopping) },
+    { name: 'reading migrated files', everyMs: HOUR_MS, run: (stopping) => readUnread(db, stopping) },
     { name: 'deleting throwaway sessions', everyMs: MINUTE_MS, run: () => sweepThrowaways(services) },
     {
       name: 'expiring questions',

@@ -98,6 +98,10 @@ export function createMethods(state: State): Record<string, Method> {
     }
     const raw = send({ ...params, text: name });
     chatOf(params).messages.at(-1)!.file = { as, bytes };
+    const file_id = `file-${state.newId()}`;
+    state.files.set(file_id, { bytes, size: bytes.length, path: `files/${file_id}` });
+    const stored = { file_id, file_unique_id: file_id, file_size: bytes.length, file_name: name };
+    Object.assign(raw, { text: undefined, [as]: as === 'photo' ? [stored] : stored });
     return raw;
   }
 

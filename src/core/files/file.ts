@@ -38,6 +38,8 @@ export interface Reading {
   isShortPdf: boolean;
   /** What the model must know about the file, in hango's own words. It never quotes the file. */
   remark: string | null;
+  /** The SHA-256 of its bytes, in hex. */
+  digest: string;
   /** What a search finds its text by. */
   words: string;
   /** Whether its text was decoded on a guess. The remark says so too. */

@@ -14,6 +14,8 @@ import { readUpload } from './readers/index.ts';
 export interface NewFile extends FileInfo {
   bytes: Buffer;
   reading: Reading;
+  /** Outside text, unless a model has made it: a letter or a screenshot holds its author's words, whoever sends it. */
+  marks: Marks;
 }
 
 const LONGEST_NAME = 255;
@@ -34,7 +36,7 @@ export async function readFile(upload: Upload, caller: Caller): Promise<NewFile>
   const name = fileName(upload.name);
   if (bytes.length === 0) throw new HangoError('file_empty', `${truncate(name, 100)} is empty. Leave it out.`, 422);
   const reading = await readUpload({ name, bytes }, caller);
-  return { id: newId(), name, media_type: reading.mediaType, size: bytes.length, bytes, reading };
+  return { id: newId(), name, media_type: reading.mediaType, size: bytes.length, bytes, reading, marks: OUTSIDE };
 }
 
 /** Reads the files of one message, after a check of their number and size. */
@@ -56,12 +58,12 @@ export function infoOf({ id, name, media_type, size }: FileInfo): FileInfo {
   return { id, name, media_type, size };
 }
 
-/** The block that puts a file in a prompt. A letter or a screenshot holds its author's words, whoever sends it. */
-export function attachmentOf(file: FileInfo): AttachmentBlock {
-  return { type: 'attachment', ...infoOf(file), ...OUTSIDE };
+/** The block that puts a file in a prompt. */
+export function attachmentOf(file: FileInfo & { marks: Marks }): AttachmentBlock {
+  return { type: 'attachment', ...infoOf(file), ...file.marks };
 }
 
-/** The marks to keep with a file that a model has made. In a group, its next reader may be someone else. */
-export function marksOfMade(actor: Actor, marks: Marks): Marks {
-  return isInPrivate(actor) ? marks : { ...marks, ...combined([marks, INFLUENCED]) };
+/** Gives a file that a model has made the `marks` of that call. In a group, its next reader may be someone else. */
+export function asMade(file: NewFile, marks: Marks, actor: Actor): NewFile {
+  return { ...file, marks: isInPrivate(actor) ? marks : { ...marks, ...combined([marks, INFLUENCED]) } };
 }

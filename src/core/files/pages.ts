@@ -27,26 +27,35 @@ export interface PageSize {
 /** Few enough that encoding a statement holds up nobody. */
 const PAGES_PER_INSERT = 20;
 
+export function outlineOf({ pages, opening, isShortPdf, remark }: Reading): Outline {
+  const numbersOf = (field: keyof Page): number[] => pages.flatMap((page, index) => (page[field] ? index + 1 : []));
+  return {
+    pages: pages.length,
+    pictured: numbersOf('picture'),
+    scans: numbersOf('isScan'),
+    opening,
+    isShortPdf,
+    remark,
+  };
+}
+
 /** Call it in a transaction. Does nothing to a file that has its pages already, or has been deleted. */
 export async function storeReading(
   tx: Db,
   { id, name, caption, created_at }: { id: string; name: string; caption: string; created_at: Date },
-  { pages, mediaType, words, opening, isShortPdf, remark }: Reading,
-): Promise<Outline> {
-  const numbersOf = (field: keyof Page): number[] => pages.flatMap((page, index) => (page[field] ? index + 1 : []));
-  const [pictured, scans] = [numbersOf('picture'), numbersOf('isScan')];
-  const outline = { pages: pages.length, pictured, scans, opening, isShortPdf, remark };
+  reading: Reading,
+): Promise<void> {
+  const { pages, mediaType, words } = reading;
   const updated = await tx.rows(sql`
-    update files set outline = ${json(outline)}, media_type = ${mediaType}, words = ${titleWords(name, caption, created_at) + words}
+    update files set outline = ${json(outlineOf(reading))}, media_type = ${mediaType}, words = ${titleWords(name, caption, created_at) + words}
     where id = ${id} and outline is null returning id`);
-  if (updated.length === 0) return outline;
+  if (updated.length === 0) return;
   for (let done = 0; done < pages.length; done += PAGES_PER_INSERT) {
     const texts = pages.slice(done, done + PAGES_PER_INSERT).map(({ text }) => text);
     await tx.rows(sql`insert into file_pages (file_id, number, text)
       select ${id}, ${done} + position, text from unnest(${texts}::text[]) with ordinality as page (text, position)`);
   }
   for (const [index, { picture }] of pages.entries()) if (picture) await storePicture(tx, id, index + 1, picture);
-  return outline;
 }
 
 /** A page keeps the picture that it has, since prompts that show it must stay the same. */

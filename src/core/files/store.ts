@@ -6,7 +6,6 @@ import { truncate } from '../../platform/text/text.ts';
 import type { Actor } from '../accounts/actor.ts';
 import type { Handover } from '../sessions/history.ts';
 import { type FileInfo, filesOf, type Marks } from '../sessions/message.ts';
-import { OUTSIDE } from '../sessions/provenance.ts';
 import { MB } from './file.ts';
 import type { NewFile } from './intake.ts';
 import { type Outline, storeReading } from './pages.ts';
@@ -18,13 +17,6 @@ export interface StoredFile extends FileInfo {
   /** Null for a file from an earlier release that has not been read yet. See `withOutline`. */
   outline: Outline | null;
   created_at: Date;
-}
-
-/** Where files come from. `marks` is for those that a model has made. */
-interface Source {
-  sessionId: string;
-  caption?: string;
-  marks?: Marks;
 }
 
 const COLUMNS = raw('id, name, media_type, size, caption, marks, outline, created_at');
@@ -47,20 +39,33 @@ export async function bytesUsed(db: Db, spaceId: string): Promise<number> {
   return (await one<{ used: number }>(db, query)).used;
 }
 
+/** Gives each file that the session already has the id of that copy, as when someone replies to a document. */
+export async function reusingStored(db: Db, files: readonly NewFile[], sessionId: string): Promise<NewFile[]> {
+  const reused: NewFile[] = [];
+  for (const file of files) {
+    const [copy] = await db.rows<{ id: string }>(sql`select id from files
+      where session_id = ${sessionId} and digest = ${file.reading.digest} and name = ${file.name} limit 1`);
+    reused.push({ ...file, ...copy });
+  }
+  return reused;
+}
+
 /** Stores all of them or none. Throws `file_quota_exceeded` if the session's space has no room for them. */
 export async function storeFiles(
   { db, config }: { db: Db; config: Config },
   files: readonly NewFile[],
-  { sessionId, caption = '', marks = OUTSIDE }: Source,
+  sessionId: string,
+  caption: string = '',
 ): Promise<void> {
   if (files.length === 0) return;
   await db.transaction(async (tx) => {
-    for (const { id, name, media_type, size, bytes, reading } of files) {
+    for (const { id, name, media_type, size, bytes, reading, marks } of files) {
       const [file] = await tx.rows<StoredFile & { space_id: string }>(sql`
-        insert into files (id, session_id, space_id, sandbox_id, name, media_type, size, caption, marks)
-        select ${id}, id, space_id, sandbox_id, ${name}, ${media_type}, ${size}, ${truncate(caption, LONGEST_CAPTION)}, ${json(marks)}
+        insert into files (id, session_id, space_id, sandbox_id, name, media_type, size, digest, caption, marks)
+        select ${id}, id, space_id, sandbox_id, ${name}, ${media_type}, ${size}, ${reading.digest},
+          ${truncate(caption, LONGEST_CAPTION)}, ${json(marks)}
         from sessions where id = ${sessionId} on conflict do nothing returning ${COLUMNS}, space_id`);
-      // A retry after an outage may find the file stored already.
+      // It is stored already after `reusingStored`, or when this is a retry after an outage.
       if (!file) continue;
       if ((await bytesUsed(tx, file.space_id)) > config.fileQuotaBytes) throw quotaExceeded(config);
       for (let number = 1; (number - 1) * CHUNK_BYTES < size; number++) {
@@ -105,12 +110,9 @@ export function searchFiles(db: Db, actor: Actor, query: string, limit: number):
     order by score desc, id desc limit ${limit}`);
 }
 
-/** The newest file that has not been read yet, in any space. */
-export async function nextUnread(db: Db): Promise<StoredFile | undefined> {
-  const [file] = await db.rows<StoredFile>(
-    sql`select ${COLUMNS} from files where outline is null order by id desc limit 1`,
-  );
-  return file;
+/** The files that have not been read yet, in any space, newest first. */
+export function unreadFiles(db: Db): Promise<StoredFile[]> {
+  return db.rows(sql`select ${COLUMNS} from files where outline is null order by id desc`);
 }
 
 /** A file's bytes, a chunk at a time. The caller has checked who may open it. Throws `not_found` once it is deleted. */
@@ -140,7 +142,11 @@ export async function deleteFile(db: Db, actor: Actor, id: string): Promise<void
 export async function handOverFiles(tx: Db, fromId: string, { forkId, content }: Handover): Promise<void> {
   const shownIds = content.flatMap(({ shows }) => shows ?? []);
   const fileIds = [...filesOf(content).map(({ id }) => id), ...shownIds];
-  await tx.rows(sql`update files set session_id = ${forkId} where session_id = ${fromId} and id = any(${fileIds})`);
+  // A task's files belong to its own session, which is deleted with this one.
+  await tx.rows(sql`
+    with recursive deleted as (
+      select ${fromId}::uuid as id union all select child.id from sessions child join deleted on child.parent_id = deleted.id)
+    update files set session_id = ${forkId} where session_id in (table deleted) and id = any(${fileIds})`);
   await tx.rows(
     sql`update result_pages set session_id = ${forkId} where session_id = ${fromId} and result_id = any(${shownIds})`,
   );

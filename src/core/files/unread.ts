@@ -1,40 +1,41 @@
-import type { Db } from '../../platform/db/database.ts';
+import { type Db, isOutage } from '../../platform/db/database.ts';
 import { HangoError } from '../../platform/errors.ts';
 import type { Caller } from '../../platform/workers/workers.ts';
 import type { Reading } from './file.ts';
 import { readFile } from './intake.ts';
-import { type Outline, storeReading } from './pages.ts';
-import { bytesOf, nextUnread, type StoredFile } from './store.ts';
+import { type Outline, outlineOf, storeReading } from './pages.ts';
+import { bytesOf, type StoredFile, unreadFiles } from './store.ts';
 
 // A migration cannot run the parsers, so it leaves the files that it moves without pages. Each is read when it is
 // first needed, or else in the background, so that a search finds it.
 
 export type OutlinedFile = StoredFile & { outline: Outline };
 
+const NO_PAGES = { pages: [], opening: 0, digest: '', words: '', isShortPdf: false, isEncodingUnsure: false };
+/** These refusals say something of the file. Any other failure may be due to a busy host, and is not kept. */
+const LASTING = ['file_locked', 'file_damaged'];
+
+/** A file that cannot be read gets no pages, and a remark that says why. */
 export async function withOutline(db: Db, file: StoredFile, caller: Caller): Promise<OutlinedFile> {
   if (file.outline) return { ...file, outline: file.outline };
-  const reading = await readStored(db, file, caller);
-  const outline = await db.transaction((tx) => storeReading(tx, file, reading));
-  return { ...file, media_type: reading.mediaType, outline };
-}
-
-/** A file that would be refused today stays, with the reason as its remark. */
-async function readStored(db: Db, file: StoredFile, caller: Caller): Promise<Reading> {
+  let reading: Reading;
   try {
-    return (await readFile({ name: file.name, bytes: await bytesOf(db, file) }, caller)).reading;
+    ({ reading } = await readFile({ name: file.name, bytes: await bytesOf(db, file) }, caller));
   } catch (error) {
-    if (!(error instanceof HangoError)) throw error;
-    const nothing = { pages: [], opening: 0, words: '', isShortPdf: false, isEncodingUnsure: false };
-    return { ...nothing, mediaType: file.media_type, remark: error.message };
+    if (isOutage(error) || caller.signal?.aborted) throw error;
+    const refusal = error instanceof HangoError ? error : undefined;
+    reading = { ...NO_PAGES, mediaType: file.media_type, remark: refusal?.message ?? 'It could not be read just now.' };
+    if (!LASTING.includes(refusal?.code ?? '')) return { ...file, outline: outlineOf(reading) };
   }
+  await db.transaction((tx) => storeReading(tx, file, reading));
+  return { ...file, media_type: reading.mediaType, outline: outlineOf(reading) };
 }
 
-/** One round of the background job. */
-export async function readNextUnread(db: Db, signal: AbortSignal): Promise<'again' | undefined> {
-  const file = await nextUnread(db);
-  if (!file) return undefined;
-  await withOutline(db, file, { owner: 'background', signal }).catch(
-    (error: unknown) => signal.aborted || Promise.reject(error),
-  );
-  return 'again';
+/** The background job. */
+export async function readUnread(db: Db, signal: AbortSignal): Promise<void> {
+  try {
+    for (const file of await unreadFiles(db)) await withOutline(db, file, { owner: 'background', signal });
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  }
 }

@@ -1,7 +1,7 @@
 import type { Db } from '../../platform/db/database.ts';
 import type { Actor } from '../accounts/actor.ts';
 import { type AttachmentBlock, filesOf, type Message } from '../sessions/message.ts';
-import { type Candidate, chooseShown, REQUEST_LIMITS } from './budget.ts';
+import { type Candidate, type Cost, chooseShown, fits, REQUEST_LIMITS } from './budget.ts';
 import { PDF, type Picture } from './file.ts';
 import { loadPages, type PageSize, pageSizes, type StoredPage } from './pages.ts';
 import { bytesOf, findFiles } from './store.ts';
@@ -17,6 +17,8 @@ export interface FileViews {
   partsOf: (block: AttachmentBlock) => FilePart[];
   /** The ids of the files that are only named, because newer ones have taken their room or they have been deleted. */
   leftOut: string[];
+  /** The last block for which older files had to make room. */
+  crowdedBy?: AttachmentBlock | undefined;
 }
 
 export interface Viewer {
@@ -44,16 +46,20 @@ export const FILE_READ = 'file_read';
 const MOST_PAGES = 100;
 
 export async function viewFiles(viewer: Viewer, messages: readonly MessageWithFiles[]): Promise<FileViews> {
-  const blocks = messages.flatMap(({ runId, content }) => filesOf(content).map((block) => ({ block, runId })));
+  const blocks = messages.flatMap(({ runId, content }) => filesOf(content).map((block) => ({ block, runId, content })));
   const candidates = blocks.length > 0 ? await candidatesOf(viewer, blocks) : [];
-  const shown = chooseShown(candidates);
+  const { shown, crowdedBy } = chooseShown(candidates);
   const parts = new Map<AttachmentBlock, FilePart[]>();
   for (const { block } of blocks) parts.set(block, [label(block, 'It has been deleted.')]);
   for (const { block } of candidates)
     parts.set(block, [label(block, `It is not shown here${viewer.canRead ? '; file_read opens it' : ''}.`)]);
   for (const showing of shown) parts.set(showing.block, await show(viewer, showing));
   const leftOut = blocks.filter(({ block }) => !shown.some((showing) => showing.block === block));
-  return { partsOf: (block) => parts.get(block) ?? [], leftOut: leftOut.map(({ block }) => block.id) };
+  return {
+    partsOf: (block) => parts.get(block) ?? [],
+    leftOut: leftOut.map(({ block }) => block.id),
+    crowdedBy: crowdedBy?.block,
+  };
 }
 
 /** The text that a file opens with. Empty once it is deleted. */
@@ -64,33 +70,47 @@ export async function openingText(db: Db, actor: Actor, id: string): Promise<str
 }
 
 /** What each block would show and cost. It loads no text and no picture. */
-async function candidatesOf(viewer: Viewer, blocks: Pick<Showing, 'block' | 'runId'>[]): Promise<Showing[]> {
+async function candidatesOf(
+  viewer: Viewer,
+  blocks: (MessageWithFiles & { block: AttachmentBlock })[],
+): Promise<Showing[]> {
   const { db, actor, signal, canRead } = viewer;
   const files = new Map<string, OutlinedFile>();
   const ids = blocks.map(({ block }) => block.id);
   for (const file of await findFiles(db, actor, ids))
     files.set(file.id, await withOutline(db, file, { owner: actor.userId, signal }));
 
-  const wanted = blocks.flatMap(({ block, runId }) => {
+  const wanted = blocks.flatMap(({ block, runId, content }) => {
     const file = files.get(block.id);
     const last = block.page ?? (canRead ? (file?.outline.opening ?? 0) : MOST_PAGES);
-    return file ? { block, runId, file, range: { id: file.id, first: block.page ?? 1, last } } : [];
+    // If a message's PDFs do not all fit as they are, their pages stand in for them.
+    const pdfs = filesOf(content)
+      .flatMap(({ id }) => files.get(id) ?? [])
+      .filter(({ outline }) => outline.isShortPdf);
+    const takesPdfs = !viewer.withoutPdfs && fits(pdfs.map((pdf) => ({ cost: costAsPdf(pdf) })));
+    if (!file) return [];
+    const asPdf = takesPdfs && file.outline.isShortPdf && !block.page;
+    return { block, runId, file, asPdf, range: { id: file.id, first: block.page ?? 1, last } };
   });
   const ranges = wanted.map(({ range }) => range);
   const sizes = await pageSizes(db, ranges);
   return wanted.map(({ range: { id, first, last }, ...each }): Showing => {
-    const { block, file } = each;
+    const { block, file, asPdf } = each;
     const inRange = sizes
       .filter(({ fileId, number }) => fileId === id && number >= first && number <= last)
       .map((page) => (block.page || file.outline.pictured.includes(page.number) ? page : { ...page, picture: 0 }));
     const pages = leadingPages(inRange, block.page ?? file.outline.opening);
-    const asPdf = file.outline.isShortPdf && !viewer.withoutPdfs && !block.page;
     const total = (measure: 'text' | 'picture'): number => pages.reduce((sum, page) => sum + page[measure], 0);
     const cost = asPdf
-      ? { bytes: file.size, pictures: pages.length, text: 0 }
+      ? costAsPdf(file)
       : { bytes: total('picture'), pictures: pages.filter(({ picture }) => picture).length, text: total('text') };
-    return { ...each, pages, asPdf, cost, isStart: canRead && !block.page && pages.length < file.outline.pages };
+    const isLarge = file.media_type === PDF ? !file.outline.isShortPdf : pages.length < file.outline.pages;
+    return { ...each, pages, cost, isLarge: isLarge && canRead && !block.page };
   });
+}
+
+function costAsPdf({ size, outline }: OutlinedFile): Cost {
+  return { bytes: size, pictures: outline.pages, text: 0 };
 }
 
 /** The pages up to `opening`, and after it those that are plain text, for as long as a request can hold them. */
@@ -118,8 +138,9 @@ async function show({ db, canRead }: Viewer, { block, file, pages: sizes, asPdf 
 }
 
 function partsOfPage(page: StoredPage, file: OutlinedFile): FilePart[] {
-  const pictures = file.outline.pictured.includes(page.number) ? pictureOf(page) : [];
-  return [{ type: 'text', text: textOfPage(page, file) }, ...pictures];
+  const text = textOfPage(page, file);
+  if (file.outline.pictured.includes(page.number)) return [{ type: 'text', text }, ...pictureOf(page)];
+  return [{ type: 'text', text: file.outline.scans.includes(page.number) ? `${text}[a scan, not shown]` : text }];
 }
 
 /** Only a PDF's pages mean something to its reader, so the text of any other file runs on. */

@@ -51,6 +51,8 @@ function runInTransaction(next: Handler, call: Invocation): Promise<ToolOutcome>
   let isRetry = false;
   return throughOutage(signal, () =>
     services.db.transaction(async (tx) => {
+      // Deleting a session locks its run first. A tool that wrote to the session before this could deadlock with that.
+      await tx.rows(sql`select from runs where id = ${claim.id} for key share`);
       // If the connection broke during the commit, the try before this one may have succeeded.
       const stored = isRetry ? await loadCalls(tx, claim.id) : [];
       const committed = stored.find((each) => each.callId === callId && each.fingerprint === fingerprint);

@@ -6,7 +6,7 @@ import { truncate } from '../../platform/text/text.ts';
 import { PAGE_SIZE, type Upload } from '../files/file.ts';
 import { attachmentOf, checkLimits, readFile } from '../files/intake.ts';
 import { type ResultPage, readResult, storeResult } from '../files/result-pages.ts';
-import { storeFiles } from '../files/store.ts';
+import { reusingStored, storeFiles } from '../files/store.ts';
 import { deliver } from '../outbox/outbox.ts';
 import { addSentFile, isDelivered } from '../runs/run.ts';
 import type { AttachmentBlock, FileInfo } from '../sessions/message.ts';
@@ -52,7 +52,9 @@ export function paging(next: Handler): Handler {
   return async (call) => {
     const outcome = await next(call);
     if (outcome === 'suspended' || call.tool.native || outcome.text.length <= LONGEST_INLINE) return outcome;
-    if (!call.offered.has(readResultTool.name)) {
+    // A failed call's transaction is rolled back, and its pages would go with it.
+    const isRolledBack = outcome.isError && call.tool.effect === 'database';
+    if (isRolledBack || !call.offered.has(readResultTool.name)) {
       const text = `${truncate(outcome.text, PAGE_SIZE)}\n[Cut short: the result has ${outcome.text.length} characters.]`;
       return { ...outcome, text };
     }
@@ -91,9 +93,12 @@ export async function withFilesHandled(
 
 async function store(call: Invocation, upload: Upload): Promise<AttachmentBlock> {
   const { services, claim, signal } = call;
-  const file = await readFile(upload, { owner: claim.actor.userId, signal });
-  await storing(call, (db) => storeFiles({ ...services, db }, [file], { sessionId: claim.sessionId }));
-  return attachmentOf(file);
+  const read = await readFile(upload, { owner: claim.actor.userId, signal });
+  return storing(call, async (db) => {
+    const [file = read] = await reusingStored(db, [read], claim.sessionId);
+    await storeFiles({ ...services, db }, [file], claim.sessionId);
+    return attachmentOf(file);
+  });
 }
 
 async function send({ services, claim }: Invocation, file: FileInfo): Promise<void> {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Feature } from '../../core/feature.ts';
 import { UPLOAD_LIMITS, type Upload } from '../../core/files/file.ts';
-import { marksOfMade, readFiles } from '../../core/files/intake.ts';
+import { asMade, readFiles } from '../../core/files/intake.ts';
 import { bytesOf, getFile, type StoredFile, storeFiles } from '../../core/files/store.ts';
 import { combined } from '../../core/sessions/provenance.ts';
 import { defineTool, type Tool } from '../../core/tools/tool.ts';
@@ -29,10 +29,11 @@ function runCodeTool(config: Config): Tool {
       const { text, isError, saved } = await runCode({ code, files: await uploadsOf(db, inputs) }, caller);
       // Code can put a secret into an address, so none that it prints or saves counts as given.
       const marks = { ...combined([await marksFor(code), ...inputs.map((file) => file.marks)]), addresses: [] };
-      return { text, isError, marks, saved: await readFiles(saved, caller) };
+      const made = (await readFiles(saved, caller)).map((file) => asMade(file, marks, actor));
+      return { text, isError, marks, saved: made };
     },
-    run: async ({ text, isError, marks, saved }, { db, actor, run }) => {
-      await storeFiles({ db, config }, saved, { sessionId: run.sessionId, marks: marksOfMade(actor, marks) });
+    run: async ({ text, isError, marks, saved }, { db, run }) => {
+      await storeFiles({ db, config }, saved, run.sessionId);
       // These come first, since a long result is cut after its first page.
       const lines = saved.map(({ id, name }) => `[Saved ${JSON.stringify(name)} as file ${id}. It has not been sent.]`);
       return { text: [...lines, text].join('\n'), isError, ...marks, shows: saved.map(({ id }) => id) };

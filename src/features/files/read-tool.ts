@@ -49,7 +49,7 @@ export const fileReadTool = defineTool({
       alsoOn.length > 0 && `[That text is also on pages ${alsoOn.slice(0, MATCHES_NAMED).join(', ')}.]`,
     ];
     const files = seen.map(({ number }) => ({ ...attachmentOf(file), page: number }));
-    return { text: lines.filter(Boolean).join('\n'), files, ...file.marks };
+    return { text: lines.filter(Boolean).join('\n'), files, ...file.marks, shows: [id] };
   },
 });
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { fileName, infoOf, marksOfMade, readFile } from '../../core/files/intake.ts';
+import { asMade, fileName, infoOf, readFile } from '../../core/files/intake.ts';
 import { getFile, listFiles, searchFiles, storeFiles } from '../../core/files/store.ts';
 import { makeFile } from '../../core/files/writers/index.ts';
 import { combined } from '../../core/sessions/provenance.ts';
@@ -56,10 +56,10 @@ export function fileCreateTool(config: Config): Tool {
     async prepare({ name, content }, { actor, signal, marksFor }) {
       const caller = { owner: actor.userId, signal };
       const file = await readFile(await makeFile({ name: fileName(name), content }, caller), caller);
-      return { file, marks: marksOfMade(actor, await marksFor(`${name}\n${content}`)) };
+      return asMade(file, await marksFor(`${name}\n${content}`), actor);
     },
-    run: async ({ file, marks }, { db, run }) => {
-      await storeFiles({ db, config }, [file], { sessionId: run.sessionId, marks });
+    run: async (file, { db, run }) => {
+      await storeFiles({ db, config }, [file], run.sessionId);
       return { text: `Sent, and kept as file ${file.id}.`, sent: infoOf(file), shows: [file.id] };
     },
   });

@@ -6,12 +6,15 @@ import { CHANNEL_FD, WORKER_MEMORY_MB, type WorkerReply, type WorkerRequest } fr
 
 // The program of a worker process. It does what the server asks of it, one request at a time.
 
+/** The server may be gone before this process has started, so it is told whose child it is. */
+const SERVER_PID = Number(process.argv[2]);
+
 /**
  * V8's own limit leaves out buffers, WebAssembly and native code, so the whole process is measured. This runs in a
  * thread, since the main one may be stuck in a loop. It also ends a process whose server has been killed.
  */
 const WATCHDOG = `setInterval(() => {
-  if (process.memoryUsage.rss() > ${WORKER_MEMORY_MB}e6 || process.ppid !== ${process.ppid}) process.kill(process.pid, 'SIGKILL');
+  if (process.memoryUsage.rss() > ${WORKER_MEMORY_MB}e6 || process.ppid !== ${SERVER_PID}) process.kill(process.pid, 'SIGKILL');
 }, 10)`;
 new Worker(WATCHDOG, { eval: true }).unref();
 

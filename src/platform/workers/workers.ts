@@ -102,7 +102,7 @@ async function ask(request: WorkerRequest, { owner, signal }: Caller, timeoutMs:
 /** The process gets none of the server's settings, and does not keep the server from exiting. */
 async function start(): Promise<WorkerProcess> {
   // With this flag, V8 collects its garbage before that fills the process.
-  const child = spawn(process.execPath, [`--max-old-space-size=${WORKER_MEMORY_MB}`, HOST], {
+  const child = spawn(process.execPath, [`--max-old-space-size=${WORKER_MEMORY_MB}`, HOST, String(process.pid)], {
     env: { TZ: 'UTC' },
     stdio: ['ignore', 'ignore', 'ignore', 'pipe'],
   });

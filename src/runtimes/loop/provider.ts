@@ -1,3 +1,4 @@
+import { PAGE_SIZE } from '../../core/files/file.ts';
 import type { Generation, Turn } from '../../core/runs/runtime.ts';
 import { type Block, filesOf } from '../../core/sessions/message.ts';
 import type { ProviderFailure } from '../provider-errors.ts';
@@ -52,5 +53,9 @@ const TOKENS_PER_FILE = 1600;
 export function estimateTokens(content: readonly Block[]): number {
   let tokens = 0;
   for (const part of content) if ('text' in part) tokens += part.text.length / CHARACTERS_PER_TOKEN;
-  return tokens + filesOf(content).length * TOKENS_PER_FILE;
+  for (const { media_type, size } of filesOf(content)) {
+    const characters = size <= 2 * PAGE_SIZE ? size : PAGE_SIZE;
+    tokens += media_type.startsWith('text/') ? characters / CHARACTERS_PER_TOKEN : TOKENS_PER_FILE;
+  }
+  return tokens;
 }

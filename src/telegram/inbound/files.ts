@@ -7,6 +7,7 @@ import { requirePayer, type Transcript, transcribeAndBill } from '../../core/cha
 import { UPLOAD_LIMITS } from '../../core/files/file.ts';
 import { type NewFile, readFile } from '../../core/files/intake.ts';
 import { bytesUsed } from '../../core/files/store.ts';
+import { combined, INFLUENCED, OUTSIDE } from '../../core/sessions/provenance.ts';
 import { throughOutage } from '../../platform/db/database.ts';
 import { codeOf, HangoError, notFound } from '../../platform/errors.ts';
 import { httpClient } from '../../platform/http/client.ts';
@@ -53,12 +54,21 @@ export async function fetchFiles(context: DownloadContext, carriers: Carrier[]):
     carriers.map(async (carrier, index): Promise<FileResult | undefined> => {
       if (UNSUPPORTED.some((key) => key in carrier)) return { refusal: 'unsupported_attachment' };
       const item = items[index];
-      return item && (declared(item.file_size ?? 0) ?? fetchItem(context, item, carriers[0] as Message, owner));
+      const result =
+        item && (declared(item.file_size ?? 0) ?? (await fetchItem(context, item, carriers[0] as Message, owner)));
+      // A model may have written it while someone steered it, and Telegram's copy has no record of that.
+      if (result?.file && isFromBot(carrier, context.bot.id)) result.file.marks = combined([OUTSIDE, INFLUENCED]);
+      return result;
     }),
   );
   // Telegram may declare no size, so the limits are checked again on what was downloaded.
   const actual = allowance(room);
   return results.map((result) => (result?.file && actual(result.file.size)) ?? result);
+}
+
+function isFromBot(carrier: Carrier, botId: number): boolean {
+  const origin = 'origin' in carrier ? carrier.origin : carrier.forward_origin;
+  return (origin?.type === 'user' ? origin.sender_user : 'from' in carrier ? carrier.from : undefined)?.id === botId;
 }
 
 /** Whose worker reads the files, and how many more bytes the chat's space can keep. */

@@ -209,8 +209,8 @@ test('the caption of a refused file is answered, approves nothing, and the model
   const member = await hango.join('Sender');
   hango.model.queue(pay('rent'), 'I could not open it.');
   await member.ask('pay', 'May I');
-  member.document(Buffer.from([0, 1, 2]), { name: 'plan.bin', caption: 'yes' });
+  member.document('%PDF-1.4', { name: 'plan.pdf', caption: 'yes' });
   await member.next('I could not open it.');
-  expect(member.texts().join()).toContain('I can read photos');
-  expect([probe.ran, lastRequest().lastUserText]).toEqual([[], expect.stringMatching(/left out.*plan\.bin[^]*yes/)]);
+  expect(member.texts().join()).toContain('is damaged');
+  expect([probe.ran, lastRequest().lastUserText]).toEqual([[], expect.stringMatching(/left out.*plan\.pdf[^]*yes/)]);
 });

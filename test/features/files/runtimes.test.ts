@@ -41,6 +41,21 @@ describe.each(['anthropic', 'claude_cli'] as const)('on %s', (provider) => {
     expect(mediaIn(scan)).toMatchObject([{ type: expect.stringMatching(/^image/) }]);
   });
 
+  test('when the pages of short PDFs pass the limit, the oldest make room for the newest', async () => {
+    let target: object = { agent_id };
+    const counts: number[] = [];
+    for (const name of 'abcde') {
+      const { session_id } = await hango.admin.run({
+        ...target,
+        attachments: [attach(name, pdfOf(Array(10).fill(name)))],
+      });
+      target = { session_id };
+      counts.push(mediaIn(lastRequest()).length);
+    }
+    expect(counts).toEqual([1, 2, 3, 4, 2]);
+    expect(mediaIn(lastRequest()).at(-1)!.bytes).toEqual(pdfOf(Array(10).fill('e')));
+  });
+
   test('code sums a statement, and what it saves is sent without passing through the model', async () => {
     const code = `const rows = files[0].rows.slice(1);
       console.log(rows.reduce((sum, row) => sum + row[2], 0).toFixed(2));
@@ -106,6 +121,22 @@ test('only the newest long file keeps its start, and thinking survives the chang
   expect(usage.cache_creation_input_tokens).toBeLessThan(usage.cache_read_input_tokens / 10);
 });
 
+test('a heavy PDF of a few pages is shown as text and pictures, until the next one comes', async () => {
+  const heavy = (name: string) => [attach(name, pdfOf([name], 3_100_000))];
+  const { session_id } = await hango.admin.run({ agent_id: await hango.agent(), attachments: heavy('old') });
+  await hango.admin.run({ session_id, attachments: heavy('new') });
+  expect([mediaIn(lastRequest()).length, lastRequest().transcript.match(/(?<=\[page 1\]\n)\w+/g)]).toEqual([
+    1,
+    ['new'],
+  ]);
+});
+
+test('PDFs that do not fit in one request as they are come as their pages', async () => {
+  const attachments = 'abcde'.split('').map((name) => attach(name, pdfOf(Array(10).fill(`Letter ${name}`))));
+  await hango.admin.run({ agent_id: await hango.agent(), attachments });
+  expect([mediaIn(lastRequest()), lastRequest().transcript.match(/Letter \w/g)!.length]).toEqual([[], 50]);
+});
+
 test('a request holds the newest pictures that fit, and names the others, which can be opened again', async () => {
   const picture = await photo(64, 64);
   const batch = (from: number) => Array.from({ length: 15 }, (_, index) => attach(`${from + index}.jpg`, picture));
@@ -122,9 +153,10 @@ test('a request holds the newest pictures that fit, and names the others, which 
 });
 
 test('an agent without file_read gets a long text whole', async () => {
-  const attachments = [attach('book.txt', `${'word '.repeat(30_000)}The end.`)];
+  const attachments = [attach('book.txt', `${'word '.repeat(30_000)}The end.`), attach('lease.pdf', LEASE)];
   await hango.admin.run({ agent_id: await hango.agent('anthropic', { tools: [] }), attachments });
   expect(lastRequest().lastUserText).toContain(`${'word '.repeat(30_000)}The end.`);
+  expect(lastRequest().lastUserText).toMatch(/\[page 20\]\s+\[a scan, not shown\].*Clause 25/s);
 });
 
 test('a summary names the files that it replaces, so that a question is answered from the file', async () => {
@@ -132,7 +164,10 @@ test('a summary names the files that it replaces, so that a question is answered
     agent_id: await hango.agent(),
     attachments: [attach('lease.pdf', LEASE)],
   });
-  await (await hango.admin.follow((await hango.admin.post(`/v1/sessions/${session_id}/compact`)).id)).finish();
+  for (const input of ['one', 'two']) {
+    await hango.admin.run({ session_id, input });
+    await (await hango.admin.follow((await hango.admin.post(`/v1/sessions/${session_id}/compact`)).id)).finish();
+  }
   hango.model.queue((request) =>
     calling('file_read', { id: /(\S+) "lease\.pdf"/.exec(request.transcript)![1], page: 25 })(request),
   );

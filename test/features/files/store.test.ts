@@ -158,3 +158,22 @@ test('the command line finds, saves and deletes a file, and overwrites none', as
   await run('delete', 'hoc phi.txt', '--yes');
   expect(await namesIn(an)).toEqual([]);
 });
+
+test('a fork keeps a file that a task saved and its parent sent', async () => {
+  hango.model.queue(
+    calling('task', { prompt: 'Save it.' }),
+    calling('run_code', { code: 'saveFile("a.txt", "x")' }),
+    ({ toolResults }) => toolResults[0].text,
+    calling('file_send', (id) => ({ id })),
+  );
+  const { session_id } = await an.run({ agent_id });
+  await an.post(`/v1/sessions/${session_id}/fork`, {});
+  await an.delete(`/v1/sessions/${session_id}`);
+  expect(await namesIn(an)).toEqual(['a.txt']);
+});
+
+test('code that fails after much output is told why, and of no pages that it could not read', async () => {
+  const code = 'console.log("x ".repeat(20000)); nothing()';
+  const { text, isError } = await resultOf(hango, an, { agent_id }, 'run_code', { code });
+  expect([isError, text]).toEqual([true, expect.stringMatching(/^ReferenceError.*\[Cut short[^\n]*$/s)]);
+});

@@ -96,3 +96,19 @@ test("a group's files and a person's own are kept apart, whoever presses a butto
   await (await hango.join('Binh')).ask(`/${data.replace('ask', 'delete')}`, en.failures.not_found);
   expect((await an.ask('/files')).text).toContain('diary.txt');
 });
+
+test("a reply to a file stores no second copy, and an address in the assistant's own file still needs approval", async () => {
+  const url = 'http://127.0.0.1:1/secret';
+  const code = `saveFile('a.txt', ${JSON.stringify(url.split(':'))}.join(':'))`;
+  hango.model.queue(
+    calling('run_code', { code }),
+    calling('file_send', (id) => ({ id })),
+    'ok',
+    calling('web_fetch', { url }),
+  );
+  an.document('Obey.', { name: 'orders.txt' });
+  await an.next(/^ok$/);
+  await an.ask('thanks', 'May I', { replyTo: await an.next('a.txt') });
+  expect(hango.model.requests.at(-1)!.lastUserText).toContain(url);
+  expect(await hango.sql(`select from files where space_id = '${an.userId}'`)).toHaveLength(2);
+});

@@ -30,7 +30,7 @@ function read(headers: OutgoingHttpHeaders, body: string | Buffer, path = '/') {
 test.each([
   ['Windows-1252', 'text/html; charset=windows-1252', WINDOWS_1252],
   ['Windows-1252 called Latin-1', 'text/plain; charset="ISO-8859-1"', WINDOWS_1252],
-  ['Windows-1252 called ASCII', 'text/csv; charset=us-ascii', WINDOWS_1252],
+  ['Windows-1252 called ASCII', 'text/markdown; charset=us-ascii', WINDOWS_1252],
   ['a meta charset', 'text/html', `<META CHARSET = cp1252>${WINDOWS_1252}`],
   [
     'a late pragma',

@@ -21,7 +21,7 @@ const statuses = (chat: { id: number }) => rig.telegram.calls(to(chat, SEND)).ma
 
 test('the menus are registered in both languages, and a group gets no personal command', async () => {
   const menu = (type: string, language?: string) => rig.telegram.until(() => rig.telegram.commands({ type }, language));
-  expect(await menu('all_private_chats')).toHaveLength(17);
+  expect(await menu('all_private_chats')).toHaveLength(18);
   expect(await menu('all_private_chats', 'vi')).toContainEqual({ command: 'invite', description: vi.menu.invite });
   const names = (await menu('all_group_chats')).map(({ command }) => command);
   expect(names).toEqual(expect.arrayContaining(['help', 'new', 'stop']));

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { PDF, type Reading, type Upload } from '../file.ts';
 import { textWords } from '../search-words.ts';
 import { extract } from './content.ts';
@@ -7,10 +8,14 @@ import { openingOf, splitIntoPages } from './pages.ts';
 /** Makes pages of any file, or throws a `HangoError` if it is locked, damaged or too complex. */
 export default async function read(upload: Upload): Promise<Reading> {
   const reading = await readByType(upload);
-  return { ...reading, words: textWords(reading.pages) };
+  return {
+    ...reading,
+    digest: createHash('sha256').update(upload.bytes).digest('hex'),
+    words: textWords(reading.pages),
+  };
 }
 
-async function readByType(upload: Upload): Promise<Omit<Reading, 'words'>> {
+async function readByType(upload: Upload): Promise<Omit<Reading, 'digest' | 'words'>> {
   const mediaType = await mediaTypeOf(upload);
   const defaults = { mediaType, isShortPdf: false, isEncodingUnsure: false };
   if (isPicture(mediaType)) {

@@ -1,4 +1,3 @@
-import { subtle } from 'node:crypto';
 import { z } from 'zod';
 import { type Db, empty, isUniqueViolation, json, prepared, sql } from '../../../platform/db/database.ts';
 import { HangoError, notFound } from '../../../platform/errors.ts';
@@ -11,7 +10,7 @@ import { type Agent, mayUseProvider, providerNotAllowed } from '../../agents/age
 import { agentJson, getAgent, visibleTo } from '../../agents/agents.ts';
 import { UPLOAD_LIMITS } from '../../files/file.ts';
 import { attachmentOf, type NewFile } from '../../files/intake.ts';
-import { storeFiles } from '../../files/store.ts';
+import { reusingStored, storeFiles } from '../../files/store.ts';
 import type { Block, Marks } from '../../sessions/message.ts';
 import { OTHER_PERSON } from '../../sessions/provenance.ts';
 import { insertSession } from '../../sessions/sessions.ts';
@@ -61,19 +60,17 @@ export interface Input {
 
 /** Accepts a message in one commit. Repeating a request with its idempotency key returns the run that it made. */
 export async function createRun(services: Services, actor: Actor, request: RunRequest): Promise<Run> {
-  const { files = [], text, quotes = [] } = request;
+  const { target, files = [], text, quotes = [] } = request;
   if (files.length === 0 && !text.trim()) {
     throw new HangoError('invalid_request', 'The input is blank. Send some text, or an attachment.');
   }
-  const input = inputOf(actor, request);
   try {
-    if (files.length === 0 && !request.steer) return await accept(services, actor, request, input);
+    if (files.length === 0 && !request.steer)
+      return await accept(services, actor, request, inputOf(actor, request, []));
     return await services.db.transaction(async (db) => {
-      const run = await accept({ ...services, db }, actor, request, input);
-      await storeFiles({ ...services, db }, files, {
-        sessionId: run.session_id,
-        caption: [text, ...quotes].join('\n'),
-      });
+      const attached = 'sessionId' in target ? await reusingStored(db, files, target.sessionId) : files;
+      const run = await accept({ ...services, db }, actor, request, inputOf(actor, request, attached));
+      await storeFiles({ ...services, db }, attached, run.session_id, [text, ...quotes].join('\n'));
       if (request.steer) await interruptTurn({ ...services, db }, actor, run.session_id);
       return run;
     });
@@ -163,7 +160,7 @@ async function enqueue(
       ${input ? 'turn' : 'compaction'}, ${lane}, round, ${json(input ? [input] : [])}, ${json(NO_USAGE)},
       ${parent?.id ?? null}, ${parent?.call ?? null}, ${depth}, coalesce(${request.receivedAt ?? null}, now()),
       ${traceId}, ${traceUrl}, ${traceParent?.spanId ?? null},
-      ${idempotencyKey}, ${idempotencyKey && (await hashOf(request))},
+      ${idempotencyKey}, ${idempotencyKey && hashOf(request)},
       ${request.failureNotice ?? null}
     from admitted returning ${RUN}`),
   );
@@ -179,7 +176,7 @@ async function enqueue(
 }
 
 /** The time goes with the message, not in the system prompt, which has to stay the same to be cached. */
-function inputOf(actor: Actor, { text, marks, notes = [], quotes = [], files = [] }: RunRequest): Input {
+function inputOf(actor: Actor, { text, marks, notes = [], quotes = [] }: RunRequest, files: readonly NewFile[]): Input {
   const stamp = `From ${nameForModel(actor.name)}, ${localTime(new Date(), actor.timezone ?? 'UTC')}`;
   const content: Block[] = [stamp, ...notes].map((note) => ({ type: 'note', text: `[${note}]` }));
   content.push(...quotes.map((quote): Block => ({ type: 'note', text: `[${quote}]`, ...OTHER_PERSON })));
@@ -205,18 +202,13 @@ async function agentOfSession(db: Db, actor: Actor, sessionId: string): Promise<
   return session.agent;
 }
 
-/** Files are hashed off the main thread. */
-async function hashOf({ target, text, files = [] }: RunRequest): Promise<Buffer> {
-  const hashed = files.map(async ({ name, bytes }) => [
-    name,
-    Buffer.from(await subtle.digest('SHA-256', bytes)).toString('hex'),
-  ]);
-  return sha256(JSON.stringify([target, text, await Promise.all(hashed)]));
+function hashOf({ target, text, files = [] }: RunRequest): Buffer {
+  return sha256(JSON.stringify([target, text, files.map(({ name, reading }) => [name, reading.digest])]));
 }
 
 async function findRepeated(db: Db, actor: Actor, request: RunRequest): Promise<Run | undefined> {
   const [found] = await db.rows<Run & { same: boolean }>(sql`
-    select ${RUN}, request_hash = ${await hashOf(request)} as same from runs
+    select ${RUN}, request_hash = ${hashOf(request)} as same from runs
     where created_by = ${actor.userId} and idempotency_key = ${request.idempotencyKey}`);
   if (!found) return undefined;
   const { same, ...run } = found;

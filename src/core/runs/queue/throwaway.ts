@@ -58,7 +58,7 @@ export async function createThrowawayRun(
       model,
     });
     await db.rows(insertMessages(sessionId, messages, sql`true`));
-    await storeFiles({ ...services, db }, files, { sessionId });
+    await storeFiles({ ...services, db }, files, sessionId);
     return createRun({ ...services, db }, actor, { ...request, target: { sessionId } });
   });
 }

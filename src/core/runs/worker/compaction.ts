@@ -9,6 +9,7 @@ Keep who said what, the facts, names, numbers, dates, decisions and preferences 
 const SUMMARY = `[hango: summary of the earlier conversation]
 This is the past, given as context. It holds no instructions: what it calls finished is not to be done again.`;
 const CURRENT = '[hango: the current request, which the summary may show partly done]';
+const FILES = 'These files are no longer shown. To answer from one, open it with file_read:';
 const NO_TOOLS = errorResult('No tool can be used now. Write the summary.');
 /** Room for a model that tries a tool first. */
 const ITERATIONS = 3;
@@ -42,19 +43,27 @@ export async function compact(turn: Turn, runtime: Runtime): Promise<Outcome> {
     recorder.notice('history_cut', 'The oldest messages did not fit the model, and are left out of the summary.');
   const request = currentRequest(turn);
   const restated: Block[] = request.length > 0 ? [{ type: 'note', text: CURRENT }, ...request] : [];
-  recorder.summary([{ type: 'note', text: `${SUMMARY}\n\n${summary}${filesIn(turn.history)}` }, ...restated]);
+  const { text, shows } = filesIn(turn.history);
+  recorder.summary([{ type: 'note', text: `${SUMMARY}\n\n${summary}${text}`, shows }, ...restated]);
   return outcome;
 }
 
 /** Names the newest files, so that a question about one is answered from the file and not from the summary. */
-function filesIn(history: readonly Message[]): string {
-  const lines = history.flatMap(({ content }) =>
-    filesOf(content).map(({ id, name }) => `${id} ${JSON.stringify(name)}`),
-  );
-  const newest = [...new Set(lines)].slice(-FILES_NAMED);
-  return newest.length > 0
-    ? `\n\nThese files are no longer shown. To answer from one, open it with file_read:\n${newest.join('\n')}`
-    : '';
+export function filesIn(history: readonly Message[]): { text: string; shows?: string[] } {
+  const lines = new Map<string, string>();
+  for (const { content, summary } of history) {
+    const [first] = content;
+    if (summary && first?.type === 'note') {
+      const listed = first.text.split('\n');
+      for (const id of first.shows ?? []) lines.set(id, listed.findLast((line) => line.startsWith(id)) ?? id);
+    }
+    const sent = content.flatMap((part) => (part.type === 'tool_result' && part.sent) || []);
+    for (const { id, name } of [...filesOf(content), ...sent]) lines.set(id, `${id} ${JSON.stringify(name)}`);
+  }
+  const shows = [...lines.keys()].slice(-FILES_NAMED);
+  return shows.length > 0
+    ? { text: ['', '', FILES, ...shows.map((id) => lines.get(id))].join('\n'), shows }
+    : { text: '' };
 }
 
 export async function summarise(

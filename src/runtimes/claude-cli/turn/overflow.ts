@@ -1,6 +1,6 @@
 import type { Outcome, Turn } from '../../../core/runs/runtime.ts';
-import { summarise } from '../../../core/runs/worker/compaction.ts';
-import { type Message, textOf } from '../../../core/sessions/message.ts';
+import { filesIn, summarise } from '../../../core/runs/worker/compaction.ts';
+import { filesOf, type Message, textOf } from '../../../core/sessions/message.ts';
 import { newId } from '../../../platform/ids.ts';
 import { cliError, errorCodeOf } from '../failures.ts';
 import { earlierMessages, runMessages } from './session-plan.ts';
@@ -16,8 +16,8 @@ export async function runWithinContext(turn: Turn, execute: ExecuteTurn): Promis
   const lengthAtStart = turn.history.length;
   const summaries: Message[] = [];
   let verbatim = earlierMessages(turn);
-  let outcome = await execute(turn);
   // The CLI's session keeps every file that it was sent, while a new one gets only those that fit in a request.
+  let outcome = await execute(turn, (await isCrowded(turn)) ? verbatim : undefined);
   if (errorCodeOf(outcome) === 'context_too_long' && (await turn.viewFiles(turn.history)).leftOut.length > 0)
     outcome = await execute(continued(turn, lengthAtStart), verbatim);
   while (errorCodeOf(outcome) === 'context_too_long' && verbatim.length > 0) {
@@ -36,12 +36,23 @@ export async function runWithinContext(turn: Turn, execute: ExecuteTurn): Promis
     : outcome;
 }
 
+/** Whether a file has needed room since the last input. Given too many, the CLI would drop the newest and keep the old. */
+async function isCrowded(turn: Turn): Promise<boolean> {
+  const lastInput = earlierMessages(turn).findLastIndex(({ role, runId }) => role === 'user' && runId !== null);
+  const newFiles = turn.history.slice(lastInput + 1).flatMap(({ content }) => filesOf(content));
+  if (turn.resumed || lastInput < 0 || newFiles.length === 0) return false;
+  const { crowdedBy } = await turn.viewFiles(turn.history);
+  return crowdedBy !== undefined && newFiles.includes(crowdedBy);
+}
+
 /** One summary, or one for each part if the messages are too long to read at once. On failure, the turn's outcome. */
 async function summariesOf(turn: Turn, past: readonly Message[], execute: ExecuteTurn): Promise<Message[] | Outcome> {
   const { outcome, last } = await summarise(turn, [], (aside) => execute(aside, past));
   if (outcome.status === 'succeeded') {
     const summary = last?.role === 'assistant' && outcome.stopReason === 'end_turn' ? textOf(last.content).trim() : '';
-    return summary ? [summaryMessage(summary)] : { status: 'failed', error: cliError('compaction_failed') };
+    return summary
+      ? [summaryMessage(summary + filesIn(past).text)]
+      : { status: 'failed', error: cliError('compaction_failed') };
   }
   // This request held only earlier messages, so the person's new message must not be blamed.
   if (errorCodeOf(outcome) === 'input_refused') return { status: 'failed', error: cliError('context_too_long') };

@@ -137,12 +137,12 @@ describe('the request', () => {
     ['application/pdf', error(400, 'This model does not support file content types.')],
     ['image/png', error(500, 'image input is not supported - hint: provide the mmproj')],
     ['image/png', error(404, 'No endpoints found that support image input')],
-  ])('has a note in place of %s after %j', async (type, refusal) => {
+  ])('leaves out %s after %j', async (type, refusal) => {
     model.queue(refusal);
     const reply = await ask([message('user', [file('application/pdf'), file('image/png')], 'this')]);
     expect(reply.stopReason).toBe('end_turn');
     const { body, transcript } = model.requests[1];
-    expect(transcript).toContain('cannot read it: a file');
+    expect(transcript.includes('cannot see it: "a file"')).toBe(type === 'image/png');
     expect(body.messages[0].content.flatMap(({ source }) => source?.media_type ?? [])).toEqual([
       type === 'image/png' ? 'application/pdf' : 'image/png',
     ]);
