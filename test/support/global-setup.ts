@@ -3,9 +3,10 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { pino } from 'pino';
+import { migrate } from '../../src/platform/db/migrate.ts';
 import { startCluster } from '../../src/platform/postgres/cluster.ts';
 import { stopServer } from '../../src/platform/postgres/server.ts';
-import { query, scratchDir } from './postgres.ts';
+import { createDatabase, query, scratchDir } from './postgres.ts';
 
 /** Gives the run a temporary folder and a cluster of its own, so that several runs can share a machine. */
 export default async function setup() {
@@ -16,6 +17,10 @@ export default async function setup() {
   // Nothing here has to survive a power cut.
   await query(cluster.url, 'alter system set fsync = off');
   await query(cluster.url, 'select pg_reload_conf()');
+  // Copying a migrated database takes a quarter of the time that migrating one does.
+  const migrated = await createDatabase();
+  await migrate(migrated);
+  process.env.HANGO_TEST_TEMPLATE = new URL(migrated).pathname.slice(1);
 
   return async () => {
     await cluster.stop();

@@ -30,12 +30,12 @@ export interface HangoOptions {
 }
 
 /** A new database, a scripted model, the pinned CLI pointed at it, and the clean environment that ties them together. */
-export async function createWorld({ env, cli, openai }: HangoOptions = {}) {
+export async function createWorld({ env, cli, openai }: HangoOptions = {}, template?: string) {
   const dir = scratchDir();
   const model = await startScriptedModel();
   const claude = writeClaudeWrapper(dir, model.url);
   const ownerId = randomUUID();
-  const databaseUrl = await createDatabase();
+  const databaseUrl = await createDatabase('', template);
   const settings: Env = {
     PATH: process.env.PATH,
     HOME: claude.home,
@@ -58,7 +58,7 @@ export async function createWorld({ env, cli, openai }: HangoOptions = {}) {
 
 /** A whole hango in this process, on real sockets and PostgreSQL. */
 export async function startHango(options: HangoOptions = {}) {
-  const world = await createWorld(options);
+  const world = await createWorld(options, process.env.HANGO_TEST_TEMPLATE);
   const logs: Record<string, unknown>[] = [];
   const log = await createLog('debug', { write: (line) => logs.push(JSON.parse(line)) });
   /** One more node on the same database; the caller stops it. */

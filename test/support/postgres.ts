@@ -4,12 +4,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pg from 'pg';
 
-/** The URL of a new, empty database in this run's scratch cluster. */
-export async function createDatabase(options = ''): Promise<string> {
+/** The URL of a new database in this run's scratch cluster: an empty one, or a copy of `template`. */
+export async function createDatabase(options = '', template = 'template0'): Promise<string> {
   const cluster = process.env.HANGO_TEST_CLUSTER_URL;
   if (!cluster) throw new Error('There is no scratch cluster. Run the tests with `npm test`.');
   const name = `test_${randomUUID().replaceAll('-', '')}`;
-  await query(cluster, `create database ${name} template template0 ${options}`);
+  await query(cluster, `create database ${name} template ${template} ${options}`);
   const url = new URL(cluster);
   url.pathname = name;
   return url.href;
