@@ -1,12 +1,13 @@
 import { HangoError } from '../../platform/errors.ts';
 import { newId } from '../../platform/ids.ts';
-import { clean, truncate } from '../../platform/text/text.ts';
+import { truncate } from '../../platform/text/text.ts';
 import type { Caller } from '../../platform/workers/workers.ts';
 import { type Actor, isInPrivate } from '../accounts/actor.ts';
 import type { AttachmentBlock, FileInfo, Marks } from '../sessions/message.ts';
 import { combined, INFLUENCED, OUTSIDE } from '../sessions/provenance.ts';
 import { type Reading, UPLOAD_LIMITS, type Upload } from './file.ts';
 import { readUpload } from './readers/index.ts';
+import { fileName } from './writers/file-name.ts';
 
 // A file is read before it is stored. Reading can take seconds, so it is never done inside a transaction.
 
@@ -16,18 +17,6 @@ export interface NewFile extends FileInfo {
   reading: Reading;
   /** Outside text, unless a model has made it: a letter or a screenshot holds its author's words, whoever sends it. */
   marks: Marks;
-}
-
-const LONGEST_NAME = 255;
-
-/** A name that is safe in a header and as the name of a download, with no marks that could disguise its ending. */
-export function fileName(name: string): string {
-  const plain = clean(name)
-    .normalize()
-    .replace(/[\p{Cc}\p{Bidi_Control}/\\"]/gu, '_')
-    .trim();
-  const [ending = ''] = /\.\w{1,10}$/.exec(plain) ?? [];
-  return truncate(plain.slice(0, plain.length - ending.length), LONGEST_NAME - ending.length) + ending || 'file';
 }
 
 /** Throws a `HangoError` for a file that is empty, locked, damaged or too complex. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { asMade, fileName, infoOf, readFile } from '../../core/files/intake.ts';
+import { asMade, infoOf, readFile } from '../../core/files/intake.ts';
 import { getFile, listFiles, searchFiles, storeFiles } from '../../core/files/store.ts';
 import { makeFile } from '../../core/files/writers/index.ts';
 import { combined } from '../../core/sessions/provenance.ts';
@@ -55,7 +55,7 @@ export function fileCreateTool(config: Config): Tool {
     offer: offerIfSomeoneReceives,
     async prepare({ name, content }, { actor, signal, marksFor }) {
       const caller = { owner: actor.userId, signal };
-      const file = await readFile(await makeFile({ name: fileName(name), content }, caller), caller);
+      const file = await readFile(await makeFile({ name, content }, caller), caller);
       return asMade(file, await marksFor(`${name}\n${content}`), actor);
     },
     run: async (file, { db, run }) => {

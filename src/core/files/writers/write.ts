@@ -1,5 +1,6 @@
 import { type Cell, MB, UPLOAD_LIMITS, type Upload } from '../file.ts';
 import { unwritable } from './content.ts';
+import { fileName } from './file-name.ts';
 
 const CAN_BE_MADE =
   'These can: .xlsx and .csv from CSV, .docx from Markdown, .png from SVG, and text such as .txt, .md, .json or .ics.';
@@ -10,8 +11,9 @@ const BINARY_ENDINGS = new Set(
    mp3 m4a aac wav ogg opus flac mid mp4 mov avi mkv webm exe dll msi apk dmg iso sqlite ttf otf`.split(/\s+/),
 );
 
-/** Converts `content` by the ending of `name`. Each converter is loaded only when it is needed. */
-export async function writeFile(name: string, content: string | Cell[][]): Promise<Upload> {
+/** Converts `content` by the ending of the name that the file is stored under. Converters are loaded when needed. */
+export async function writeFile(givenName: string, content: string | Cell[][]): Promise<Upload> {
+  const name = fileName(givenName);
   const ending = /\.(\w+)$/.exec(name)?.[1]?.toLowerCase() ?? '';
   const bytes = await convert(ending, content);
   if (bytes.length === 0) throw unwritable('The content is empty. Give the text that the file should hold.');

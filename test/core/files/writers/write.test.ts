@@ -30,6 +30,10 @@ test.each([
   await expect(writeFile(name, content)).rejects.toThrow(reason);
 });
 
+test('a space after the ending does not let a formula through', async () => {
+  expect(await writeFile('a.csv ', '=A1')).toEqual({ name: 'a.csv', bytes: Buffer.from("\uFEFF'=A1\r\n") });
+});
+
 test('the limit on size counts bytes', async () => {
   await expect(writeFile('a.txt', 'ệ'.repeat(7_000_000))).rejects.toThrow('over 20 MB');
 });
