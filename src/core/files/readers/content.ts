@@ -41,7 +41,7 @@ async function extractByType(upload: Upload, mediaType: string): Promise<Extract
   if (mediaType === TEXT) return readText(upload);
   if (mediaType === PDF) return (await import('./pdf.ts')).pdfContent(upload);
   if (mediaType === DOCX) return (await import('./word.ts')).readWord(upload);
-  if (mediaType === XLSX) return (await import('./workbook.ts')).readWorkbook(upload);
+  if (mediaType === XLSX) return (await import('./tables/workbook.ts')).readWorkbook(upload);
   if (isPicture(mediaType)) return { text: null, remark: 'It is a picture, so it has no text or rows.' };
   const better = BETTER_FORMATS.find(([pattern]) => pattern.test(`${upload.name}\n${mediaType}`))?.[1];
   const advice = better ? `It could be read if the person saved it as ${better} and sent it again.` : null;
@@ -51,7 +51,7 @@ async function extractByType(upload: Upload, mediaType: string): Promise<Extract
 async function readText({ name, bytes }: Upload): Promise<Extract> {
   const { text, isEncodingUnsure } = await decode(bytes);
   checkTextLength(name, text.length);
-  const table = (await import('./csv.ts')).readCsv(name, text);
+  const table = (await import('./tables/csv.ts')).readCsv(name, text);
   const remark = remarkOf(!text.trim() && 'It is empty.', table?.remark ?? null, isEncodingUnsure && UNSURE_ENCODING);
   return {
     text,

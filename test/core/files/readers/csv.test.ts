@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { contentOf } from '../../../../src/core/files/readers/content.ts';
-import { parseAmount } from '../../../../src/core/files/readers/numbers.ts';
+import { parseAmount } from '../../../../src/core/files/readers/tables/amounts.ts';
 
 async function table(text: string) {
   const { sheets, remark } = await contentOf({ name: 'statement.csv', bytes: Buffer.from(text) });
@@ -88,8 +88,18 @@ test('a single column is not split at its decimal commas', async () => {
   expect((await table('Betrag\n4,50\n-1.200,00\n')).rows).toEqual([['Betrag'], [4.5], [-1200]]);
 });
 
-test('another column settles what a point means', async () => {
+test('another column can show that a point marks thousands', async () => {
   expect((await table('Paid;Balance\n150.000;1.500.000')).rows[1]).toEqual([150_000, 1_500_000]);
+});
+
+test.each([
+  ['Mặt hàng,Số kg,Tiền\nGạo,2.5,150.000\nThịt,1,180.000', '150.000'],
+  ['Ngày,Mặt hàng,Tiền\n15.01,Gạo,150.000\n16.01,Thịt,180.000', '150.000'],
+  ['Tag;Ware;Kilo\n15.01;Reis;1,250\n16.01;Salz;2,500', '1,250'],
+])('another column does not settle the last of %j', async (text, cell) => {
+  const { rows, remark } = await table(text);
+  expect(rows[1][2]).toBe(cell);
+  expect(remark).toMatch(/Column 3 .*decimals or thousands/);
 });
 
 test('a quotation mark that is never closed is reported', async () => {

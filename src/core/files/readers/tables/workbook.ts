@@ -1,10 +1,10 @@
 import { unzipSync, zipSync } from 'fflate';
 import Papa from 'papaparse';
 import readXlsxFile from 'read-excel-file/universal';
-import type { Cell, Content, Sheet, Upload } from '../file.ts';
-import { counted } from './pages.ts';
-import { checkTextLength, orDamaged } from './refusals.ts';
-import { checkUnpackedSize } from './zip.ts';
+import type { Cell, Content, Sheet, Upload } from '../../file.ts';
+import { counted } from '../pages.ts';
+import { checkTextLength, orDamaged } from '../refusals.ts';
+import { checkUnpackedSize } from '../zip.ts';
 
 const MOST_SHEETS_IN_REMARK = 20;
 /** Excel stores a time of day, or a duration, as a date that is so long after this one. */

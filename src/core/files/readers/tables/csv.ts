@@ -1,7 +1,7 @@
 import Papa from 'papaparse';
-import type { Cell } from '../file.ts';
-import { convertColumns } from './numbers.ts';
-import { counted, remarkOf } from './pages.ts';
+import type { Cell } from '../../file.ts';
+import { counted, remarkOf } from '../pages.ts';
+import { convertColumns } from './columns.ts';
 
 /** The comma is last, so that it loses a tie: it also occurs in numbers and sentences. */
 const DELIMITERS = ['\t', ';', '|', ','];
