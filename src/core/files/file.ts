@@ -46,8 +46,8 @@ export interface Reading {
   isEncodingUnsure: boolean;
 }
 
-/** An empty cell is `''`, and a date is its text. */
-export type Cell = string | number;
+/** A date is its text. An empty cell is null, which adds nothing to a sum, where `''` would make text of it. */
+export type Cell = string | number | null;
 
 export interface Sheet {
   name: string;

@@ -59,7 +59,7 @@ export function installGlobals(askHost: (json: string) => string, inspect: (valu
 
   function cellOf(value: unknown, row: number): Cell {
     if (typeof value === 'string' || Number.isFinite(value)) return value as Cell;
-    if (value === null || value === undefined) return '';
+    if (value === null || value === undefined) return null;
     if (typeof value === 'boolean') return String(value);
     if (typeof value === 'bigint') return String(value).length > 15 ? String(value) : Number(value);
     if (value instanceof Date)

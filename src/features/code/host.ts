@@ -82,7 +82,7 @@ export class Host {
     if (sizes.length > MOST_FILES) return this.stop(`The code may save at most ${MOST_FILES} files. Combine them.`);
     if (sizes.reduce((sum, each) => sum + each) > UPLOAD_LIMITS.totalBytes) return this.stop(SAVED_TOO_MUCH);
     const tidy = (cell: Cell): Cell =>
-      typeof cell === 'number' ? Number(withoutFloatNoise(String(cell))) : String(cell);
+      typeof cell === 'number' ? Number(withoutFloatNoise(String(cell))) : String(cell ?? '');
     this.drafts.set(
       name,
       typeof content === 'string' ? withoutFloatNoise(content) : content.map((row) => row.map(tidy)),

@@ -6,7 +6,7 @@ import type run from './run-code.worker.ts';
 export const SANDBOX_GUIDE =
   'Plain JavaScript in UTC, for up to 10 s: no modules, network, timers or Intl. Print results with console.log. ' +
   '`files` holds the files named, in order, as {name, text, rows, sheets: [{name, rows}]}; a row is an array of ' +
-  'strings and numbers, headings included. saveFile(name, textOrRows) stores a file for file_send, converted as by file_create.';
+  'strings, numbers and null (empty), headings included. saveFile(name, textOrRows) stores a file for file_send, converted as by file_create.';
 
 /**
  * Runs a model's JavaScript on `files`. Code that fails or passes a cap gives a result with `isError`, and saves

@@ -100,6 +100,14 @@ describe('files', () => {
     ]);
   });
 
+  test('an empty cell adds nothing to a sum, and is saved as empty', async () => {
+    const code = 'saveFile("b.csv", files[0].rows); files[0].rows.slice(1).reduce((sum, row) => sum + row[1], 0)';
+    const csv = 'Item,Debit\r\nRice,150000\r\nPay,\r\nSalt,20000\r\n';
+    const { text, saved } = await run(code, [file('a.csv', csv)]);
+    expect(text).toMatch(/^170000$/m);
+    expect(saved[0].bytes.toString()).toBe(`\uFEFF${csv}`);
+  });
+
   test('100,000 rows are summed', async () => {
     const statement = file('a.csv', `Item,Cost\n${'Rice,0.10\n'.repeat(100_000)}`);
     const code = 'files[0].rows.slice(1).reduce((sum, row) => sum + row[1], 0)';

@@ -20,7 +20,7 @@ const NEGATIVE_NUMBER = /^ *-(?:[$€£]?\d[\d., \u00a0]*(?:e[+-]?\d+|[%\p{Sc}])
 /** The rows of CSV text, or the rows given. A table with nothing in it is refused. */
 export function tableOf(content: string | Cell[][]): Table {
   const table = typeof content === 'string' ? parse(content) : { rows: content };
-  if (table.rows.every((row) => row.every((cell) => cell === '')))
+  if (table.rows.every((row) => row.every((cell) => cell === '' || cell === null)))
     throw unwritable('The table is empty. Give a row of headings, and then the rows of data.');
   return table;
 }
@@ -70,7 +70,7 @@ function hasDelimiter(cell: unknown): boolean {
  * the cell, since a spreadsheet that is set to another delimiter than the file's starts a new cell there.
  */
 function neutralised(cell: Cell): Cell {
-  if (typeof cell === 'number') return cell;
+  if (typeof cell !== 'string') return cell;
   const text = cell.replace(/[\t\r\n;,](?="*(?:=|[+@-]\S*[(|]))/g, "$&'");
   return FORMULA_START.test(text) && !NEGATIVE_NUMBER.test(text) ? `'${text}` : text;
 }

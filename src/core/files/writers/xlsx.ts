@@ -43,6 +43,7 @@ export async function toXlsx(content: string | Cell[][]): Promise<Buffer> {
 
 /** Text is read as a number only if it came from CSV, which has a `delimiter` and no other way to give one. */
 function cellOf(cell: Cell, delimiter: string | undefined): CellObject {
+  if (cell === null) return {};
   // Excel would show a whole number of twelve digits as 1.23457E+11.
   if (typeof cell === 'number') return Number.isSafeInteger(cell) ? { value: cell, format: '0' } : { value: cell };
   const typed = dateOf(cell.trim()) ?? (delimiter && numberOf(cell.trim(), delimiter));
@@ -81,7 +82,7 @@ function columnsFor(rows: Cell[][]): { width: number }[] {
   const widths: number[] = [];
   rows.forEach((row, rowIndex) => {
     row.forEach((cell, index) => {
-      const text = String(cell).slice(0, COLUMN_WIDTH.most);
+      const text = String(cell ?? '').slice(0, COLUMN_WIDTH.most);
       // Measuring wide characters is slow, but every length counts: a number that does not fit is shown as ###.
       const width = rowIndex % step === 0 && /[^ -~]/.test(text) ? stringWidth(text) : text.length;
       widths[index] = Math.max(widths[index] ?? COLUMN_WIDTH.least, width);

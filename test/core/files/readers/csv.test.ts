@@ -19,12 +19,12 @@ test("a bank's statement is read with its title, blank, ragged and total rows", 
       '02.01.2026;="0123";-1.234,56;"Rent;\r\nJanuary"\r\n;;;\r\n03.01.2026;="4567";1.200\r\nTotal;;-34,56;\r\n',
   );
   expect(rows).toEqual([
-    ['Statement, January', '', '', ''],
-    ['Account', '', '0012345678', ''],
+    ['Statement, January', null, null, null],
+    ['Account', null, '0012345678', null],
     ['Date', 'Reference', 'Amount', 'Text'],
     ['02.01.2026', '0123', -1234.56, 'Rent;\nJanuary'],
-    ['03.01.2026', '4567', 1200, ''],
-    ['Total', '', -34.56, ''],
+    ['03.01.2026', '4567', 1200, null],
+    ['Total', null, -34.56, null],
   ]);
   expect(remark).toMatch(/^It has 6 rows[^.]*\. Column 2 [^.]*identifiers[^.]*\.$/);
 });
@@ -50,7 +50,7 @@ test.each([
   ],
   [
     ["CHF 1'234.56", '(12.50)', '12.50-', '−3', '+4', ''],
-    [1234.56, -12.5, -12.5, -3, 4, ''],
+    [1234.56, -12.5, -12.5, -3, 4, null],
   ],
   [
     ['-$5.25', '$-5.25', '($5.25)', 'n/a'],

@@ -127,8 +127,8 @@ describe('files that LibreOffice wrote', () => {
       ['#DIV/0!', 'TRUE'],
       ['2026-03-01', '2026-03-01T08:20:00'],
       ['08:20:00', '37:30:00'],
-      ['Merged', ''],
-      ['', '0123'],
+      ['Merged', null],
+      [null, '0123'],
     ]);
     expect(text).toContain('## Sheet "Costs" (5 rows)\n"Café, ""Zoë""",-1234.5\nSum,0.3\n');
     expect(remark).toBe('It has 3 sheets: 5 rows of 2 columns; no rows; 2 rows of 2 columns.');

@@ -43,7 +43,7 @@ describe('opened in LibreOffice', () => {
     const formulas = FORMULAS.map((text) => [text, 'x']);
     const contents = {
       'typed.xlsx': Papa.unparse(TYPED.map(([text]) => [text])),
-      'rows.xlsx': [['Title'], [], ['12', 12.5, '2024-01-31', '', 'bell\x07 \uFFFD \ud800'], [1234567890123]],
+      'rows.xlsx': [['Title'], [], ['12', 12.5, '2024-01-31', '', 'bell\x07 \uFFFD \ud800'], [null, 1234567890123]],
       'formulas.xlsx': formulas,
       'guarded.csv': [['Tiền', -12.5], ['-3', 'a;=1+1;b'], ...formulas],
     };

@@ -18,6 +18,8 @@ const CURRENCY = new RegExp(
 /** The commonest form by far. Reading it without the steps that the others need saves a third of a table's time. */
 const PLAIN_AMOUNT = /^-?[1-9]\d{0,11}(?:[.,]\d\d?)?$/;
 const LONGEST_AMOUNT = 40;
+/** A word, a date or a time. Most cells of text are ruled out by this one quick test. */
+const NO_AMOUNT = /[A-Za-z]{4}|\d[-/:]\d/;
 /** Leading zeros, a phone number with its country code, or more digits than a number can hold. */
 export const IDENTIFIER = /^(?:0\d[\d ]*|0\d[.,]\d+|\+(?:\d ?){10,}|(?:\d ?){16,})$/;
 
@@ -27,7 +29,8 @@ export function parseAmount(cell: string): Amount | null {
     const value = Number(cell.replace(',', '.'));
     return { '.': cell.includes(',') ? null : value, ',': cell.includes('.') ? null : value, currency: '' };
   }
-  if (cell.length > LONGEST_AMOUNT || !/[\d０-９]/.test(cell) || IDENTIFIER.test(cell)) return null;
+  if (cell.length > LONGEST_AMOUNT || NO_AMOUNT.test(cell) || !/[\d０-９]/.test(cell) || IDENTIFIER.test(cell))
+    return null;
   // This makes plain spaces and digits of the no-break and full-width ones. Direction marks are invisible.
   const plain = /^[ -~]*$/.test(cell)
     ? cell

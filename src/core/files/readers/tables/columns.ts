@@ -1,6 +1,7 @@
 import type { Cell } from '../../file.ts';
 import { counted } from '../pages.ts';
 import { type DecimalMark, IDENTIFIER, parseAmount } from './amounts.ts';
+import { headerIndexOf } from './shape.ts';
 
 // Turns the text of a table's cells into numbers, where their column makes it certain what they mean.
 
@@ -23,34 +24,42 @@ interface Survey {
   others: number;
 }
 
-function survey(cells: string[]): Survey {
-  const [marks, currencies, words] = [new Set<DecimalMark>(), new Set<string>(), new Set<string>()];
-  const unclear = new Set<DecimalMark>();
-  let [numbers, others, mayHoldDays] = [0, 0, true];
-  for (const [index, cell] of cells.entries()) {
+function survey(cells: Cell[]): Survey {
+  const [marks, unclear] = [new Set<DecimalMark>(), new Set<DecimalMark>()];
+  const [currencies, words] = [new Set<string>(), new Set<string>()];
+  const written: string[] = [];
+  let [numbers, others] = [0, 0];
+  cells.forEach((cell, index) => {
+    if (typeof cell === 'number') numbers++;
+    if (typeof cell !== 'string' || !cell) return;
     const amount = parseAmount(cell);
     if (amount) {
       numbers++;
-      mayHoldDays &&= DAY_AND_MONTH.test(cell);
+      written.push(cell);
       if (amount.currency) currencies.add(amount.currency);
       if (amount['.'] === null) marks.add(',');
       else if (amount[','] === null) marks.add('.');
       else if (amount['.'] !== amount[',']) unclear.add(cell.includes(',') ? ',' : '.');
-    } else if (cell && index > 0) {
+    } else if (index > 0) {
       others++;
       words.add(cell);
     }
-  }
+  });
   // An account's number in a footer does not make identifiers of the amounts with decimals above it.
-  const holdsIdentifiers = cells.some((cell) => IDENTIFIER.test(cell) && (marks.size === 0 || /[.,]/.test(cell)));
-  const holdsDates = cells.filter((cell) => COMPACT_DATE.test(cell)).length === numbers;
+  const isIdentifier = (cell: Cell): boolean =>
+    typeof cell === 'string' && IDENTIFIER.test(cell) && (marks.size === 0 || /[.,]/.test(cell));
+  const holdsIdentifiers = written.length > 0 && cells.some(isIdentifier);
+  const holdsDates = written.length === numbers && written.every((cell) => COMPACT_DATE.test(cell));
   // A placeholder such as "n/a" counts once, however often it occurs.
   const holdsNumbers = numbers > 0 && numbers >= words.size && !holdsDates;
+  const mayHoldDays = written.every((cell) => DAY_AND_MONTH.test(cell));
   return { holdsNumbers, holdsIdentifiers, marks, unclear, mayHoldDays, currencies, others };
 }
 
-/** The decimal mark of a column of numbers, or why it must stay text. */
-function decide(column: Survey, marksOfFile: Set<DecimalMark>): { mark: DecimalMark } | { doubt: string } {
+/** The decimal mark of a column's numbers, or why they must stay text. */
+type Notation = { mark: DecimalMark } | { doubt: string };
+
+function notationOf(column: Survey, marksOfFile: Set<DecimalMark>): Notation {
   if (column.holdsIdentifiers) return { doubt: 'it has identifiers, such as digits with a leading zero' };
   if (column.currencies.size > 1) return { doubt: 'it has amounts in more than one currency' };
   if (column.marks.size > 1) return { doubt: 'some of its numbers have a decimal point and others a decimal comma' };
@@ -62,35 +71,38 @@ function decide(column: Survey, marksOfFile: Set<DecimalMark>): { mark: DecimalM
   return { doubt: 'nothing shows whether the point or comma in its numbers marks decimals or thousands' };
 }
 
-/**
- * Converts the columns that hold numbers, in place. Title rows, which lie above `headerIndex`, are no evidence of what
- * a column holds. `warnings` tell of numbers that were left as text.
- */
-export function convertColumns(table: string[][], headerIndex: number): { rows: Cell[][]; warnings: string[] } {
-  const columns: string[][] = [];
-  for (const row of table.slice(headerIndex)) {
-    for (const [index, cell] of row.entries()) (columns[index] ??= []).push(cell);
+/** What each column holds, and how it writes its numbers. The first row is the header. */
+export function surveyColumns(rows: Cell[][]): (Survey & Notation)[] {
+  const columns: Cell[][] = [];
+  for (const row of rows) {
+    for (let index = 0; index < row.length; index++) (columns[index] ??= []).push(row[index] ?? null);
   }
   const surveys = columns.map(survey);
   const amounts = surveys.filter((column) => column.holdsNumbers && !column.holdsIdentifiers && !column.mayHoldDays);
   const marksOfFile = new Set(amounts.flatMap(({ marks }) => [...marks]));
+  return surveys.map((column) => ({ ...column, ...notationOf(column, marksOfFile) }));
+}
+
+/** Makes numbers of the text in columns of amounts, and null of empty text. `warnings` tell of what is left as text. */
+export function convertColumns(table: Cell[][]): { rows: Cell[][]; warnings: string[] } {
   const warnings: string[] = [];
-  const marks = surveys.map((column, index) => {
+  const marks = surveyColumns(table.slice(headerIndexOf(table))).map((column, index) => {
     if (!column.holdsNumbers) return null;
-    const decision = decide(column, marksOfFile);
     const label = `Column ${index + 1} (counting from 1)`;
-    if ('doubt' in decision) warnings.push(`${label} is left as text, because ${decision.doubt}.`);
+    if ('doubt' in column) warnings.push(`${label} is left as text, because ${column.doubt}.`);
     else if (column.others > 0) warnings.push(`${label} has numbers, and ${counted(column.others, 'cell')} of text.`);
-    return 'mark' in decision ? decision.mark : null;
+    return 'mark' in column ? column.mark : null;
   });
-  const rows: Cell[][] = table;
-  for (const row of rows) {
-    for (const [index, cell] of row.entries()) {
-      const mark = marks[index];
-      if (mark) row[index] = parseAmount(String(cell))?.[mark] ?? cell;
-    }
-  }
-  if (warnings.length > MOST_WARNINGS)
-    warnings.splice(MOST_WARNINGS, Infinity, 'Later columns have text like this too.');
-  return { rows, warnings };
+  const convert = (cell: Cell, index: number): Cell => {
+    if (typeof cell !== 'string') return cell;
+    const mark = marks[index];
+    return (mark && parseAmount(cell)?.[mark]) ?? (cell || null);
+  };
+  return { rows: table.map((row) => row.map(convert)), warnings };
+}
+
+/** As many warnings as a remark has room for. */
+export function firstWarnings(warnings: string[]): string[] {
+  if (warnings.length <= MOST_WARNINGS) return warnings;
+  return [...warnings.slice(0, MOST_WARNINGS), 'Later columns have text like this too.'];
 }

@@ -1,7 +1,8 @@
 import Papa from 'papaparse';
 import type { Cell } from '../../file.ts';
 import { counted, remarkOf } from '../pages.ts';
-import { convertColumns } from './columns.ts';
+import { convertColumns, firstWarnings } from './columns.ts';
+import { commonest, filledCells } from './shape.ts';
 
 /** The comma is last, so that it loses a tie: it also occurs in numbers and sentences. */
 const DELIMITERS = ['\t', ';', '|', ','];
@@ -21,11 +22,11 @@ export function readCsv(name: string, text: string): { rows: Cell[][]; remark: s
   const { rows, hasBadQuotes } = split(body, delimiter);
   const width = commonest(rows.map((row) => row.length));
   for (const row of rows) while (row.length < width) row.push('');
-  const { rows: converted, warnings } = convertColumns(rows, headerIndexOf(rows));
+  const { rows: converted, warnings } = convertColumns(rows);
   const remark = remarkOf(
     `It has ${counted(rows.length, 'row')}, counting any header, title and total rows.`,
     hasBadQuotes && 'A quotation mark is out of place, so some rows may have been joined. Compare them with the text.',
-    ...warnings,
+    ...firstWarnings(warnings),
   );
   return { rows: converted, remark };
 }
@@ -59,22 +60,4 @@ function isTable(sample: string, delimiter: string): boolean {
   const width = commonest(rows.map((row) => row.length));
   const regular = rows.filter((row) => row.length === width && filledCells(row) > 1 && !/^[[{<]/.test(row[0] ?? ''));
   return regular.length >= Math.max(2, 0.7 * rows.length);
-}
-
-/** Title rows have fewer cells than the header and the rows below it. */
-function headerIndexOf(rows: string[][]): number {
-  const counts = rows.map(filledCells);
-  const usual = commonest(counts);
-  return counts.findIndex((count) => count >= usual);
-}
-
-function filledCells(row: string[]): number {
-  return row.filter(Boolean).length;
-}
-
-/** Of values that are equally common, the largest. */
-function commonest(values: number[]): number {
-  const counts = new Map<number, number>();
-  for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);
-  return [...counts].sort(([a, countOfA], [b, countOfB]) => countOfB - countOfA || b - a)[0]?.[0] ?? 0;
 }

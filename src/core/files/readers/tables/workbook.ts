@@ -2,9 +2,10 @@ import { unzipSync, zipSync } from 'fflate';
 import Papa from 'papaparse';
 import readXlsxFile from 'read-excel-file/universal';
 import type { Cell, Content, Sheet, Upload } from '../../file.ts';
-import { counted } from '../pages.ts';
+import { counted, remarkOf } from '../pages.ts';
 import { checkTextLength, orDamaged } from '../refusals.ts';
 import { checkUnpackedSize } from '../zip.ts';
+import { convertColumns, firstWarnings } from './columns.ts';
 
 const MOST_SHEETS_IN_REMARK = 20;
 /** Excel stores a time of day, or a duration, as a date that is so long after this one. */
@@ -15,16 +16,24 @@ const LONGEST_DURATION_MS = 366 * 86_400_000;
 export async function readWorkbook(upload: Upload): Promise<Content> {
   checkUnpackedSize(upload);
   const parsed = await orDamaged(upload.name, () => readXlsxFile(withErrorsAsText(upload.bytes)));
-  const sheets = parsed.map(({ sheet, data }): Sheet => {
+  const stored = parsed.map(({ sheet, data }): Sheet => {
     // A sheet that is only a chart has no data.
     const rows = (data ?? []).filter((row) => row.some((value) => value !== null));
     return { name: sheet, rows: rows.map((row) => row.map(toCell)) };
   });
-  const text = sheets.map(sheetText).join('\n');
+  const text = stored.map(sheetText).join('\n');
   checkTextLength(upload.name, text.length);
+  // Banks export amounts as text.
+  const converted = stored.map(({ name, rows }) => ({ name, ...convertColumns(rows) }));
+  const sheets = converted.map(({ name, rows }): Sheet => ({ name, rows }));
+  const warnings = converted.flatMap((sheet, index) => sheet.warnings.map((each) => `Sheet ${index + 1}: ${each}`));
   const sizes = sheets.slice(0, MOST_SHEETS_IN_REMARK).map(sizeOf);
   if (sheets.length > sizes.length) sizes.push('and more');
-  return { text, sheets, remark: `It has ${counted(sheets.length, 'sheet')}: ${sizes.join('; ')}.` };
+  const remark = remarkOf(
+    `It has ${counted(sheets.length, 'sheet')}: ${sizes.join('; ')}.`,
+    ...firstWarnings(warnings),
+  );
+  return { text, sheets, remark };
 }
 
 /** read-excel-file gives a cell with an error such as #DIV/0! as empty, which would hide that a figure is missing. */
@@ -43,7 +52,7 @@ function toCell(value: unknown): Cell {
   // Excel itself shows 15 digits. What lies beyond them is the noise of binary fractions.
   if (typeof value === 'number') return Number.isInteger(value) ? value : Number(value.toPrecision(15));
   if (typeof value === 'boolean') return value ? 'TRUE' : 'FALSE';
-  return value instanceof Date ? dateText(value) : '';
+  return value instanceof Date ? dateText(value) : null;
 }
 
 /** Gives 2026-03-01, 2026-03-01T08:30:00 or 08:30:00. A cell has no time zone. */
