@@ -19,6 +19,9 @@ const LAYERS = [
 /** A request that is not made by platform/http/client.ts would ignore the proxy. The bridge only listens. */
 const HTTP_CLIENTS = '^(node:)?http[s2]?$|(^|/)(undici|node-fetch|axios|got|ky|[a-z]+-proxy-agent)(/|$)';
 
+/** These are built into dist/workers, and installing them too would take the package past 200 MB. */
+const BUNDLED = 'node_modules/(docx|mammoth|(read|write)-excel-file)/';
+
 const within = (parts) => `^src/(${parts.join('|')})`;
 const forbid = (name, from, to) => ({ name, severity: 'error', from, to });
 const keepApart = (name, one, other) => [
@@ -54,7 +57,7 @@ module.exports = {
     forbid(
       'no-development-packages',
       {},
-      { dependencyTypes: ['npm-dev', 'npm-no-pkg'], dependencyTypesNot: ['type-only'], pathNot: '/@types/' },
+      { dependencyTypes: ['npm-dev', 'npm-no-pkg'], dependencyTypesNot: ['type-only'], pathNot: ['/@types/', BUNDLED] },
     ),
     forbid('imports-resolve', {}, { couldNotResolve: true }),
   ],

@@ -26,7 +26,7 @@ chmod +x "$draft/main.js"
 node_modules/.bin/esbuild $(find src -name '*.worker.ts') --outdir="$draft/workers" --entry-names='[name]' --log-level=error \
   --bundle --splitting --format=esm --platform=node --target=node20 --banner:js="$with_require" \
   --external:sharp --external:heic-decode --external:@hyzyla/pdfium --external:'@jitl/quickjs-wasmfile-*' \
-  --external:docx --external:write-excel-file --external:linkedom
+  --external:linkedom
 
 node_modules/.bin/esbuild console/main.tsx console/main.css console/index.html console/icon.svg \
   --outdir="$draft/console" --log-level=error \

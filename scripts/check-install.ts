@@ -49,7 +49,9 @@ async function check(kind: string, ...source: string[]): Promise<void> {
   const megabytes = Math.ceil((Number.parseInt(await run(modules, 'du', '-sk'), 10) * 1024) / 1e6);
   console.log(`${kind}: installed, ${megabytes} MB on disk with dependencies`);
   await checkServing(realpathSync(isGlobal ? join(prefix, 'bin/hango') : join(modules, '.bin/hango')));
-  console.log(`${kind}: answers on both runtimes, serves the console, and says how to install PostgreSQL`);
+  console.log(
+    `${kind}: answers on both runtimes, reads and makes files, serves the console, and says how to install PostgreSQL`,
+  );
   assert(megabytes < LIMIT_MB, `${kind}: ${megabytes} MB is over the limit of ${LIMIT_MB} MB`);
 }
 
@@ -68,6 +70,16 @@ async function checkServing(hango: string): Promise<void> {
     const { stdout, stderr } = await spawnNode([hango, 'chat', '--agent', id, 'Hello'], client).exited;
     assert.equal(stdout, 'Installed.\n', `${provider}: ${stderr}`);
   }
+  // Between them, these load the libraries that the workers take from the installed packages.
+  const code = 'saveFile("a.png", "<svg viewBox=\'0 0 9 9\'><text>a</text></svg>"); saveFile("a.docx", "a")';
+  model.queue({ calls: [{ name: 'run_code', input: { code } }] });
+  const attach = ['rotated.heic', 'owner-password.pdf'].flatMap((name) => [
+    '--attach',
+    join(CHECKOUT, 'testdata/files', name),
+  ]);
+  const shared = agents.find((agent: { provider: string }) => agent.provider === 'anthropic').id;
+  const { stderr } = await spawnNode([hango, 'chat', '--agent', shared, ...attach, 'Hello'], client).exited;
+  assert.match(stderr, /Saved "a\.png"/);
   assert(claude.launches().some(({ argv }) => argv.includes('stream-json')));
   assert.match(await (await fetch(url)).text(), /<html/);
   assert.equal((await server.stop()).code, 0);

@@ -177,3 +177,12 @@ test('code that fails after much output is told why, and of no pages that it cou
   const { text, isError } = await resultOf(hango, an, { agent_id }, 'run_code', { code });
   expect([isError, text]).toEqual([true, expect.stringMatching(/^ReferenceError.*\[Cut short[^\n]*$/s)]);
 });
+
+test('a document that was made can be read and found again', async () => {
+  const { run } = await resultOf(hango, an, { agent_id }, 'file_create', {
+    name: 'Thư.docx',
+    content: '# Chuyến đi\n\nFriday',
+  });
+  expect((await resultOf(hango, an, { agent_id }, 'file_read', { id: run.files[0].id })).text).toContain('# Chuyến đi');
+  expect(await namesIn(an, 'chuyen')).toEqual(['Thư.docx']);
+});
