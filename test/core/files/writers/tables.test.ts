@@ -18,11 +18,12 @@ describe('opened in LibreOffice', () => {
     ['-12.50', 'float', '-12.5', '-12.50'],
     [' 0.5', 'float', '0.5', '0.5'],
     ['1,234.50', 'float', '1234.5', '1,234.50'],
+    ['1,250,000', 'float', '1250000', '1,250,000'],
     ['123456789012345', 'float', '123456789012345', '123456789012345'],
     ['7.5%', 'percentage', '0.075', '7.5%'],
     ['2024-02-29', 'date', '2024-02-29', '2024-02-29'],
     ['2024-02-29T08:30', 'date', '2024-02-29T08:30:00', '2024-02-29 08:30'],
-    ...['007', '+84901234567', '4111111111111111', '1e5', '1,234', '2023-02-29', '1850-01-01', '2024-01-01T08:30+07:00']
+    ...['007', '+84901234567', '4111111111111111', '1e5', '1.234', '2023-02-29', '1850-01-01', '2024-01-01T08:30+07:00']
       .concat('Tiền điện & <nước>', '_x0041_', '__proto__', '$&', '=1+1', '@SUM(1)')
       .map((text) => [text, 'string', null, text]),
   ];
@@ -42,7 +43,7 @@ describe('opened in LibreOffice', () => {
   beforeAll(async () => {
     const formulas = FORMULAS.map((text) => [text, 'x']);
     const contents = {
-      'typed.xlsx': Papa.unparse(TYPED.map(([text]) => [text])),
+      'typed.xlsx': Papa.unparse([TYPED.map(([text]) => text)]),
       'rows.xlsx': [['Title'], [], ['12', 12.5, '2024-01-31', '', 'bell\x07 \uFFFD \ud800'], [null, 1234567890123]],
       'formulas.xlsx': formulas,
       'guarded.csv': [['Tiền', -12.5], ['-3', 'a;=1+1;b'], ...formulas],
@@ -112,7 +113,7 @@ test.each([
     [
       ['May', null],
       ['a', 'b'],
-      [12.5, '1.250'],
+      [12.5, 1250],
     ],
   ],
   [
@@ -135,6 +136,19 @@ test.each([
   ['quoted lines and a computed fraction', '"a\n""b""",0.3333333333333333', [['a\n"b"', 1 / 3]]],
 ])('CSV with %s is read', async (_, text, rows) => {
   expect(await valuesOf(text)).toEqual(rows);
+});
+
+test.each([
+  ['150.000 1.250.000 25.000', [150_000, 1_250_000, 25_000]],
+  ['1,250,000 25,000 7', [1_250_000, 25_000, 7]],
+  ['0.125 1.234', [0.125, 1.234]],
+  ['7,5% 1,125%', [0.075, 0.01125]],
+  ['Bob Hanoi $5 12', ['Bob', 'Hanoi', '$5', 12]],
+  ['150.000 25.000 7', ['150.000', '25.000', '7']],
+  ['007 123', ['007', '123']],
+])('the CSV column %s becomes %j', async (cells, values) => {
+  const csv = Papa.unparse([['Weight', 'Value'], ...cells.split(' ').map((cell) => ['2.5', cell])]);
+  expect((await valuesOf(csv)).slice(1).map((row) => row[1])).toEqual(values);
 });
 
 test.each([
