@@ -39,7 +39,7 @@ export async function extract(upload: Upload, mediaType: string): Promise<Extrac
 /** Loads only the libraries that this type of file needs. */
 async function extractByType(upload: Upload, mediaType: string): Promise<Extract> {
   if (mediaType === TEXT) return readText(upload);
-  if (mediaType === PDF) return (await import('./pdf.ts')).pdfContent(upload);
+  if (mediaType === PDF) return (await import('./pdf/pdf.ts')).pdfContent(upload);
   if (mediaType === DOCX) return (await import('./word.ts')).readWord(upload);
   if (mediaType === XLSX) return (await import('./tables/workbook.ts')).readWorkbook(upload);
   if (isPicture(mediaType)) return { text: null, remark: 'It is a picture, so it has no text or rows.' };

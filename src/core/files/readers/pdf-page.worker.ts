@@ -1,5 +1,5 @@
 import type { Picture } from '../file.ts';
-import { drawPdfPage } from './pdf.ts';
+import { drawPdfPage } from './pdf/pdf.ts';
 
 interface PageRequest {
   bytes: Buffer;

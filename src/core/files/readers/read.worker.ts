@@ -23,7 +23,7 @@ async function readByType(upload: Upload): Promise<Omit<Reading, 'digest' | 'wor
     return { ...defaults, ...(await readPicture(upload, mediaType)) };
   }
   if (mediaType === PDF) {
-    const { readPdf } = await import('./pdf.ts');
+    const { readPdf } = await import('./pdf/pdf.ts');
     return { ...defaults, ...(await readPdf(upload)) };
   }
   const { text, sheets: _sheets, ...facts } = await extract(upload, mediaType);

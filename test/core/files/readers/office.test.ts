@@ -115,7 +115,7 @@ describe('files that LibreOffice wrote', () => {
   test('a PDF gives its text', async () => {
     const reading = await read(upload('letter.pdf'));
     expect(reading).toMatchObject({ isShortPdf: true, opening: 1 });
-    expect(reading.pages[0].text).toMatch(/^School trip\n[^]*Item Cost[^]*12\.50/);
+    expect(reading.pages[0].text).toMatch(/^School trip\nHọc phí is due[^]*Item {2,}Cost[^]*12\.50/);
   });
 
   test('a workbook gives every sheet, with dates as text and formulas as their values', async () => {

@@ -1,9 +1,12 @@
-import { type PDFiumDocument, PDFiumLibrary, PDFiumModule, type PDFiumPage } from '@hyzyla/pdfium';
-import { HangoError, messageOf } from '../../../platform/errors.ts';
-import { clean, cutPoint } from '../../../platform/text/text.ts';
-import { type Content, MB, type Page, type Picture, type Reading, type Upload } from '../file.ts';
-import { counted, MOST_OPENING_PAGES, openingOf, remarkOf } from './pages.ts';
-import { checkTextLength, damaged, locked, orDamaged, tooComplex } from './refusals.ts';
+import type { PDFiumDocument, PDFiumPage } from '@hyzyla/pdfium';
+import { HangoError, messageOf } from '../../../../platform/errors.ts';
+import { clean, cutPoint } from '../../../../platform/text/text.ts';
+import { type Content, MB, type Page, type Picture, type Reading, type Upload } from '../../file.ts';
+import { counted, MOST_OPENING_PAGES, openingOf, remarkOf } from '../pages.ts';
+import { checkTextLength, damaged, locked, orDamaged, tooComplex } from '../refusals.ts';
+import { layOut } from './layout.ts';
+import { linesOf } from './lines.ts';
+import { handleOf, library, pdfium } from './pdfium.ts';
 
 const MOST_PAGES = 2000;
 const LARGEST_SHORT_PDF = 3 * MB;
@@ -11,24 +14,6 @@ const MOST_OPENING_OF_LONG = 3;
 const LONGEST_PAGE_TEXT = 14_000;
 /** A scanner may stamp its name or a page number on a scan, in fewer letters than this. */
 const FEWEST_LETTERS_BESIDE_PICTURE = 100;
-
-/** The wrapper's types leave out these functions of PDFium's C interface. */
-type Pdfium = ConstructorParameters<typeof PDFiumLibrary>[0] & {
-  _FPDF_InitLibrary(): void;
-  _FPDF_GetSecurityHandlerRevision(document: number): number;
-  _FPDF_GetFormType(document: number): number;
-  _FPDFPage_Flatten(page: number, usage: number): number;
-};
-
-// The wrapper cannot close a page or tell of encryption, so its module and handles are also used directly.
-const pdfium = (await PDFiumModule({})) as Pdfium;
-pdfium._FPDF_InitLibrary();
-const library = new PDFiumLibrary(pdfium);
-
-function handleOf(wrapper: PDFiumDocument | PDFiumPage): number {
-  const { pageIdx, documentIdx } = wrapper as unknown as { pageIdx?: number; documentIdx: number };
-  return pageIdx ?? documentIdx;
-}
 
 interface PageText {
   text: string;
@@ -94,7 +79,7 @@ function readPages(name: string, document: PDFiumDocument): PageText[] {
   return Array.from({ length: count }, (_, index) => {
     const page = loadPage(document, index);
     try {
-      const text = clean(page.getText()).replaceAll('\r\n', '\n');
+      const text = clean(layOut(linesOf(handleOf(page))));
       length += text.length;
       checkTextLength(name, length);
       return { text, isScan: isScan(page, text) };
@@ -135,7 +120,7 @@ function shorten(text: string): string {
 }
 
 async function draw(document: PDFiumDocument, index: number): Promise<Picture> {
-  const [{ default: sharp }, { encode, LONGEST_SIDE }] = await Promise.all([import('sharp'), import('./picture.ts')]);
+  const [{ default: sharp }, { encode, LONGEST_SIDE }] = await Promise.all([import('sharp'), import('../picture.ts')]);
   const page = loadPage(document, index);
   const { originalWidth, originalHeight } = page.getOriginalSize();
   const scale = LONGEST_SIDE / Math.max(originalWidth, originalHeight);
