@@ -8,11 +8,15 @@ import { checkUnpackedSize } from './zip.ts';
 
 /** As much of the DOM as is used here. */
 interface Element {
+  children: ArrayLike<Element>;
+  nodeName: string;
   getAttribute(name: string): string | null;
 }
 
 /** mammoth would drop the styles that Word gives a title, and write struck-out text as if it still held. */
 const STYLE_MAP = ["p[style-name='Title'] => h1:fresh", 'strike => del'];
+/** Word's own limit, which a damaged file need not keep to. */
+const MOST_COLUMNS = 63;
 
 /** A Word document as Markdown, without its pictures. */
 export async function readWord(upload: Upload): Promise<Content> {
@@ -55,19 +59,42 @@ function toMarkdown(html: string): string {
   turndown.escape = (text) => text;
   turndown.addRule('picture', { filter: 'img', replacement: () => '' });
   turndown.addRule('struck out', { filter: 'del', replacement: (content) => `~~${content}~~` });
-  turndown.addRule('row', { filter: 'tr', replacement: (content) => `\n|${content}\n` });
-  turndown.addRule('rows', { filter: ['thead', 'tbody'], replacement: (content) => content });
+  // A table's cells are converted before the table is.
+  const texts = new Map<Element, string>();
   turndown.addRule('cell', {
     filter: ['th', 'td'],
     replacement(content: string, cell: Element): string {
-      const oneLine = content.trim().replace(/\s+/g, ' ').replaceAll('|', '\\|');
-      return ` ${oneLine}${' |'.repeat(Number(cell.getAttribute('colspan') ?? 1))}`;
+      texts.set(cell, content.trim().replace(/\s+/g, ' ').replaceAll('|', '\\|'));
+      return '';
     },
   });
+  turndown.addRule('table', { filter: 'table', replacement: (_content, table: Element) => tableText(table, texts) });
   turndown.addRule('link within the document', {
     filter: (node: Element) => node.getAttribute('href')?.startsWith('#') ?? false,
     // mammoth ends each footnote with an arrow that links back to its mark.
     replacement: (content) => (content === '↑' ? '' : content),
   });
   return turndown.turndown(html);
+}
+
+/** HTML leaves out the cells that a merged one covers. They are put back, so that each cell stays under its heading. */
+function tableText(table: Element, texts: Map<Element, string>): string {
+  const rows = Array.from(table.children).flatMap((part) =>
+    part.nodeName === 'TR' ? part : Array.from(part.children),
+  );
+  const grid = rows.map((): string[] => []);
+  for (const [top, row] of rows.entries()) {
+    let left = 0;
+    for (const cell of Array.from(row.children)) {
+      while (grid[top]?.[left] !== undefined) left++;
+      const text = texts.get(cell) ?? '';
+      const width = Math.min(Number(cell.getAttribute('colspan') ?? 1), MOST_COLUMNS);
+      for (const [down, line] of grid.slice(top, top + Number(cell.getAttribute('rowspan') ?? 1)).entries()) {
+        // Repeating the text would count an amount twice.
+        line[left] = down === 0 ? text : text && '(as above)';
+        for (let across = 1; across < width; across++) line[left + across] = '';
+      }
+    }
+  }
+  return `\n\n${grid.map((line) => `| ${line.join(' | ')} |`).join('\n')}\n\n`;
 }

@@ -33,6 +33,17 @@ const table = (name: string, ...rows: string[]) =>
 const PICTURE = paragraph(`<draw:frame svg:width="2cm" svg:height="2cm" text:anchor-type="as-char"><draw:image>
 <office:binary-data>${PNG.toString('base64')}</office:binary-data></draw:image></draw:frame>`);
 
+const tall = (text: string) => cell('table:number-rows-spanned="2" office:value-type="string"', paragraph(text));
+const COVERED = '<table:covered-table-cell/>';
+const TIMETABLE = table(
+  'Timetable',
+  row(words('Monday'), words('Tuesday')),
+  row(tall('Maths'), words('Art')),
+  row(COVERED, words('Music')),
+  row(words('Sport'), tall('Trip')),
+  row(words('Drama'), COVERED),
+);
+
 const LETTER = openDocument(
   'text',
   `<office:styles><style:style style:name="Heading_20_1" style:display-name="Heading 1" style:family="paragraph"/></office:styles>
@@ -43,7 +54,7 @@ const LETTER = openDocument(
   `<text:h text:style-name="Heading_20_1" text:outline-level="1">School trip</text:h>
   <text:p>Học phí is due<text:note text:note-class="footnote"><text:note-citation>1</text:note-citation><text:note-body>${paragraph('By Friday.')}</text:note-body></text:note> at <text:a xlink:href="https://school.example/pay">the office</text:a>.</text:p>
   <text:list text:style-name="L"><text:list-item>${paragraph('Boots')}</text:list-item><text:list-item>${paragraph('Lunch')}</text:list-item></text:list>
-  ${table('Costs', row(words('Item'), words('Cost')), row(words('Bus', 'both ways'), words('12.50')))}${PICTURE}`,
+  ${table('Costs', row(words('Item'), words('Cost')), row(words('Bus', 'both ways'), words('12.50')))}${PICTURE}${TIMETABLE}`,
 );
 
 const DAY = '<number:year/><number:text>-</number:text><number:month/><number:text>-</number:text><number:day/>';
@@ -105,6 +116,12 @@ describe('files that LibreOffice wrote', () => {
     expect(remark).toContain('1 picture');
   });
 
+  test('a cell stays under its heading beside one that spans rows', async () => {
+    expect((await contentOf(upload('letter.docx'))).text).toContain(
+      '| Monday | Tuesday |\n| Maths | Art |\n| (as above) | Music |\n| Sport | Trip |\n| Drama | (as above) |',
+    );
+  });
+
   test('a Word file that is only a picture says so', async () => {
     expect(await contentOf(upload('scan.docx'))).toEqual({
       text: '',
@@ -112,7 +129,7 @@ describe('files that LibreOffice wrote', () => {
     });
   });
 
-  test('a PDF gives its text', async () => {
+  test('a PDF gives its text, with its columns and the letters of other fonts in place', async () => {
     const reading = await read(upload('letter.pdf'));
     expect(reading).toMatchObject({ isShortPdf: true, opening: 1 });
     expect(reading.pages[0].text).toMatch(/^School trip\nHọc phí is due[^]*Item {2,}Cost[^]*12\.50/);
