@@ -11,6 +11,8 @@ export const LONGEST_SIDE = 1568;
 const TARGET_BYTES = 300_000;
 const JPEG_QUALITIES = [80, 65, 50, 35, 20];
 const MOST_MEGAPIXELS = 130;
+/** Decoding HEIC takes about 15 MB a megapixel, and a worker has 850 MB. A phone's largest usual photo has 50. */
+const MOST_HEIC_MEGAPIXELS = 52;
 
 /** A phone's screen is up to 2.4 times as long as it is wide, and stays one picture. */
 const LONGEST_UNTILED_RATIO = 2.5;
@@ -81,7 +83,7 @@ async function open({ name, bytes }: Upload): Promise<Source> {
   // Cameras write JPEG files that draw harmless warnings. `checkPixels` replaces sharp's own limit.
   const image = sharp(bytes, { autoOrient: true, failOn: 'error', limitInputPixels: false });
   const { autoOrient: size, pages = 1, hasAlpha, space, format } = await image.metadata();
-  checkPixels(name, size);
+  checkPixels(name, size, MOST_MEGAPIXELS);
   if (format === 'jpeg' && isZeroFilled(bytes)) throw damaged(name);
   return { image, size, frames: pages, isPlain: !hasAlpha && (space === 'srgb' || space === 'b-w') };
 }
@@ -93,7 +95,7 @@ async function openHeic({ name, bytes }: Upload): Promise<Source> {
   try {
     const [first] = frames;
     if (!first) throw damaged(name);
-    checkPixels(name, first);
+    checkPixels(name, first, MOST_HEIC_MEGAPIXELS);
     const { data, ...size } = await first.decode();
     return { image: sharp(data, { raw: { ...size, channels: 4 } }), size, frames: frames.length, isPlain: false };
   } finally {
@@ -101,9 +103,9 @@ async function openHeic({ name, bytes }: Upload): Promise<Source> {
   }
 }
 
-function checkPixels(name: string, { width, height }: Size): void {
-  if (width * height <= MOST_MEGAPIXELS * 1e6) return;
-  throw tooComplex(name, `has over ${MOST_MEGAPIXELS} megapixels. Send a smaller copy.`);
+function checkPixels(name: string, { width, height }: Size, mostMegapixels: number): void {
+  if (width * height <= mostMegapixels * 1e6) return;
+  throw tooComplex(name, `has over ${mostMegapixels} megapixels. Send a smaller copy.`);
 }
 
 /** A download that broke off can leave zeros in place of the rest, which a JPEG decoder takes for picture data. */

@@ -103,3 +103,14 @@ test('a picture that is cut short or filled up with zeros is damaged', async () 
     await expect(read({ name: 'photo', bytes })).rejects.toMatchObject({ code: 'file_damaged' });
   }
 });
+
+test('a HEIC that would not fit in memory is refused by its stated size', async () => {
+  const bytes = Buffer.from(HEIC);
+  const size = bytes.indexOf('ispe') + 8;
+  bytes.writeUInt32BE(8400, size);
+  bytes.writeUInt32BE(6300, size + 4);
+  await expect(read({ name: 'photo', bytes })).rejects.toMatchObject({
+    code: 'file_too_complex',
+    message: expect.stringContaining('over 52 megapixels'),
+  });
+});
