@@ -1,3 +1,5 @@
+import { readFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
 import { runInNewContext } from 'node:vm';
 import {
   newQuickJSWASMModuleFromVariant,
@@ -17,6 +19,7 @@ import { inspect } from './inspect.ts';
 /** As much of WebAssembly as is used here, since Node's types leave it out. */
 declare const WebAssembly: {
   Memory: new (pages: { initial: number; maximum: number }) => { grow(pages: number): number };
+  compile(bytes: Buffer): Promise<object>;
 };
 
 const MEMORY_MB = 256;
@@ -33,6 +36,9 @@ const ONLY_JAVASCRIPT =
   'This is plain JavaScript with console.log, files and saveFile. There are no modules, network, file system, timers or Intl (toLocaleString works).';
 const MISSING_GLOBAL =
   /'(require|module|exports|process|fs|Buffer|fetch|XMLHttpRequest|URL\w*|Intl|set[A-Z]\w+|window|document|crypto|Text\w+coder|atob|btoa|structuredClone|performance)' is not defined|could not load module/;
+
+/** Compiled code holds no state, so the runs of a process share it. Compiling it is most of a short run's work. */
+let compiled: Promise<object> | undefined;
 
 /** Resolves to what went wrong, in words for the model, or to nothing if the code has succeeded. */
 export async function execute(code: string, host: Host, timeLimitMs: number): Promise<string | undefined> {
@@ -64,10 +70,16 @@ async function newContext(host: Host): Promise<QuickJSContext> {
   };
   // The package's types describe its CommonJS build, whose default export lies one level deeper.
   const build = (await import('@jitl/quickjs-wasmfile-release-sync')).default as unknown as QuickJSSyncVariant;
-  const quickJs = await newQuickJSWASMModuleFromVariant(newVariant(build, { wasmMemory }));
+  const wasmModule = await (compiled ??= compile());
+  const quickJs = await newQuickJSWASMModuleFromVariant(newVariant(build, { wasmMemory, wasmModule }));
   return quickJs
     .newRuntime({ maxStackSizeBytes: STACK_BYTES, interruptHandler: () => Boolean(host.stopped) })
     .newContext();
+}
+
+async function compile(): Promise<object> {
+  const path = createRequire(import.meta.url).resolve('@jitl/quickjs-wasmfile-release-sync/wasm');
+  return WebAssembly.compile(await readFile(path));
 }
 
 function evaluate(context: QuickJSContext, code: string, host: Host): string | undefined {
