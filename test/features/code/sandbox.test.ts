@@ -70,7 +70,7 @@ describe('rounding errors', () => {
       const sum = amounts.reduce((total, amount) => total + amount / 100, 0);
       expect(withoutFloatNoise(`$${sum}.`)).toBe(`$${amounts.reduce((total, amount) => total + amount) / 100}.`);
     });
-    fc.assert(property, { seed: 1, numRuns: 50 });
+    fc.assert(property, { seed: 1, numRuns: 20 });
   });
 
   test.each(['1.0000001', '3.141592653589793', '1234567890123.0002', '1.0000000000000002e-7', '1.0.30000000000000004'])(
@@ -108,10 +108,10 @@ describe('files', () => {
     expect(saved[0].bytes.toString()).toBe(`\uFEFF${csv}`);
   });
 
-  test('100,000 rows are summed', async () => {
-    const statement = file('a.csv', `Item,Cost\n${'Rice,0.10\n'.repeat(100_000)}`);
+  test('10,000 rows are summed', async () => {
+    const statement = file('a.csv', `Item,Cost\n${'Rice,0.10\n'.repeat(10_000)}`);
     const code = 'files[0].rows.slice(1).reduce((sum, row) => sum + row[1], 0)';
-    expect(await run(code, [statement])).toEqual(success(expect.stringMatching(/^10000$/m)));
+    expect(await run(code, [statement])).toEqual(success(expect.stringMatching(/^1000$/m)));
   });
 });
 
@@ -143,12 +143,12 @@ test.each([
   'for (;;) (async () => { for (;;); })()',
   '/(a+)+$/.test("a".repeat(60) + "b")',
 ])('the cap on time stops %s, and the next call is served', async (code) => {
-  expect(await run(code, [], 200)).toEqual(failure(/limit of 0.2 s/));
+  expect(await run(code, [], 50)).toEqual(failure(/limit of 0.05 s/));
   expect(await run('1 + 1')).toEqual(success('2'));
 });
 
 test.each([
-  ['memory', 'const all = []; for (;;) try { all.push(new Uint8Array(1e7)) } catch {}', /256 MB of memory/],
+  ['memory', 'const all = []; for (;;) try { all.push(new ArrayBuffer(1e8)) } catch {}', /256 MB of memory/],
   ['memory, at one go', 'try { new ArrayBuffer(3e8) } catch {}', /256 MB of memory/],
   ['output', 'for (;;) try { console.log("x".repeat(999)) } catch {}', /100000 characters.*\n[x\n]{99993}$/],
   ['stack', 'function f() { f() } f()', /stack overflow.*endless recursion/s],

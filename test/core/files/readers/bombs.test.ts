@@ -9,7 +9,9 @@ const caller = { owner: 'sender of bombs' };
 
 /** An archive whose one entry unpacks to 2 GB, and declares `declaredSize`. */
 function zipBomb(entry: string, declaredSize: number): Buffer {
-  const block = deflateRawSync(Buffer.alloc(1e6, ' '), { finishFlush: constants.Z_FULL_FLUSH });
+  const block = deflateRawSync(Buffer.alloc(1e6, 'Words that repeat unpack quicker than one letter that does. '), {
+    finishFlush: constants.Z_FULL_FLUSH,
+  });
   const packed = Buffer.concat([...Array(2000).fill(block), deflateRawSync('')]);
   // The packed bytes are stored as they are, and then both of the entry's headers are made to say that they are packed.
   const zip = Buffer.from(zipSync({ [entry]: packed }, { level: 0 }));

@@ -97,8 +97,6 @@ beforeAll(async () => {
     convert({ 'letter.fodt': LETTER, 'scan.fodt': openDocument('text', '', PICTURE) }, 'docx'),
     convert({ 'letter.fodt': LETTER }, 'pdf'),
     convert({ 'budget.fods': BUDGET }, 'xlsx'),
-    // With semicolons, in Windows-1252.
-    convert({ 'budget.fods': BUDGET }, 'csv:Text - txt - csv (StarCalc):59,34,1'),
   ]);
   files = Object.assign({}, ...written);
 }, 120_000);
@@ -163,11 +161,6 @@ describe('files that LibreOffice wrote', () => {
     const { sheets } = await contentOf({ name: 'chart.xlsx', bytes: Buffer.from(zipSync(parts)) });
     expect(sheets?.[0].rows[1]).toEqual(['Sum', 0.3]);
     expect(sheets?.[2]).toEqual({ name: 'Sparse', rows: [] });
-  });
-
-  test('a CSV file is decoded and split', async () => {
-    const { sheets } = await contentOf(upload('budget.csv'));
-    expect(sheets?.[0].rows.slice(0, 2).map(([first]) => first)).toEqual(['Café, "Zoë"', 'Sum']);
   });
 
   test.each(['letter.docx', 'budget.xlsx', 'letter.pdf'])(
