@@ -8,7 +8,7 @@ import type { Rig } from '../rig.ts';
 import { interleave } from '../sample.ts';
 import { bodyOf, csvOf, heavyPdf, play, SUM, statement, workbookOf } from './uploads.ts';
 
-const PLAN = { warmUp: 0, rounds: 5, pauseMs: 100 };
+const PLAN = { warmUp: 1, rounds: 7, pauseMs: 300 };
 const SECOND = { name: 'goal', value: 1000 };
 
 /** Each sample is a new person's, so it includes the start of their worker process. */
@@ -36,7 +36,11 @@ export async function fileSpeed(rig: Rig): Promise<Figure[]> {
   ] as const;
   const figures: Figure[] = [];
   for (const [measure, small, large] of pairs) {
-    const ms = await interleave({ small, large }, PLAN);
+    // They do not take turns, since the database's work on a large file goes on well into the next sample.
+    const ms = {
+      ...(await interleave({ small }, PLAN)),
+      ...(await interleave({ large }, { ...PLAN, warmUp: 0, rounds: 3 })),
+    };
     const baseline = { name: 'the above', value: ms.small };
     figures.push(
       { measure, unit: ' ms', hango: ms.small, baseline: SECOND, target: { atMost: 1 } },

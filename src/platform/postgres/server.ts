@@ -31,6 +31,8 @@ const SETTINGS = {
   unix_socket_permissions: '0700',
   shared_buffers: '16MB',
   max_wal_size: '256MB',
+  // A large file then reaches the disk bit by bit, and not in one burst that other people's commits wait behind.
+  backend_flush_after: '256kB',
   // Nothing replicates from this server, so the replication launcher's process can be saved.
   max_logical_replication_workers: '0',
   // systemd deletes the other kinds of shared memory when their owner logs out.
