@@ -77,7 +77,7 @@ test('kill -9 after the commit, before Telegram is told and before handling', as
 });
 
 test('kill -9 inside the handling of an update that Telegram no longer has', async () => {
-  await killWriting('file_chunks', () => an.photo(PIXEL, { caption: 'halfway' }), telegram.confirmed);
+  await killWriting('files', () => an.photo(PIXEL, { caption: 'halfway' }), telegram.confirmed);
   await expectAnsweredOnce('halfway');
 });
 
