@@ -56,9 +56,10 @@ export async function bystander(rig: Rig): Promise<Figure[]> {
   for (const [name, work] of Object.entries(cases)) {
     const slowestDuring = async (): Promise<number> => {
       let [isWorking, slowest] = [true, 0];
-      const working = work().finally(() => (isWorking = false));
-      for (; isWorking; await sleep(PAUSE_MS)) slowest = Math.max(slowest, await firstToken());
-      await working;
+      const watch = async (): Promise<void> => {
+        for (; isWorking; await sleep(PAUSE_MS)) slowest = Math.max(slowest, await firstToken());
+      };
+      await Promise.all([work().finally(() => (isWorking = false)), watch()]);
       return slowest;
     };
     const { slowest } = await interleave({ slowest: slowestDuring }, { warmUp: 0, rounds: 5, pauseMs: PAUSE_MS });
